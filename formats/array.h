@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "base/dtype.h"
+
+namespace limber::formats {
+
+// A tensor on its way from or to a file: row-major, aligned to its element size, and with its
+// elements as base/dtype.h holds them in memory.
+struct Array {
+  DType dtype;
+  std::vector<int64_t> shape;
+  absl::Span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;  // Keeps `bytes` alive. Null when they are borrowed.
+
+  size_t element_count() const { return bytes.size() / ByteSize(dtype); }
+};
+
+// "float32[2, 3]"
+std::string Describe(DType dtype, absl::Span<const int64_t> shape);
+
+// Refuses a negative size, and a shape whose bytes would overflow int64.
+absl::StatusOr<int64_t> CountElements(DType dtype, absl::Span<const int64_t> shape);
+
+// Gives `array` uninitialised bytes of its own for its type and shape, and returns them.
+absl::StatusOr<absl::Span<std::byte>> AllocateBytes(Array& array);
+
+// Makes `bytes`, whose size must be right, the elements of `array`. It shares them with `owner`,
+// unless they are misaligned or are bools other than 0 and 1, which takes a copy.
+absl::Status AdoptBytes(Array& array, absl::Span<const std::byte> bytes,
+                        std::shared_ptr<const void> owner);
+
+}  // namespace limber::formats
