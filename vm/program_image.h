@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "vm/format_generated.h"
+#include "vm/program.h"
 
 namespace limber::vm {
 
@@ -25,5 +27,9 @@ struct ProgramImage {
 
 // Writes a `.vmb` file, atomically and reproducibly.
 absl::Status WriteProgramFile(const ProgramImage& image, const std::string& path);
+
+// Verifies a program and makes it ready to run. Constants stay where they are, and need only be
+// aligned to their elements; its kernels must then expect no more.
+absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image);
 
 }  // namespace limber::vm

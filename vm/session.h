@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "vm/program.h"
+#include "vm/tensor.h"
+
+namespace limber {
+
+namespace vm {
+class Runner;
+}
+
+inline constexpr int kMaxThreads = 256;
+
+struct SessionOptions {
+  // The most threads that a run uses, counting the caller's, up to kMaxThreads. The default, 0,
+  // follows the process's affinity and its container's CPU quota.
+  int threads = 0;
+  // The most bytes that one run may hold at once, its outputs included. The default, 0, is three
+  // quarters of the machine's or the container's memory.
+  int64_t memory_limit = 0;
+};
+
+// One finished call of a kernel. The text belongs to the Program.
+struct KernelEvent {
+  int call_site;  // names this place in the bytecode, from run to run
+  std::string_view name;
+  absl::Span<const std::string_view> origins;  // such as "node 'encoder/proj' (MatMul)"
+  std::chrono::steady_clock::time_point start;
+  std::chrono::nanoseconds duration;
+  int64_t flops;
+  int64_t bytes;
+};
+
+inline constexpr std::chrono::milliseconds kPollInterval{50};
+
+// All of this is borrowed until Run returns. Callbacks come on the thread that called Run.
+struct RunOptions {
+  // By position, the tensors that are to receive outputs; outputs past its end have none. Run
+  // returns these same tensors. Each must have its output's type and shape, and none may overlap
+  // another. After an error their elements are unspecified.
+  absl::Span<const std::optional<Tensor>> output_buffers;
+
+  std::function<void(const KernelEvent&)> observer;
+
+  // These three stop a run before its next kernel or trip of a loop. A kernel is never interrupted.
+  std::optional<std::chrono::steady_clock::time_point> deadline;  // kDeadlineExceeded
+  const std::atomic<bool>* cancelled = nullptr;  // kCancelled, once any thread sets it
+  std::function<absl::Status()> poll;  // called every kPollInterval; Run returns its error
+};
+
+// The working memory for running a Program, which it keeps alive. One thread at a time; give each
+// thread a Session of its own to run in parallel. An idle Session is usable in a forked child.
+class Session {
+ public:
+  explicit Session(std::shared_ptr<const Program> program, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // Borrows `inputs`, in the order of Program::inputs(), until it returns; those past its end are
+  // absent. The caller owns the outputs, which share memory with nothing else and may outlive the
+  // Session and the Program. After an error the Session is still usable. The error's code is
+  // kResourceExhausted for want of memory, and kInvalidArgument for a bad input, buffer or datum.
+  absl::StatusOr<std::vector<Value>> Run(absl::Span<const ValueView> inputs,
+                                         const RunOptions& options = {});
+
+  const Program& program() const { return *program_; }
+
+  // With the defaults filled in.
+  const SessionOptions& options() const { return options_; }
+
+ private:
+  std::shared_ptr<const Program> program_;
+  SessionOptions options_;
+  std::unique_ptr<vm::Runner> runner_;
+};
+
+}  // namespace limber
