@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Runs pytest as a Bazel test.
+set -euo pipefail
+
+exec tools/run_python.sh -m pytest -q --import-mode=importlib -p no:cacheprovider \
+  --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
+  -k "${TESTBRIDGE_TEST_ONLY:-}" "$@"
