@@ -1,0 +1,93 @@
+#include "kernels/cpu/routine_test.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "kernels/cpu/image_table.h"
+#include "kernels/cpu/images.h"
+
+namespace limber::cpu {
+namespace {
+
+constexpr NamedImage kPairedImages[] = {
+#include "kernels/cpu/paired_avx2_images.inc"
+};
+
+absl::Span<const std::byte> Image(std::string_view name, Variant variant) {
+  if (variant == Variant::kPairedAvx2) return FindImage(kPairedImages, name);
+  return RoutineImage(name,
+                      variant == Variant::kAvx2 ? InstructionSet::kAvx2 : InstructionSet::kAvx512);
+}
+
+bool SameValue(float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+}  // namespace
+
+void RoutineTest::SetUp() {
+  if (GetParam() == Variant::kAvx512 && !HasAvx512()) GTEST_SKIP() << "this CPU has no AVX-512";
+}
+
+std::vector<float> RoutineTest::OnAnyThreads(
+    std::string_view name, const std::function<std::vector<float>(Routine&)>& body) {
+  std::vector<float> first;
+  for (const int threads : {1, 2, 13}) {
+    touch_ = threads == 2 ? GuardedBytes::Touch::kStart : GuardedBytes::Touch::kEnd;
+    Routine routine(Image(name, GetParam()), threads);
+    const std::vector<float> results = body(routine);
+    tensors_.clear();
+    if (threads == 1) first = results;
+    EXPECT_TRUE(std::ranges::equal(results, first, SameValue)) << "on " << threads << " threads";
+  }
+  return first;
+}
+
+float* RoutineTest::Packed(const std::vector<float>& matrices, int64_t batches, int64_t depth,
+                           int64_t columns) {
+  const int64_t size = PackedSize(depth, columns);
+  auto* packed = Guarded<float>(batches * size);
+  for (int64_t b = 0; b < batches; ++b) {
+    Pack(matrices.data() + b * depth * columns, depth, columns, packed + b * size);
+  }
+  return packed;
+}
+
+std::vector<float> RoutineTest::RunForTiles(Routine& routine, const void* arguments,
+                                            int64_t batches, int64_t rows, int64_t columns) {
+  std::vector<float> out(batches * rows * columns);
+  std::vector<int> visits(out.size());
+  routine.OnTile([&](const Tile& tile) {
+    ASSERT_TRUE(tile.rows > 0 && tile.columns > 0 && tile.batch < batches &&
+                tile.row + tile.rows <= rows && tile.column + tile.columns <= columns);
+    for (int64_t r = 0; r < tile.rows; ++r) {
+      for (int64_t c = 0; c < tile.columns; ++c) {
+        const int64_t at = (tile.batch * rows + tile.row + r) * columns + tile.column + c;
+        out[at] = tile.data[r * tile.row_stride + c];
+        ++visits[at];
+      }
+    }
+  });
+  routine.Run(arguments);
+  EXPECT_EQ(std::ranges::count(visits, 1), std::ssize(visits));
+  return out;
+}
+
+std::vector<float> RandomFloats(int64_t count, float scale) {
+  std::vector<float> values(count);
+  Randomize(absl::MakeSpan(values), scale);
+  return values;
+}
+
+testing::AssertionResult AllClose(absl::Span<const float> got, absl::Span<const double> expected,
+                                  double tolerance) {
+  if (got.size() != expected.size()) return testing::AssertionFailure() << "the sizes differ";
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (std::abs(got[i] - expected[i]) <= tolerance) continue;
+    if (SameValue(got[i], static_cast<float>(expected[i]))) continue;
+    return testing::AssertionFailure() << "element " << i << " is " << got[i] << ", not "
+                                       << expected[i] << ": off by " << got[i] - expected[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace limber::cpu

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "gtest/gtest.h"
+#include "kernels/cpu/harness.h"
+
+namespace limber::cpu {
+
+enum class Variant { kAvx2, kPairedAvx2, kAvx512 };
+
+// Runs each test on every build of the routines that this machine can execute.
+class RoutineTest : public testing::TestWithParam<Variant> {
+ protected:
+  void SetUp() override;
+
+  // Calls `body(routine)`, which returns the results, for several thread counts, with new tensors
+  // against the guard page at either end. The results must be the same to the bit.
+  std::vector<float> OnAnyThreads(std::string_view name,
+                                  const std::function<std::vector<float>(Routine&)>& body);
+
+  // A guarded tensor that lasts until `body` returns.
+  template <typename T>
+  T* Guarded(int64_t count) {
+    return reinterpret_cast<T*>(tensors_.emplace_back(count * sizeof(T), touch_).data());
+  }
+
+  template <typename T>
+  T* Guarded(const std::vector<T>& values) {
+    T* tensor = Guarded<T>(values.size());
+    std::copy(values.begin(), values.end(), tensor);
+    return tensor;
+  }
+
+  // Guarded panels of `batches` row-major [depth, columns] matrices.
+  float* Packed(const std::vector<float>& matrices, int64_t batches, int64_t depth,
+                int64_t columns);
+
+  // Runs the routine, and gathers the [batches, rows, columns] that it hands to its hook. Each
+  // element must come once.
+  static std::vector<float> RunForTiles(Routine& routine, const void* arguments, int64_t batches,
+                                        int64_t rows, int64_t columns);
+
+ private:
+  GuardedBytes::Touch touch_ = GuardedBytes::Touch::kEnd;
+  std::vector<GuardedBytes> tensors_;
+};
+
+#define LIMBER_ROUTINE_TEST_SUITE(suite) \
+  INSTANTIATE_TEST_SUITE_P(              \
+      Variants, suite, testing::Values(Variant::kAvx2, Variant::kPairedAvx2, Variant::kAvx512))
+
+std::vector<float> RandomFloats(int64_t count, float scale = 1);
+
+// Finite values agree within `tolerance`, and the others exactly.
+testing::AssertionResult AllClose(absl::Span<const float> got, absl::Span<const double> expected,
+                                  double tolerance);
+
+}  // namespace limber::cpu
