@@ -18,7 +18,7 @@
 namespace limber {
 
 namespace vm {
-class Runner;
+struct Frame;
 }
 
 inline constexpr int kMaxThreads = 256;
@@ -84,7 +84,7 @@ class Session {
  private:
   std::shared_ptr<const Program> program_;
   SessionOptions options_;
-  std::unique_ptr<vm::Runner> runner_;
+  std::unique_ptr<vm::Frame> frame_;
 };
 
 }  // namespace limber

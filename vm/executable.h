@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "kernels/abi.h"
+#include "shapefn/shape_function.h"
+#include "vm/machine_code.h"
+#include "vm/program.h"
+#include "vm/program_image.h"
+#include "vm/slot.h"
+
+namespace limber::vm {
+
+// A verified program, with its tables in the form that the interpreter reads.
+struct Executable {
+  struct CallSite {
+    abi::Kernel kernel;
+    std::string_view name;
+    std::vector<std::string_view> origins;
+  };
+
+  ProgramImage image;
+  MachineCode machine_code;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<ShapeFunction> shape_functions;
+  std::vector<Slot> constants;  // borrowed from the segments, so loading one counts no reference
+  std::vector<CallSite> call_sites;
+};
+
+}  // namespace limber::vm

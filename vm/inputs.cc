@@ -1,0 +1,129 @@
+#include "vm/inputs.h"
+
+#include <algorithm>
+#include <string>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "vm/byte_size.h"
+#include "vm/sequence.h"
+
+namespace limber::vm {
+namespace {
+
+std::string Subject(const Port& port) { return absl::StrCat("input '", port.name, "'"); }
+
+absl::Status Mismatch(const Port& port, const auto&... got) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(Subject(port), ": expected ", DescribeType(port), ", got ", got...));
+}
+
+absl::Status BindTensor(TensorView tensor, Allocator& allocator, Slot& slot) {
+  const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape);
+  if (bytes < 0 || tensor.shape.size() > kMaxRank) [[unlikely]] {
+    return absl::InvalidArgumentError(
+        TensorByteSize(tensor.dtype, tensor.shape).status().message());
+  }
+  if (bytes > 0 && tensor.data == nullptr) [[unlikely]] {
+    return absl::InvalidArgumentError("expected elements, got a null pointer");
+  }
+  slot.Borrow(tensor, bytes);
+  const bool aligned = (reinterpret_cast<uintptr_t>(slot.data) & (ByteSize(tensor.dtype) - 1)) == 0;
+  if (aligned && !allocator.guards_pages()) [[likely]]
+    return absl::OkStatus();
+  return CopyElements(allocator, slot);
+}
+
+absl::Status BindValue(const Port& port, const ValueView& value, Allocator& allocator, Slot& slot) {
+  if (const auto* tensor = std::get_if<TensorView>(&value)) {
+    return BindTensor(*tensor, allocator, slot);
+  }
+  if (const auto* sequence = std::get_if<SequenceView>(&value)) {
+    MakeEmptySequence(slot, port.dtype);
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(allocator, slot, std::ssize(*sequence)));
+    for (const TensorView& tensor : *sequence) {
+      Slot* element = std::construct_at(slot.elements().end());
+      ++slot.block->elements;
+      LIMBER_RETURN_IF_ERROR(BindTensor(tensor, allocator, *element));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool Fits(const Port& port, TensorView tensor) {
+  auto axis_fits = [](const Port::Axis& axis, int64_t size) {
+    return axis.size < 0 || axis.size == size;
+  };
+  return tensor.dtype == port.dtype &&
+         (!port.has_rank || std::ranges::equal(port.axes, tensor.shape, axis_fits));
+}
+
+}  // namespace
+
+Inputs::Inputs(absl::Span<const Port> ports) : ports_(ports) {
+  int symbols = 0;
+  for (const Port& port : ports) {
+    for (const Port::Axis& axis : port.axes) symbols = std::max(symbols, axis.symbol + 1);
+  }
+  bindings_.resize(symbols);
+}
+
+absl::Status Inputs::Bind(absl::Span<const ValueView> values, Allocator& allocator,
+                          absl::Span<Slot> registers) {
+  if (values.size() > ports_.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected ", ports_.size(), " inputs, got ", values.size()));
+  }
+  values_ = values;
+  std::ranges::fill(bindings_, Binding{});
+  for (size_t input = 0; input < values.size(); ++input) {
+    const absl::Status status =
+        BindValue(ports_[input], values[input], allocator, registers[input]);
+    if (!status.ok()) return About(Subject(ports_[input]), status);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inputs::Check(uint32_t input) {
+  const Port& port = ports_[input];
+  if (input >= values_.size() || std::holds_alternative<std::monostate>(values_[input])) {
+    if (port.is_optional) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat(Subject(port), " is missing: expected ", DescribeType(port)));
+  }
+  if (const auto* tensor = std::get_if<TensorView>(&values_[input])) {
+    if (port.is_sequence) return Mismatch(port, DescribeTensor(tensor->dtype, tensor->shape));
+    return CheckTensor(input, *tensor, -1);
+  }
+  if (!port.is_sequence) return Mismatch(port, "a sequence");
+  const SequenceView sequence = std::get<SequenceView>(values_[input]);
+  for (int64_t element = 0; element < std::ssize(sequence); ++element) {
+    LIMBER_RETURN_IF_ERROR(CheckTensor(input, sequence[element], element));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inputs::CheckTensor(uint32_t input, TensorView tensor, int64_t element) {
+  const Port& port = ports_[input];
+  auto got = [&] {
+    return absl::StrCat(DescribeTensor(tensor.dtype, tensor.shape),
+                        element < 0 ? "" : absl::StrCat(" at position ", element));
+  };
+  if (!Fits(port, tensor)) [[unlikely]]
+    return Mismatch(port, got());
+  for (uint32_t axis = 0; port.has_rank && axis < port.axes.size(); ++axis) {
+    if (port.axes[axis].symbol < 0) continue;
+    Binding& binding = bindings_[port.axes[axis].symbol];
+    if (binding.size < 0) binding = {tensor.shape[axis], input, axis};
+    if (binding.size == tensor.shape[axis]) [[likely]]
+      continue;
+    return Mismatch(port, got(), ": '", port.axes[axis].name, "' is ", tensor.shape[axis],
+                    " on its axis ", axis, " but ", binding.size, " on axis ", binding.axis, " of ",
+                    Subject(ports_[binding.input]),
+                    "; if they may differ, give them different names with vmc --shape");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace limber::vm

@@ -1,0 +1,84 @@
+#include "vm/machine_code.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace limber::vm {
+namespace {
+
+struct Target {
+  format::InstructionSet instruction_set;
+  std::string_view name;
+  bool supported;  // by the processor and the operating system
+};
+
+absl::StatusOr<MachineCode> Install(const ProgramImage& image, const format::CodeImageT& code,
+                                    std::string_view name) {
+  const absl::Span<const std::byte> bytes = image.segments[code.segment].bytes;
+  MachineCode loaded{.instruction_set = name,
+                     .pages = MapPages(bytes.size(), PROT_READ | PROT_WRITE)};
+  if (!loaded.pages) return absl::ResourceExhaustedError("out of memory for the machine code");
+  std::memcpy(loaded.pages.get(), bytes.data(), bytes.size());
+  if (mprotect(loaded.pages.get(), bytes.size(), PROT_READ | PROT_EXEC) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot make the machine code executable");
+  }
+  for (const uint64_t entry : code.entries) {
+    loaded.kernels.push_back(reinterpret_cast<abi::Kernel>(loaded.pages.get() + entry));
+  }
+  return loaded;
+}
+
+}  // namespace
+
+absl::StatusOr<MachineCode> LoadMachineCode(const ProgramImage& image) {
+  __builtin_cpu_init();
+  const Target best_first[] = {
+      {format::InstructionSet::Avx512, "avx512", __builtin_cpu_supports("x86-64-v4")},
+      {format::InstructionSet::Avx2, "avx2", __builtin_cpu_supports("x86-64-v3")},
+  };
+  const char* setting = std::getenv("LIMBER_INSTRUCTION_SET");
+  const std::string_view forced = setting == nullptr ? "" : setting;
+
+  std::vector<std::string_view> known;
+  std::vector<std::string_view> allowed;
+  std::vector<std::string_view> present;
+  for (const Target& target : best_first) {
+    known.push_back(target.name);
+    const bool is_allowed = target.supported && (forced.empty() || forced == target.name);
+    if (is_allowed) allowed.push_back(target.name);
+    for (const auto& code : image.contents.images) {
+      if (code->device != format::Device::Cpu || code->instruction_set != target.instruction_set ||
+          code->entries.empty()) {
+        continue;
+      }
+      if (is_allowed) return Install(image, *code, target.name);
+      present.push_back(target.name);
+    }
+  }
+
+  if (!forced.empty() && allowed.empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("LIMBER_INSTRUCTION_SET is '", forced, "', ",
+                     std::ranges::count(known, forced) > 0
+                         ? "which this processor does not support"
+                         : absl::StrCat("but must be ", absl::StrJoin(known, " or "))));
+  }
+  if (image.contents.kernels.empty()) return MachineCode{};
+  auto list = [](const std::vector<std::string_view>& names, std::string_view if_none) {
+    return names.empty() ? std::string(if_none) : absl::StrJoin(names, " and ");
+  };
+  return absl::FailedPreconditionError(
+      absl::StrCat("the model has no code for this processor: it was compiled for ",
+                   list(present, "another device"), ", and ",
+                   forced.empty() ? "the processor supports " : "LIMBER_INSTRUCTION_SET allows ",
+                   list(allowed, "neither avx2 nor avx512")));
+}
+
+}  // namespace limber::vm

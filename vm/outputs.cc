@@ -1,0 +1,162 @@
+#include "vm/outputs.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "vm/byte_size.h"
+#include "vm/sequence.h"
+
+namespace limber::vm {
+namespace {
+
+std::string Subject(const Port& port) { return absl::StrCat("output '", port.name, "'"); }
+
+absl::Status WrongBuffer(std::string_view expected, const Tensor& buffer) {
+  return absl::InvalidArgumentError(absl::StrCat("expected a buffer of ", expected, ", got ",
+                                                 DescribeTensor(buffer.dtype(), buffer.shape())));
+}
+
+bool Overlaps(TensorView a, TensorView b) {
+  const auto a_begin = reinterpret_cast<uintptr_t>(a.data);
+  const auto b_begin = reinterpret_cast<uintptr_t>(b.data);
+  return std::max(a_begin, b_begin) < std::min(a_begin + ByteSizeOrNegative(a.dtype, a.shape),
+                                               b_begin + ByteSizeOrNegative(b.dtype, b.shape));
+}
+
+bool OverlapsAny(TensorView buffer, absl::Span<const ValueView> inputs) {
+  auto overlaps = [&](TensorView tensor) { return Overlaps(buffer, tensor); };
+  return std::ranges::any_of(inputs, [&](const ValueView& input) {
+    if (const auto* tensor = std::get_if<TensorView>(&input)) return overlaps(*tensor);
+    const auto* sequence = std::get_if<SequenceView>(&input);
+    return sequence != nullptr && std::ranges::any_of(*sequence, overlaps);
+  });
+}
+
+bool Fits(const Port& port, const Slot& result) {
+  if (result.kind == Slot::Kind::kNothing) return port.is_optional;
+  return result.kind == (port.is_sequence ? Slot::Kind::kSequence : Slot::Kind::kTensor) &&
+         result.dtype == port.dtype;
+}
+
+// Copies the tensor if it is borrowed or shared, or would keep a much larger storage alive.
+absl::Status Isolate(Slot& tensor, Allocator& allocator) {
+  if (tensor.block.unique() && tensor.bytes >= tensor.block->bytes / 2) return absl::OkStatus();
+  return CopyElements(allocator, tensor);
+}
+
+}  // namespace
+
+const Tensor* Outputs::buffer(size_t output) const {
+  if (output >= buffers_.size()) return nullptr;
+  const std::optional<Tensor>& given = buffers_[output];
+  return given ? &*given : nullptr;
+}
+
+absl::Status Outputs::Bind(absl::Span<const std::optional<Tensor>> buffers,
+                           absl::Span<const ValueView> inputs) {
+  if (buffers.size() > ports_.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected at most ", ports_.size(), " output buffers, got ", buffers.size()));
+  }
+  buffers_ = buffers;
+  for (size_t output = 0; output < buffers.size(); ++output) {
+    const Tensor* given = buffer(output);
+    if (given == nullptr) continue;
+    const absl::Status status = CheckBuffer(output);
+    if (!status.ok()) return About(Subject(ports_[output]), status);
+    writable_[output] =
+        reinterpret_cast<uintptr_t>(given->data()) % ByteSize(given->dtype()) == 0 &&
+        !OverlapsAny(given->view(), inputs);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Outputs::CheckBuffer(size_t output) const {
+  const Port& port = ports_[output];
+  const Tensor& given = *buffer(output);
+  if (port.is_sequence) return absl::InvalidArgumentError("a sequence cannot be given a buffer");
+  if (given.dtype() != port.dtype) return WrongBuffer(DescribeType(port), given);
+  LIMBER_ASSIGN_OR_RETURN(const int64_t bytes, TensorByteSize(given.dtype(), given.shape()));
+  if (bytes > 0 && given.data() == nullptr) {
+    return absl::InvalidArgumentError("expected a buffer, got a null pointer");
+  }
+  for (size_t other = 0; other < output; ++other) {
+    if (buffer(other) != nullptr && Overlaps(buffer(other)->view(), given.view())) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("its buffer overlaps that of ", Subject(ports_[other])));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool Outputs::PlaceInBuffer(uint32_t output, Slot& tensor) {
+  const Tensor* given = buffer(output);
+  if (given == nullptr || !writable_[output] || given->dtype() != tensor.dtype) return false;
+  // The shapes are compared at the end, since a Reshape may come first.
+  const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape.span());
+  if (bytes != given->byte_size() || bytes == 0) return false;
+  writable_[output] = false;
+  tensor.Clear();
+  tensor.kind = Slot::Kind::kTensor;
+  tensor.data = static_cast<std::byte*>(given->data());
+  tensor.bytes = bytes;
+  return true;
+}
+
+absl::StatusOr<std::vector<limber::Value>> Outputs::Collect(Allocator& allocator) {
+  std::vector<limber::Value> values(ports_.size());
+  for (size_t output = 0; output < ports_.size(); ++output) {
+    const absl::Status status = Export(output, allocator, values[output]);
+    if (!status.ok()) return About(Subject(ports_[output]), status);
+  }
+  // Only now, when no result lies in an input or in another's buffer, may buffers be written.
+  for (size_t output = 0; output < buffers_.size(); ++output) {
+    const Slot& result = results_[output];
+    if (buffer(output) != nullptr && result.bytes > 0 && result.data != buffer(output)->data()) {
+      std::memcpy(buffer(output)->data(), result.data, result.bytes);
+    }
+  }
+  return values;
+}
+
+absl::Status Outputs::Export(size_t output, Allocator& allocator, limber::Value& value) {
+  Slot& result = results_[output];
+  if (!Fits(ports_[output], result)) {
+    return absl::InvalidArgumentError(absl::StrCat("expected ", DescribeType(ports_[output]),
+                                                   ", but the model gave ", Describe(result)));
+  }
+  if (const Tensor* given = buffer(output)) {
+    if (result.kind != Slot::Kind::kTensor || result.shape.span() != given->shape()) {
+      return WrongBuffer(Describe(result), *given);
+    }
+    value = *given;
+    if (result.block || result.data == given->data()) return absl::OkStatus();
+    return CopyElements(allocator, result);
+  }
+
+  if (result.kind == Slot::Kind::kTensor) {
+    LIMBER_RETURN_IF_ERROR(Isolate(result, allocator));
+    value.emplace<Tensor>(result.dtype, result.shape.span(), result.data,
+                          allocator.HandOver(result.block.release()));
+  } else if (result.kind == Slot::Kind::kSequence) {
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(allocator, result, std::ssize(result.elements())));
+    Sequence& tensors = value.emplace<Sequence>();
+    tensors.reserve(result.elements().size());
+    for (Slot& element : result.elements()) {
+      LIMBER_RETURN_IF_ERROR(Isolate(element, allocator));
+      tensors.emplace_back(element.dtype, element.shape.span(), element.data,
+                           allocator.HandOver(element.block.release()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Outputs::Clear() {
+  for (Slot& result : results_) result.Clear();
+}
+
+}  // namespace limber::vm

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "vm/allocator.h"
+#include "vm/program.h"
+#include "vm/slot.h"
+#include "vm/tensor.h"
+
+namespace limber::vm {
+
+// Turns each run's results into values that the caller owns, in the caller's buffers if given.
+class Outputs {
+ public:
+  explicit Outputs(absl::Span<const Port> ports)
+      : ports_(ports), results_(ports.size()), writable_(ports.size()) {}
+
+  // Borrows `buffers` for the run.
+  absl::Status Bind(absl::Span<const std::optional<Tensor>> buffers,
+                    absl::Span<const ValueView> inputs);
+
+  // Puts a tensor whose dtype and shape are set in the output's buffer, if kernels may write there.
+  bool PlaceInBuffer(uint32_t output, Slot& tensor);
+
+  Slot& result(size_t output) { return results_[output]; }
+
+  // Call it once the registers are clear: a result that nothing else holds is not copied.
+  absl::StatusOr<std::vector<limber::Value>> Collect(Allocator& allocator);
+
+  void Clear();
+
+ private:
+  const Tensor* buffer(size_t output) const;
+  absl::Status CheckBuffer(size_t output) const;
+  absl::Status Export(size_t output, Allocator& allocator, limber::Value& value);
+
+  absl::Span<const Port> ports_;
+  absl::Span<const std::optional<Tensor>> buffers_;
+  std::vector<Slot> results_;
+  std::vector<bool> writable_;  // whether an output's buffer is unused, and safe for kernels
+};
+
+}  // namespace limber::vm

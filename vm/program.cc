@@ -1,0 +1,103 @@
+#include "vm/program.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "vm/executable.h"
+#include "vm/program_file.h"
+#include "vm/verifier.h"
+
+namespace limber {
+namespace vm {
+namespace {
+
+std::vector<Port> ToPorts(const std::vector<std::unique_ptr<format::PortT>>& tables) {
+  std::vector<Port> ports;
+  for (const auto& table : tables) {
+    ports.push_back({.name = table->name,
+                     .dtype = static_cast<DType>(table->dtype),
+                     .is_sequence = table->is_sequence,
+                     .is_optional = table->is_optional,
+                     .has_rank = table->has_rank});
+    for (const auto& axis : table->axes) {
+      ports.back().axes.push_back({axis->size, axis->symbol, axis->name});
+    }
+  }
+  return ports;
+}
+
+absl::Status BindConstants(Executable& executable) {
+  std::vector<Segment>& segments = executable.image.segments;
+  const bool guarded = GuardPagesFromEnvironment() != GuardPages::kNone;
+  for (const auto& constant : executable.image.contents.constants) {
+    const absl::Span<const std::byte> bytes = segments[constant->segment].bytes;
+    TensorView view{static_cast<DType>(constant->dtype), constant->shape, bytes.data()};
+    if (guarded) {
+      LIMBER_ASSIGN_OR_RETURN(const Tensor copy, Tensor::CopyOf(view));
+      segments.push_back({.owner = copy.owner()});
+      view.data = copy.data();
+    }
+    executable.constants.emplace_back().Borrow(view, std::ssize(bytes));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
+  LIMBER_RETURN_IF_ERROR(About("invalid program", Verify(image)));
+  auto executable = std::make_unique<Executable>(std::move(image));
+  LIMBER_ASSIGN_OR_RETURN(executable->machine_code, LoadMachineCode(executable->image));
+  LIMBER_RETURN_IF_ERROR(BindConstants(*executable));
+
+  const format::ProgramT& contents = executable->image.contents;
+  executable->inputs = ToPorts(contents.inputs);
+  executable->outputs = ToPorts(contents.outputs);
+  for (const auto& function : contents.shape_functions) {
+    executable->shape_functions.push_back(AsShapeFunction(*function));
+  }
+  for (const auto& site : contents.call_sites) {
+    executable->call_sites.push_back({.kernel = executable->machine_code.kernels[site->kernel],
+                                      .name = contents.kernels[site->kernel]->name});
+    for (const uint32_t origin : site->origins) {
+      executable->call_sites.back().origins.emplace_back(contents.origins[origin]);
+    }
+  }
+  return std::make_shared<const Program>(std::move(executable));
+}
+
+}  // namespace vm
+
+std::string DescribeType(const Port& port) {
+  auto append_axis = [](std::string* text, const Port::Axis& axis) {
+    if (axis.size >= 0) return absl::StrAppend(text, axis.size);
+    absl::StrAppend(text, axis.name.empty() ? "?" : axis.name);
+  };
+  return absl::StrCat(port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "",
+                      Name(port.dtype), "[",
+                      port.has_rank ? absl::StrJoin(port.axes, ", ", append_axis) : "...", "]");
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Program::Load(const std::string& path) {
+  LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image, vm::ReadProgramFile(path));
+  auto program = vm::LoadProgram(std::move(image));
+  LIMBER_RETURN_IF_ERROR(vm::About(absl::StrCat("'", path, "'"), program.status()));
+  return program;
+}
+
+Program::Program(std::unique_ptr<const vm::Executable> executable)
+    : executable_(std::move(executable)) {}
+
+Program::~Program() = default;
+
+absl::Span<const Port> Program::inputs() const { return executable_->inputs; }
+
+absl::Span<const Port> Program::outputs() const { return executable_->outputs; }
+
+std::string_view Program::instruction_set() const {
+  return executable_->machine_code.instruction_set;
+}
+
+}  // namespace limber
