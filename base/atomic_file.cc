@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -30,9 +31,10 @@ absl::StatusOr<AtomicFile> AtomicFile::Create(const std::string& path) {
   if (error) return file.Failure(error.value());
   file.destination_ = destination;
   // Not mkstemp, whose files ignore the umask and are private.
-  for (int attempt = 0;; ++attempt) {
+  static std::atomic<int> serial = 0;
+  while (true) {
     std::string temporary =
-        destination.parent_path() / absl::StrCat(".limber-", getpid(), "-", attempt, ".partial");
+        destination.parent_path() / absl::StrCat(".limber-", getpid(), "-", serial++, ".partial");
     file.descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file.descriptor_ >= 0) {
       file.temporary_ = std::move(temporary);
@@ -69,8 +71,13 @@ absl::Status AtomicFile::Append(std::string_view text) {
   return Append({reinterpret_cast<const std::byte*>(text.data()), text.size()});
 }
 
+absl::Status AtomicFile::Close() {
+  if (descriptor_ >= 0 && close(std::exchange(descriptor_, -1)) != 0) return Failure(errno);
+  return absl::OkStatus();
+}
+
 absl::Status AtomicFile::Commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0) return Failure(errno);
+  LIMBER_RETURN_IF_ERROR(Close());
   if (temporary_.empty()) return absl::OkStatus();
   if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) return Failure(errno);
   temporary_.clear();

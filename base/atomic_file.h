@@ -21,6 +21,8 @@ class AtomicFile {
 
   absl::Status Append(absl::Span<const std::byte> bytes);
   absl::Status Append(std::string_view text);
+  // Ends the writing, ahead of Commit, so that many files can wait to appear together.
+  absl::Status Close();
   absl::Status Commit();
 
  private:

@@ -6,9 +6,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/narrow_elements.h"
 #include "base/status_macros.h"
 
 namespace limber::formats {
+namespace {
+
+std::byte BitwiseOr(absl::Span<const std::byte> bytes) {
+  std::byte all{0};
+  for (std::byte byte : bytes) all |= byte;
+  return all;
+}
+
+}  // namespace
 
 std::string Describe(DType dtype, absl::Span<const int64_t> shape) {
   return absl::StrCat(Name(dtype), "[", absl::StrJoin(shape, ", "), "]");
@@ -45,20 +55,23 @@ absl::StatusOr<absl::Span<std::byte>> AllocateBytes(Array& array) {
 
 absl::Status AdoptBytes(Array& array, absl::Span<const std::byte> bytes,
                         std::shared_ptr<const void> owner) {
-  const bool misaligned = reinterpret_cast<uintptr_t>(bytes.data()) % ByteSize(array.dtype) != 0;
-  const bool loose_bools = array.dtype == DType::kBool &&
-                           std::ranges::any_of(bytes, [](std::byte b) { return b > std::byte{1}; });
-  if (!misaligned && !loose_bools) {
+  const DType dtype = array.dtype;
+  const auto as_bool = [](std::byte stored) { return std::min(stored, std::byte{1}); };
+  const auto as_narrow = [dtype](std::byte stored) { return FromLowBits(dtype, stored); };
+  const bool misaligned = reinterpret_cast<uintptr_t>(bytes.data()) % ByteSize(dtype) != 0;
+  const bool loose_bools = dtype == DType::kBool && BitwiseOr(bytes) > std::byte{1};
+  if (!misaligned && !loose_bools && !IsNarrow(dtype)) {
     array.bytes = bytes;
     array.owner = std::move(owner);
     return absl::OkStatus();
   }
   LIMBER_ASSIGN_OR_RETURN(const absl::Span<std::byte> copy, AllocateBytes(array));
-  if (loose_bools) {
-    std::ranges::transform(bytes, copy.begin(),
-                           [](std::byte b) { return std::min(b, std::byte{1}); });
-  } else {
+  if (misaligned) {
     std::ranges::copy(bytes, copy.begin());
+  } else if (loose_bools) {
+    std::ranges::transform(bytes, copy.begin(), as_bool);
+  } else {
+    std::ranges::transform(bytes, copy.begin(), as_narrow);
   }
   return absl::OkStatus();
 }

@@ -32,8 +32,9 @@ absl::StatusOr<int64_t> CountElements(DType dtype, absl::Span<const int64_t> sha
 // Gives `array` uninitialised bytes of its own for its type and shape, and returns them.
 absl::StatusOr<absl::Span<std::byte>> AllocateBytes(Array& array);
 
-// Makes `bytes`, whose size must be right, the elements of `array`. It shares them with `owner`,
-// unless they are misaligned or are bools other than 0 and 1, which takes a copy.
+// Makes `bytes`, which hold the right number of elements as NumPy would, those of `array`. It
+// shares them with `owner`; misaligned elements, narrow types and bools other than 0 and 1 take a
+// copy.
 absl::Status AdoptBytes(Array& array, absl::Span<const std::byte> bytes,
                         std::shared_ptr<const void> owner);
 

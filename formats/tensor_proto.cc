@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/narrow_elements.h"
 #include "base/status_macros.h"
 
 namespace limber::formats {
@@ -14,7 +15,7 @@ namespace {
 using Bytes = absl::Span<const std::byte>;
 
 // ONNX packs the types narrower than a byte, with the first element in the lowest bits.
-int ElementsPerUnit(DType dtype) { return Info(dtype).bits < 8 ? 8 / Info(dtype).bits : 1; }
+int ElementsPerUnit(DType dtype) { return IsNarrow(dtype) ? 8 / Info(dtype).bits : 1; }
 
 // A unit is an element or, of a packed type, a byte.
 int64_t CountUnits(DType dtype, int64_t elements) {
@@ -48,11 +49,8 @@ absl::Status Unpack(Bytes packed, Array& array) {
   LIMBER_ASSIGN_OR_RETURN(const absl::Span<std::byte> elements, AllocateBytes(array));
   const int bits = Info(array.dtype).bits;
   const int per_unit = ElementsPerUnit(array.dtype);
-  const int sign_bit = IsSigned(array.dtype) ? 1 << (bits - 1) : 0;
   for (size_t i = 0; i < elements.size(); ++i) {
-    const int unit = std::to_integer<int>(packed[i / per_unit]);
-    const int field = (unit >> (i % per_unit * bits)) & ((1 << bits) - 1);
-    elements[i] = static_cast<std::byte>((field ^ sign_bit) - sign_bit);
+    elements[i] = FromLowBits(array.dtype, packed[i / per_unit] >> (i % per_unit * bits));
   }
   return absl::OkStatus();
 }
@@ -62,7 +60,7 @@ std::string Pack(const Array& array) {
   const int per_unit = ElementsPerUnit(array.dtype);
   std::string packed(CountUnits(array.dtype, array.element_count()), '\0');
   for (size_t i = 0; i < array.bytes.size(); ++i) {
-    const int field = std::to_integer<int>(array.bytes[i]) & ((1 << bits) - 1);
+    const int field = std::to_integer<int>(LowBits(array.dtype, array.bytes[i]));
     packed[i / per_unit] = static_cast<char>(packed[i / per_unit] | field << (i % per_unit * bits));
   }
   return packed;
@@ -71,9 +69,8 @@ std::string Pack(const Array& array) {
 absl::StatusOr<Array> FromRaw(Declaration declared, Bytes raw, std::shared_ptr<const void> owner) {
   Array& array = declared.array;
   LIMBER_RETURN_IF_ERROR(ExpectCount(array, "bytes of data", declared.raw_size(), raw.size()));
-  LIMBER_RETURN_IF_ERROR(ElementsPerUnit(array.dtype) > 1
-                             ? Unpack(raw, array)
-                             : AdoptBytes(array, raw, std::move(owner)));
+  LIMBER_RETURN_IF_ERROR(IsNarrow(array.dtype) ? Unpack(raw, array)
+                                               : AdoptBytes(array, raw, std::move(owner)));
   return std::move(array);
 }
 
@@ -154,7 +151,7 @@ onnx::TensorProto EncodeTensorProto(const Array& array) {
   onnx::TensorProto proto;
   proto.set_data_type(static_cast<int>(array.dtype));
   proto.mutable_dims()->Assign(array.shape.begin(), array.shape.end());
-  if (ElementsPerUnit(array.dtype) > 1) {
+  if (IsNarrow(array.dtype)) {
     proto.set_raw_data(Pack(array));
   } else {
     proto.set_raw_data(

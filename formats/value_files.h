@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "formats/ports.h"
+#include "vm/tensor.h"
+
+// A model's inputs and outputs in files. Reading does not check a value against its port, which is
+// the run's job. The values that it gives must not be written to.
+namespace limber::formats {
+
+// A value for each port for which the files had one.
+using FoundValues = std::vector<std::optional<Value>>;
+
+// Reads a `.npy` or `.pb` file for `ports.list[position]`.
+absl::StatusOr<Value> ReadValueFile(const std::filesystem::path& path, const Ports& ports,
+                                    size_t position);
+
+// A `.npz` file holds tensors by name. It cannot hold a sequence, and leaves out an absent value.
+absl::StatusOr<FoundValues> ReadNpzValues(const std::filesystem::path& path, const Ports& ports);
+absl::Status WriteNpzValues(const std::filesystem::path& path, const Ports& ports,
+                            absl::Span<const Value> values);
+
+// An ONNX data set is a folder with input_K.pb and output_K.pb, by position. Writing creates the
+// folder, replaces nothing until every file is written, and removes the files of higher positions.
+absl::StatusOr<FoundValues> ReadDataSet(const std::filesystem::path& folder, const Ports& ports);
+absl::Status WriteDataSet(const std::filesystem::path& folder, const Ports& ports,
+                          absl::Span<const Value> values);
+
+// The data sets directly inside `folder`, with "set_2" before "set_10"; or else `folder` itself.
+absl::StatusOr<std::vector<std::filesystem::path>> FindDataSets(
+    const std::filesystem::path& folder);
+
+}  // namespace limber::formats
