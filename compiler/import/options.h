@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace limber {
+
+// `--shape NAME=batch,3,h,w`: each size is a number, or a name that equal axes share.
+struct ShapeOverride {
+  std::string input;
+  std::vector<std::string> sizes;
+};
+
+struct ImportOptions {
+  std::vector<ShapeOverride> shapes;
+  std::function<void(size_t nodes_done, size_t nodes)> on_progress;
+};
+
+}  // namespace limber

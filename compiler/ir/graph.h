@@ -1,0 +1,204 @@
+#pragma once
+
+#include <list>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/ir/expr.h"
+#include "compiler/ir/message.h"
+#include "compiler/ir/value.h"
+
+// The IR: SSA, with nested regions that may use any value or symbol of the blocks around them.
+//
+// A symbol is bound by a Read, by a Loop as its trip number, or else where it first stands alone as
+// an axis of a tensor that is a parameter or a result.
+namespace limber {
+
+// The primitives. Their expressions are over LoopVariables() of the result's shape, or of `domain`.
+namespace primitive {
+
+// result[at] = element(at)
+struct Generate {
+  Expr element;
+};
+
+// The result starts as operand 0. Then for each index of `domain` in row-major order, if `guard`
+// holds, result[position] = element. These may load from the result, and see it as it then is,
+// which makes this a scatter, a prefix scan or an elimination.
+struct Update {
+  Shape domain;
+  Expr guard;
+  Index position;
+  Expr element;
+};
+
+// For each row of operand 0, an int64 matrix, the positions of its least keys in ascending order,
+// as many as the result has columns. Ties keep their order.
+struct Sort {};
+
+// Operand 0 with another type, at no cost: a tensor in another shape, or an optional and its
+// content.
+struct Alias {};
+
+// Fails the run unless the condition holds.
+struct Require {
+  Condition condition;
+  Message<Dim> message;
+};
+
+// Binds a symbol to something that only the run knows.
+struct Read {
+  enum class Source : uint8_t {
+    kScalar,    // the one int64 of operand 0
+    kLength,    // of operand 0, a sequence
+    kPresence,  // of operand 0, an optional
+    kRepeatableSeed,
+    kRandomSeed,
+  };
+  Source source;
+  Dim symbol;
+};
+
+// The results of region 0 if the condition holds, else those of region 1.
+struct If {
+  Condition condition;
+};
+
+// Runs its region at most `trips` times, and stops after a trip at whose end `proceed` fails. The
+// operands are its first parameters, and its results the next ones and finally the node's.
+struct Loop {
+  Dim trips;
+  Dim trip;
+  Condition proceed;
+};
+
+// The results of its region, under a name by which a pass may know something faster. The operands
+// and attributes only tell that pass what the region computes.
+struct Composite {
+  std::string name;
+  std::vector<Dim> attributes;
+};
+
+// A tuned routine, with the fields of its struct in kernels/cpu/routines.h. It writes the results.
+struct Call {
+  // Element (row, column) of matrix `batch` is buffer[offset + row * row_stride + column], in
+  // row-major order. `offset` is over Dim::Index(0, batches).
+  struct Matrices {
+    Value buffer;
+    Dim batches;
+    Dim offset;
+    Dim row_stride;
+  };
+  // `element` is over TileElement() and the loop variables of `domain`: batch, row and column. It
+  // goes to that position of `target` in row-major order or, without a target, back into the tile.
+  struct Hook {
+    Shape domain;
+    Expr element;
+    Value target;
+  };
+  using Argument = std::variant<Dim, Value, Matrices, Hook>;
+
+  std::string routine;
+  std::vector<Argument> arguments;
+  Dim flops;
+};
+
+struct Nothing {};  // an absent optional
+struct NewSequence {};
+// Positions count from 0, and have been checked.
+struct SequenceInsert {
+  Dim position;
+};
+struct SequenceErase {
+  Dim position;
+};
+struct SequenceAt {
+  Dim position;
+};
+// Joins the tensors of a sequence that is not empty.
+struct Concatenate {
+  int axis;
+  bool new_axis;
+};
+
+}  // namespace primitive
+
+using Primitive =
+    std::variant<primitive::Generate, primitive::Update, primitive::Sort, primitive::Alias,
+                 primitive::Require, primitive::Read, primitive::If, primitive::Loop,
+                 primitive::Composite, primitive::Call, primitive::Nothing, primitive::NewSequence,
+                 primitive::SequenceInsert, primitive::SequenceErase, primitive::SequenceAt,
+                 primitive::Concatenate>;
+
+struct Block {
+  Values parameters;
+  std::list<Node> nodes;
+  Values results;
+
+  // Nodes are known by their addresses.
+  Block();
+  Block(Block&&) noexcept;
+  Block& operator=(Block&&) noexcept;
+  ~Block();
+};
+
+struct Node {
+  Primitive primitive;
+  Values operands;  // besides those that the primitive itself names
+  Values results;
+  std::vector<Block> regions;
+  std::vector<Origin> origins;  // its own, then those of what was fused into it
+
+  template <typename Kind>
+  Kind* As() {
+    return std::get_if<Kind>(&primitive);
+  }
+  template <typename Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&primitive);
+  }
+  Value result() const { return results[0]; }
+  void AddOrigins(const Node& other);
+};
+
+using NodePosition = std::list<Node>::iterator;
+
+// A whole model.
+struct Graph {
+  Block body;
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+};
+
+// The expression of the Generate that produces `value`, if one does.
+const Expr* ElementOf(Value value);
+
+inline Index IndexOf(Expr load) { return Index(load.operands().begin(), load.operands().end()); }
+
+// What `load` reads, computed in place by the Generate that produces its tensor.
+Expr Inline(Expr load);
+
+// Whether `element` only moves data, by an index map that does not depend on data.
+bool IsView(Expr element);
+
+// These two do not enter the node's regions.
+void ForEachExpr(Node& node, absl::FunctionRef<void(Expr&)> visit);
+// The values that it reads whole or by address, as opposed to through a load.
+void ForEachDirectUse(Node& node, absl::FunctionRef<void(Value&)> visit);
+
+// The distinct values that the node or its regions read, and that are defined outside it.
+Values Uses(const Node& node);
+
+// In program order, a node before its regions.
+void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit);
+// Inner blocks first, so `visit` may add and remove nodes.
+void ForEachBlock(Block& block, absl::FunctionRef<void(Block&)> visit);
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+
+}  // namespace limber
