@@ -33,8 +33,8 @@ absl::StatusOr<Result> About(const Ports& ports, size_t position, const fs::path
                                       path.native(), result.status().message()));
 }
 
-absl::StatusOr<Value> DecodeNpyValue(std::string_view file, std::shared_ptr<const void> owner,
-                                     const Port& port) {
+absl::StatusOr<OwnedValue> DecodeNpyValue(std::string_view file, std::shared_ptr<const void> owner,
+                                          const Port& port) {
   LIMBER_ASSIGN_OR_RETURN(const Array array, DecodeNpy(file, std::move(owner), port.dtype));
   return AsTensor(array);
 }
@@ -83,10 +83,11 @@ bool IsDataSet(const fs::path& folder) {
 
 }  // namespace
 
-absl::StatusOr<Value> ReadValueFile(const fs::path& path, const Ports& ports, size_t position) {
+absl::StatusOr<OwnedValue> ReadValueFile(const fs::path& path, const Ports& ports,
+                                         size_t position) {
   const Port& port = ports.list[position];
   LIMBER_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  absl::StatusOr<Value> value = absl::InvalidArgumentError("expected a .npy or .pb file");
+  absl::StatusOr<OwnedValue> value = absl::InvalidArgumentError("expected a .npy or .pb file");
   if (path.extension() == ".npy") value = DecodeNpyValue(file->text(), file, port);
   if (path.extension() == ".pb") value = DecodeValueProto(file->text(), port);
   return About(ports, position, path, std::move(value));
@@ -107,7 +108,7 @@ absl::StatusOr<FoundValues> ReadNpzValues(const fs::path& path, const Ports& por
 }
 
 absl::Status WriteNpzValues(const fs::path& path, const Ports& ports,
-                            absl::Span<const Value> values) {
+                            absl::Span<const OwnedValue> values) {
   std::vector<NamedArray> arrays;
   for (size_t position = 0; position < values.size(); ++position) {
     const std::string& name = ports.list[position].name;
@@ -139,7 +140,7 @@ absl::StatusOr<FoundValues> ReadDataSet(const fs::path& folder, const Ports& por
 }
 
 absl::Status WriteDataSet(const fs::path& folder, const Ports& ports,
-                          absl::Span<const Value> values) {
+                          absl::Span<const OwnedValue> values) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return FolderError("create", folder, error);

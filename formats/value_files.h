@@ -14,22 +14,22 @@
 namespace limber::formats {
 
 // A value for each port for which the files had one.
-using FoundValues = std::vector<std::optional<Value>>;
+using FoundValues = std::vector<std::optional<OwnedValue>>;
 
 // Reads a `.npy` or `.pb` file for `ports.list[position]`.
-absl::StatusOr<Value> ReadValueFile(const std::filesystem::path& path, const Ports& ports,
-                                    size_t position);
+absl::StatusOr<OwnedValue> ReadValueFile(const std::filesystem::path& path, const Ports& ports,
+                                         size_t position);
 
 // A `.npz` file holds tensors by name. It cannot hold a sequence, and leaves out an absent value.
 absl::StatusOr<FoundValues> ReadNpzValues(const std::filesystem::path& path, const Ports& ports);
 absl::Status WriteNpzValues(const std::filesystem::path& path, const Ports& ports,
-                            absl::Span<const Value> values);
+                            absl::Span<const OwnedValue> values);
 
 // An ONNX data set is a folder with input_K.pb and output_K.pb, by position. Writing creates the
 // folder, replaces nothing until every file is written, and removes the files of higher positions.
 absl::StatusOr<FoundValues> ReadDataSet(const std::filesystem::path& folder, const Ports& ports);
 absl::Status WriteDataSet(const std::filesystem::path& folder, const Ports& ports,
-                          absl::Span<const Value> values);
+                          absl::Span<const OwnedValue> values);
 
 // The data sets directly inside `folder`, with "set_2" before "set_10"; or else `folder` itself.
 absl::StatusOr<std::vector<std::filesystem::path>> FindDataSets(

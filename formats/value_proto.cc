@@ -37,17 +37,17 @@ absl::StatusOr<Sequence> Decode(const onnx::SequenceProto& proto, const Owner& o
   return sequence;
 }
 
-absl::StatusOr<Value> Decode(const onnx::OptionalProto& proto, const Owner& owner) {
+absl::StatusOr<OwnedValue> Decode(const onnx::OptionalProto& proto, const Owner& owner) {
   if (proto.has_tensor_value()) return Decode(proto.tensor_value(), owner);
   if (proto.has_sequence_value()) return Decode(proto.sequence_value(), owner);
   if (proto.has_map_value() || proto.has_optional_value() || proto.has_sparse_tensor_value()) {
     return absl::UnimplementedError("only optional tensors and sequences are supported");
   }
-  return Value();
+  return OwnedValue();
 }
 
 template <typename Message>
-absl::StatusOr<Value> Parse(std::string_view file) {
+absl::StatusOr<OwnedValue> Parse(std::string_view file) {
   if (file.size() > kMaxMessageBytes) return TooLarge();
   auto message = std::make_shared<Message>();
   // Another message may parse too, as unknown fields, and must not pass for an empty one.
@@ -67,7 +67,7 @@ onnx::SequenceProto Encode(const Sequence& sequence) {
   return proto;
 }
 
-onnx::OptionalProto EncodeOptional(const Value& value) {
+onnx::OptionalProto EncodeOptional(const OwnedValue& value) {
   onnx::OptionalProto proto;
   proto.set_elem_type(onnx::OptionalProto::UNDEFINED);
   if (const Tensor* tensor = std::get_if<Tensor>(&value)) {
@@ -89,12 +89,12 @@ absl::StatusOr<std::string> Serialize(Message message, const Port& port) {
 
 }  // namespace
 
-absl::StatusOr<Value> DecodeValueProto(std::string_view file, const Port& port) {
+absl::StatusOr<OwnedValue> DecodeValueProto(std::string_view file, const Port& port) {
   if (port.is_optional) return Parse<onnx::OptionalProto>(file);
   return port.is_sequence ? Parse<onnx::SequenceProto>(file) : Parse<onnx::TensorProto>(file);
 }
 
-absl::StatusOr<std::string> EncodeValueProto(const Value& value, const Port& port) {
+absl::StatusOr<std::string> EncodeValueProto(const OwnedValue& value, const Port& port) {
   if (!port.is_optional) {
     if (const auto* tensor = std::get_if<Tensor>(&value)) return Serialize(Encode(*tensor), port);
     if (const auto* items = std::get_if<Sequence>(&value)) return Serialize(Encode(*items), port);

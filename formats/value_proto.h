@@ -11,8 +11,8 @@
 // optional, else a SequenceProto if it is a sequence, else a TensorProto.
 namespace limber::formats {
 
-absl::StatusOr<Value> DecodeValueProto(std::string_view file, const Port& port);
+absl::StatusOr<OwnedValue> DecodeValueProto(std::string_view file, const Port& port);
 
-absl::StatusOr<std::string> EncodeValueProto(const Value& value, const Port& port);
+absl::StatusOr<std::string> EncodeValueProto(const OwnedValue& value, const Port& port);
 
 }  // namespace limber::formats

@@ -44,6 +44,12 @@ class Assembler {
   // Makes the jump that ends at `jump_end` lead to the next instruction to be encoded.
   void LandHere(Label jump_end) { words_[jump_end.word - 1] = here().word; }
 
+  // Moves the instructions of `other`, which has no jumps, to the end of these.
+  void Splice(Assembler& other) {
+    words_.insert(words_.end(), other.words_.begin(), other.words_.end());
+    other.words_.clear();
+  }
+
   const std::vector<uint32_t>& words() const { return words_; }
 };
 

@@ -16,8 +16,8 @@ using enum ShapeOpcode;
 
 class InterpreterTest : public testing::Test {
  protected:
-  absl::StatusOr<std::vector<limber::Value>> Run(absl::Span<const ValueView> inputs = {},
-                                                 const RunOptions& options = {}) {
+  absl::StatusOr<std::vector<OwnedValue>> Run(absl::Span<const ValueView> inputs = {},
+                                              const RunOptions& options = {}) {
     return Session(program.Load()).Run(inputs, options);
   }
 

@@ -107,8 +107,8 @@ bool Outputs::PlaceInBuffer(uint32_t output, Slot& tensor) {
   return true;
 }
 
-absl::StatusOr<std::vector<limber::Value>> Outputs::Collect(Allocator& allocator) {
-  std::vector<limber::Value> values(ports_.size());
+absl::StatusOr<std::vector<OwnedValue>> Outputs::Collect(Allocator& allocator) {
+  std::vector<OwnedValue> values(ports_.size());
   for (size_t output = 0; output < ports_.size(); ++output) {
     const absl::Status status = Export(output, allocator, values[output]);
     if (!status.ok()) return About(Subject(ports_[output]), status);
@@ -123,7 +123,7 @@ absl::StatusOr<std::vector<limber::Value>> Outputs::Collect(Allocator& allocator
   return values;
 }
 
-absl::Status Outputs::Export(size_t output, Allocator& allocator, limber::Value& value) {
+absl::Status Outputs::Export(size_t output, Allocator& allocator, OwnedValue& value) {
   Slot& result = results_[output];
   if (!Fits(ports_[output], result)) {
     return absl::InvalidArgumentError(absl::StrCat("expected ", DescribeType(ports_[output]),

@@ -29,14 +29,14 @@ class Outputs {
   Slot& result(size_t output) { return results_[output]; }
 
   // Call it once the registers are clear: a result that nothing else holds is not copied.
-  absl::StatusOr<std::vector<limber::Value>> Collect(Allocator& allocator);
+  absl::StatusOr<std::vector<OwnedValue>> Collect(Allocator& allocator);
 
   void Clear();
 
  private:
   const Tensor* buffer(size_t output) const;
   absl::Status CheckBuffer(size_t output) const;
-  absl::Status Export(size_t output, Allocator& allocator, limber::Value& value);
+  absl::Status Export(size_t output, Allocator& allocator, OwnedValue& value);
 
   absl::Span<const Port> ports_;
   absl::Span<const std::optional<Tensor>> buffers_;

@@ -44,8 +44,8 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-absl::StatusOr<std::vector<Value>> Session::Run(absl::Span<const ValueView> inputs,
-                                                const RunOptions& options) {
+absl::StatusOr<std::vector<OwnedValue>> Session::Run(absl::Span<const ValueView> inputs,
+                                                     const RunOptions& options) {
   vm::Frame& frame = *frame_;
   // A callback may try this.
   if (frame.options != nullptr) return absl::FailedPreconditionError("the session is running");

@@ -73,8 +73,8 @@ class Session {
   // absent. The caller owns the outputs, which share memory with nothing else and may outlive the
   // Session and the Program. After an error the Session is still usable. The error's code is
   // kResourceExhausted for want of memory, and kInvalidArgument for a bad input, buffer or datum.
-  absl::StatusOr<std::vector<Value>> Run(absl::Span<const ValueView> inputs,
-                                         const RunOptions& options = {});
+  absl::StatusOr<std::vector<OwnedValue>> Run(absl::Span<const ValueView> inputs,
+                                              const RunOptions& options = {});
 
   const Program& program() const { return *program_; }
 

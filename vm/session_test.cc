@@ -13,7 +13,7 @@
 namespace limber::vm {
 namespace {
 
-void* DataOf(const limber::Value& value) { return std::get<Tensor>(value).data(); }
+void* DataOf(const OwnedValue& value) { return std::get<Tensor>(value).data(); }
 
 Tensor Zeros(int64_t count) { return Floats(std::vector<float>(count)); }
 
@@ -80,7 +80,7 @@ TEST(Inputs, NeedNotBeAligned) {
 
 TEST(Outputs, ShareNoMemoryAndOutliveTheSessionAndProgram) {
   const Tensor x = Floats({1, 2});
-  std::vector<limber::Value> outputs;
+  std::vector<OwnedValue> outputs;
   {
     Session session(Aliases());
     outputs = session.Run({x.view()}).value();
@@ -162,14 +162,14 @@ TEST(Memory, IsLimitedPerRun) {
   EXPECT_EQ(Message(session.Run({Zeros(20'000).view()})),
             "node 'n' (Op): cannot allocate float32[20000]: 160000 bytes are needed and 0 are in "
             "use, but the session's memory limit is 100000");
-  std::vector<std::vector<limber::Value>> kept(20);
+  std::vector<std::vector<OwnedValue>> kept(20);
   for (auto& outputs : kept) outputs = session.Run({Zeros(5'000).view()}).value();
 }
 
 TEST(Memory, IsNotRequestedByWarmRunsOfGrowingShapes) {
   Session session(Chain(3)->Load());
   const Tensor x = Zeros(250'000);
-  std::vector<limber::Value> previous;
+  std::vector<OwnedValue> previous;
   auto run = [&](int64_t count) {
     previous = session.Run({TensorView{DType::kFloat32, {count}, x.data()}}).value();
   };

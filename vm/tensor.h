@@ -11,10 +11,9 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/dtype.h"
+#include "base/rank.h"
 
 namespace limber {
-
-inline constexpr int kMaxRank = 32;
 
 // A dense, row-major tensor that owns neither its shape nor its elements.
 struct TensorView {
@@ -69,7 +68,7 @@ using Sequence = std::vector<Tensor>;
 using SequenceView = absl::Span<const TensorView>;
 
 // What a model returns, and what it borrows. The first alternative is an absent optional.
-using Value = std::variant<std::monostate, Tensor, Sequence>;
+using OwnedValue = std::variant<std::monostate, Tensor, Sequence>;
 using ValueView = std::variant<std::monostate, TensorView, SequenceView>;
 
 }  // namespace limber

@@ -17,12 +17,12 @@ std::string Message(const absl::StatusOr<Result>& result) {
   return result.ok() ? "ok" : std::string(result.status().message());
 }
 
-inline std::vector<float> Elements(const limber::Value& value) {
+inline std::vector<float> Elements(const OwnedValue& value) {
   const absl::Span<float> elements = std::get<Tensor>(value).elements<float>();
   return {elements.begin(), elements.end()};
 }
 
-inline std::string TypeOf(const limber::Value& value) {
+inline std::string TypeOf(const OwnedValue& value) {
   return DescribeTensor(std::get<Tensor>(value).dtype(), std::get<Tensor>(value).shape());
 }
 

@@ -12,8 +12,8 @@ namespace limber {
 // Lends Values to Session::Run. They must stay where they are for as long as this lives.
 class ValueViews {
  public:
-  explicit ValueViews(absl::Span<const Value> values) {
-    for (const Value& value : values) views_.push_back(View(value));
+  explicit ValueViews(absl::Span<const OwnedValue> values) {
+    for (const OwnedValue& value : values) views_.push_back(View(value));
   }
   ValueViews(const ValueViews&) = delete;
   ValueViews& operator=(const ValueViews&) = delete;
@@ -21,7 +21,7 @@ class ValueViews {
   absl::Span<const ValueView> span() const { return views_; }
 
  private:
-  ValueView View(const Value& value) {
+  ValueView View(const OwnedValue& value) {
     if (const Tensor* tensor = std::get_if<Tensor>(&value)) return tensor->view();
     if (const Sequence* sequence = std::get_if<Sequence>(&value)) {
       std::vector<TensorView>& elements = sequences_.emplace_back();

@@ -3,14 +3,13 @@
 #include <string>
 
 #include "base/dtype.h"
+#include "base/rank.h"
 #include "compiler/ir/per_axis.h"
 #include "shapefn/dim.h"
 
 namespace limber {
 
 using Shape = PerAxis<Dim>;
-
-inline constexpr int kMaxRank = 32;
 
 // In the shape of what a sequence or an optional holds: a size that is not known.
 inline constexpr int64_t kVaries = -1;
