@@ -1,0 +1,271 @@
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/abi.h"
+#include "kernels/cpu/routines.h"
+#include "kernels/cpu/routines/online_softmax.h"
+#include "kernels/cpu/routines/tasks.h"
+#include "kernels/cpu/routines/tile_product.h"
+#include "kernels/cpu/routines/transpose.h"
+
+namespace limber::cpu {
+namespace {
+
+constexpr int64_t kBlockKeys = 256;
+
+// One head of one sequence.
+struct Head {
+  Head(const abi::Launch* launch, const AttentionArguments& arguments, int64_t batch)
+      : batch(batch),
+        queries(arguments.query.locate(launch, batch)),
+        keys(arguments.key.locate(launch, batch)),
+        values(arguments.value.locate(launch, batch)),
+        out(arguments.out.locate(launch, batch)) {}
+
+  int64_t batch;
+  const float* queries;
+  const float* keys;
+  const float* values;
+  float* out;
+};
+
+// For a few queries, or very deep ones: each reads the keys and values once, where they lie.
+class StreamedAttention {
+ public:
+  StreamedAttention(const abi::Launch* launch, const AttentionArguments& arguments)
+      : launch_(launch), a_(arguments) {}
+
+  void Run() const {
+    const int64_t units = a_.batches * a_.queries;
+    // Memory sets the pace.
+    const double cycles = static_cast<double>(units) * static_cast<double>(a_.keys + 8) *
+                          static_cast<double>(a_.key_depth + a_.value_depth) / 4;
+    ForEachUnit<NoScratch>(launch_, ThreadsFor(launch_, cycles), units,
+                           [&](int64_t unit, NoScratch&) {
+                             Attend(Head(launch_, a_, unit / a_.queries), unit % a_.queries);
+                           });
+  }
+
+ private:
+  void Attend(const Head& head, int64_t query) const {
+    alignas(abi::kAlignment) float scores[kBlockKeys];
+    float* const out = head.out + query * a_.out.row_stride;
+    FillFloats(0, a_.value_depth, out);
+    OnlineSoftmax softmax;
+    softmax.Reset();
+    for (int64_t key = 0; key < a_.keys; key += kBlockKeys) {
+      const int64_t count = std::min(kBlockKeys, a_.keys - key);
+      const float* values = head.values + key * a_.value.row_stride;
+      Score(head.queries + query * a_.query.row_stride, head.keys + key * a_.key.row_stride, values,
+            count, scores);
+      const Tile tile = {scores, kBlockKeys, head.batch, query, 1, key, count};
+      a_.score(launch_, &tile);
+      softmax.Observe(scores, count, out, key == 0 ? 0 : a_.value_depth);
+      const int64_t weighty = softmax.CountWeighty(scores, count, 0);
+      softmax.Weigh(scores, weighty);
+      AddValues<64 / kLanes>(scores, weighty, values, a_.value_depth, out);
+    }
+    softmax.Finish(out, a_.value_depth, a_.nan_weights_are_zero != 0, out);
+  }
+
+  // Fetches the values too, since two streams come from memory faster than one.
+  void Score(const float* query, const float* keys, const float* values, int64_t count,
+             float* scores) const {
+    const int64_t depth = a_.key_depth;
+    for (int64_t key = 0; key < count; key += 8) {
+      const float* rows[8];
+      Vector sums[8];
+      LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
+        rows[i] = keys + std::min(key + i, count - 1) * a_.key.row_stride;
+        sums[i] = Zeros();
+      }
+      for (int64_t k = 0; k < std::min(depth, a_.value_depth); k += kPanelWidth) {
+        LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
+          Prefetch(keys + (key + i + 16) * a_.key.row_stride + k);
+          Prefetch(values + (key + i) * a_.value.row_stride + k);
+        }
+      }
+      const auto add = [&](int64_t k, int64_t lanes) __attribute__((always_inline)) {
+        const Vector q = LoadFirst(query + k, lanes);
+        LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
+          sums[i] = MulAdd(q, LoadFirst(rows[i] + k, lanes), sums[i]);
+        }
+      };
+      int64_t k = 0;
+      for (; k + kLanes <= depth; k += kLanes) add(k, kLanes);
+      if (k < depth) add(k, depth - k);
+      StoreSumsOfLanes(sums, scores + key);
+    }
+  }
+
+  // Adds weights x values to `depth` columns of `out`, kVectors at a time and then the rest.
+  template <int kVectors>
+  void AddValues(const float* weights, int64_t count, const float* values, int64_t depth,
+                 float* out) const {
+    const int64_t stride = a_.value.row_stride;
+    constexpr int64_t kWidth = kVectors * kLanes;
+    for (; depth >= (kVectors == 1 ? 1 : kWidth);
+         depth -= kWidth, values += kWidth, out += kWidth) {
+      const int64_t lanes = kVectors == 1 ? depth : kLanes;
+      Vector sums[kVectors];
+      LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
+      for (int64_t key = 0; key < count; ++key) {
+        LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[v] =
+              MulAdd(weights[key], LoadFirst(values + key * stride + v * kLanes, lanes), sums[v]);
+        }
+      }
+      LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) {
+        StoreFirst(sums[v] + LoadFirst(out + v * kLanes, lanes), out + v * kLanes, lanes);
+      }
+    }
+    if constexpr (kVectors > 1) AddValues<kVectors / 2>(weights, count, values, depth, out);
+  }
+
+  const abi::Launch* launch_;
+  const AttentionArguments& a_;
+};
+
+// Packs a block of keys and values once for a block of queries, which meet it a tile at a time.
+class TiledAttention {
+ public:
+  static constexpr int64_t kMostDepth = 1024;
+
+  TiledAttention(const abi::Launch* launch, const AttentionArguments& arguments)
+      : launch_(launch),
+        a_(arguments),
+        tiles_(Split::AtMost(a_.queries, kTileRows)),
+        sum_stride_(RoundUp(a_.value_depth, kPanelWidth)) {
+    // The packed keys and values stay in the second-level cache.
+    while (block_keys_ > kStripWidth && block_keys_ * (a_.key_depth + a_.value_depth) > 65536) {
+      block_keys_ /= 2;
+    }
+  }
+
+  void Run() const {
+    const double products = static_cast<double>(a_.batches * (a_.queries + 4)) *
+                            static_cast<double>(a_.keys + 16) *
+                            static_cast<double>(a_.key_depth + a_.value_depth + 32);
+    const int64_t threads = ThreadsFor(launch_, products / kProductsPerCycle);
+    // Few heads are cut further, until every thread has as many units as the next.
+    int64_t count = CeilDiv(tiles_.pieces(), kBlockTiles);
+    while (a_.batches * count < 4 * threads && a_.batches * count % threads != 0 &&
+           tiles_.pieces() >= 3 * (count + 1)) {
+      ++count;
+    }
+    const Split blocks(tiles_.pieces(), count);
+    ForEachUnit<Scratch>(launch_, threads, a_.batches * count, [&](int64_t unit, Scratch& scratch) {
+      Attend(Head(launch_, a_, unit / count), blocks[unit % count], scratch);
+    });
+  }
+
+ private:
+  static constexpr int64_t kBlockTiles = 48;
+  static constexpr int64_t kScoreStride = kBlockKeys + kPanelWidth;
+
+  struct alignas(abi::kAlignment) Scratch {
+    float scores[kTileRows * kScoreStride];
+    float keys[kBlockKeys * kMostDepth];
+    float values[(kBlockKeys + 1) * kMostDepth];
+    float sums[kBlockTiles * kTileRows * kMostDepth];
+    OnlineSoftmax softmax[kBlockTiles * kTileRows];
+  };
+
+  void Attend(const Head& head, Range tiles, Scratch& scratch) const {
+    const int64_t first_query = tiles_[tiles.begin].begin;
+    // With one block of keys no tile is seen again, so all can use the same sums.
+    const bool one_block = a_.keys <= block_keys_;
+    for (int64_t key = 0; key < a_.keys; key += block_keys_) {
+      const Range keys = {key, std::min(block_keys_, a_.keys - key)};
+      PackTransposed(head.keys + key * a_.key.row_stride, a_.key.row_stride, keys.size,
+                     a_.key_depth, scratch.keys);
+      PackValues(head.values + key * a_.value.row_stride, keys.size, scratch.values);
+      for (int64_t t = tiles.begin; t < tiles.end(); ++t) {
+        AttendTile(head, tiles_[t], keys, one_block ? 0 : tiles_[t].begin - first_query, scratch);
+      }
+    }
+  }
+
+  // An odd number of lines, so that the panels spread over the cache's sets.
+  static int64_t ValuePanelStride(int64_t keys) { return (keys | 1) * kPanelWidth; }
+
+  void PackValues(const float* values, int64_t count, float* panels) const {
+    const int64_t depth = a_.value_depth;
+    const int64_t panel_stride = ValuePanelStride(count);
+    for (int64_t key = 0; key < count; ++key) {
+      const float* from = values + key * a_.value.row_stride;
+      float* to = panels + key * kPanelWidth;
+      for (int64_t column = 0; column < depth; column += kPanelWidth, to += panel_stride) {
+        LIMBER_UNROLL for (int64_t i = 0; i < kPanelWidth; i += kLanes) {
+          Store(LoadFirst(from + column + i, depth - column - i), to + i);
+        }
+      }
+    }
+  }
+
+  // `slot` is where the first query's state is in the scratch.
+  void AttendTile(const Head& head, Range queries, Range keys, int64_t slot,
+                  Scratch& scratch) const {
+    Multiply(StridedRows(head.queries + queries.begin * a_.query.row_stride, a_.query.row_stride,
+                         queries.size, a_.key_depth),
+             {scratch.keys, a_.key_depth * kPanelWidth, CeilDiv(keys.size, kPanelWidth)},
+             NothingUpcoming(), {scratch.scores, kScoreStride, false});
+    const Tile tile = {scratch.scores, kScoreStride, head.batch, queries.begin,
+                       queries.size,   keys.begin,   keys.size};
+    a_.score(launch_, &tile);
+
+    const bool first = keys.begin == 0;
+    OnlineSoftmax* const softmax = scratch.softmax + slot;
+    float* const sums = scratch.sums + slot * sum_stride_;
+    const auto scores = [&](int64_t r) { return scratch.scores + r * kScoreStride; };
+    for (int64_t r = 0; r < queries.size; ++r) {
+      if (first) softmax[r].Reset();
+      softmax[r].Observe(scores(r), keys.size, sums + r * sum_stride_, first ? 0 : sum_stride_);
+    }
+    int64_t weighty = 0;
+    for (int64_t r = queries.size - 1; r >= 0 && weighty < keys.size; --r) {
+      weighty = softmax[r].CountWeighty(scores(r), keys.size, weighty);
+    }
+    for (int64_t r = 0; r < queries.size; ++r) softmax[r].Weigh(scores(r), weighty);
+    if (first || weighty > 0) {
+      Multiply(StridedRows(scratch.scores, kScoreStride, queries.size, weighty),
+               {scratch.values, ValuePanelStride(keys.size), sum_stride_ / kPanelWidth},
+               NothingUpcoming(), {sums, sum_stride_, !first});
+    }
+    if (keys.end() < a_.keys) return;
+    for (int64_t r = 0; r < queries.size; ++r) {
+      softmax[r].Finish(sums + r * sum_stride_, a_.value_depth, a_.nan_weights_are_zero != 0,
+                        head.out + (queries.begin + r) * a_.out.row_stride);
+    }
+  }
+
+  const abi::Launch* launch_;
+  const AttentionArguments& a_;
+  Split tiles_;  // of the queries, and the same on any number of threads
+  int64_t sum_stride_;
+  int64_t block_keys_ = kBlockKeys;
+};
+
+}  // namespace
+
+LIMBER_ENTRY(const abi::Launch* launch, const AttentionArguments* arguments) {
+  if (arguments->batches == 0 || arguments->queries == 0 || arguments->value_depth == 0) return;
+  if (arguments->keys == 0) {
+    for (int64_t batch = 0; batch < arguments->batches; ++batch) {
+      float* const out = arguments->out.locate(launch, batch);
+      for (int64_t query = 0; query < arguments->queries; ++query) {
+        FillFloats(0, arguments->value_depth, out + query * arguments->out.row_stride);
+      }
+    }
+    return;
+  }
+  constexpr int64_t kQueriesThatPayForPacking = 3;
+  if (arguments->queries < kQueriesThatPayForPacking ||
+      std::max(arguments->key_depth, arguments->value_depth) > TiledAttention::kMostDepth) {
+    StreamedAttention(launch, *arguments).Run();
+  } else {
+    TiledAttention(launch, *arguments).Run();
+  }
+}
+
+}  // namespace limber::cpu

@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/abi.h"
+#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/routines/tasks.h"
+#include "kernels/cpu/routines/vector.h"
+
+namespace limber::cpu {
+namespace {
+
+// Adjacent outputs that are summed in registers together.
+constexpr int64_t kPixels = 8;
+
+// A tile is part of one row of the output, and fits in half of the first-level cache.
+constexpr int64_t kTileFloats = 4096;
+constexpr int64_t kTilePanels = 16;
+
+struct Scratch {
+  alignas(abi::kAlignment) float tile[kTileFloats];
+};
+
+// The inputs and weights of one row of the output, without the rows of taps that are in the
+// padding.
+struct Row {
+  const float* input;  // at x = 0 and channel 0, as the weights are
+  const float* weights;
+  int64_t tap_rows;
+  int64_t input_stride;  // between rows of taps
+  int64_t panel_stride;
+  int64_t channels;
+
+  const float* WeightsOf(int64_t channel) const {
+    const auto at = static_cast<uint64_t>(channel);
+    return weights + at / kPanelWidth * panel_stride + at % kPanelWidth;
+  }
+};
+
+// Where kPixels outputs go: `first` is for the first of the channels.
+struct Outputs {
+  float* first;
+  int64_t stride;
+};
+
+// For any window and any channels.
+void SumAnyWindows(const Row& row, const ConvolutionAxis& width, int64_t start, Range channels,
+                   Outputs out) {
+  for (int64_t c = channels.begin; c < channels.end(); c += kLanes) {
+    Vector sums[kPixels];
+    LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
+    const float* weights = row.WeightsOf(c);
+    for (int64_t y = 0; y < row.tap_rows; ++y) {
+      const float* const input = row.input + y * row.input_stride + c;
+      for (int64_t tap = 0; tap < width.kernel; ++tap, weights += kPanelWidth) {
+        const Vector weight = Load(weights);
+        LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+          const int64_t x = start + p * width.stride + tap * width.dilation;
+          if (static_cast<uint64_t>(x) >= static_cast<uint64_t>(width.input)) continue;
+          sums[p] = MulAdd(LoadFirst(input + x * row.channels, row.channels - c), weight, sums[p]);
+        }
+      }
+    }
+    LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+      Store(sums[p], out.first + p * out.stride + (c - channels.begin));
+    }
+  }
+}
+
+// For whole vectors of channels. Each input is loaded once for all the windows that hold it. At an
+// edge, bit i of `inside` says whether the i-th input from `start` exists.
+template <int kTaps, int kStride, bool kAtEdge>
+__attribute__((noinline)) void SumOverlappingWindows(const Row& shared_row, int64_t start,
+                                                     uint32_t inside, Range channels, Outputs out) {
+  const Row row = shared_row;
+  for (int64_t c = channels.begin; c < channels.end(); c += kLanes) {
+    Vector sums[kPixels];
+    LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
+    const float* weights = row.WeightsOf(c);
+    const float* first = row.input + start * row.channels + c;
+    for (int64_t y = 0; y < row.tap_rows;
+         ++y, weights += kTaps * kPanelWidth, first += row.input_stride) {
+      Vector taps[kTaps];
+      LIMBER_UNROLL for (int t = 0; t < kTaps; ++t) taps[t] = Load(weights + t * kPanelWidth);
+      const float* input = first;
+      LIMBER_UNROLL for (int x = 0; x < (kPixels - 1) * kStride + kTaps;
+                         ++x, input += row.channels) {
+        // Stops the compiler from working out every address and bit beforehand, and spilling them.
+        asm("" : "+r"(input), "+r"(inside));
+        if (kAtEdge && (inside >> x & 1) == 0) [[unlikely]]
+          continue;
+        const Vector value = Load(input);
+        LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+          const int tap = x - p * kStride;
+          if (tap >= 0 && tap < kTaps) sums[p] = MulAdd(value, taps[tap], sums[p]);
+        }
+      }
+    }
+    LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+      Store(sums[p], out.first + p * out.stride + (c - channels.begin));
+    }
+  }
+}
+
+// Sums the windows if they have this shape, and says whether they do.
+template <int kTaps, int kStride>
+LIMBER_INLINE bool SumIfShaped(const Row& row, const ConvolutionAxis& width, int64_t start,
+                               Range channels, Outputs out) {
+  if (width.kernel != kTaps || width.stride != kStride || width.dilation != 1) return false;
+  constexpr int64_t kSpan = (kPixels - 1) * kStride + kTaps;
+  if (start >= 0 && start + kSpan <= width.input) {
+    SumOverlappingWindows<kTaps, kStride, false>(row, start, 0, channels, out);
+  } else {
+    const auto before = [&](int64_t x) {
+      return (1U << std::clamp<int64_t>(x - start, 0, kSpan)) - 1;
+    };
+    SumOverlappingWindows<kTaps, kStride, true>(row, start, before(width.input) & ~before(0),
+                                                channels, out);
+  }
+  return true;
+}
+
+template <int... kTaps>
+LIMBER_INLINE bool SumIfCommon(const auto&... arguments) {
+  return (... || (SumIfShaped<kTaps, 1>(arguments...) || SumIfShaped<kTaps, 2>(arguments...)));
+}
+
+Row FindRow(const ConvolutionArguments& a, int64_t line) {
+  const ConvolutionAxis& height = a.height;
+  const int64_t start = line % height.output * height.stride - height.padding;
+  const auto first_tap_from = [&](int64_t y) {
+    const int64_t distance = std::max<int64_t>(y - start, 0);
+    return std::min(height.dilation == 1 ? distance : CeilDiv(distance, height.dilation),
+                    height.kernel);
+  };
+  const int64_t begin = first_tap_from(0);
+  const int64_t row_size = a.width.input * a.groups;
+  return {
+      a.input + (line / height.output * height.input + start + begin * height.dilation) * row_size,
+      a.weights + begin * a.width.kernel * kPanelWidth,
+      first_tap_from(height.input) - begin,
+      height.dilation * row_size,
+      height.kernel * a.width.kernel * kPanelWidth,
+      a.groups};
+}
+
+void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t line, Range pixels,
+             Range panels, Scratch& scratch) {
+  const Row row = FindRow(a, line);
+  const int64_t stride = panels.size * kPanelWidth;
+  const int64_t first = panels.begin * kPanelWidth;
+  const int64_t count = std::min(stride, a.groups - first);
+  const int64_t whole = count / kLanes * kLanes;
+  for (int64_t p = 0; p < pixels.size; p += kPixels) {
+    const int64_t start = (pixels.begin + p) * a.width.stride - a.width.padding;
+    float* const out = scratch.tile + p * stride;
+    const bool common =
+        SumIfCommon<3, 5, 7>(row, a.width, start, Range{first, whole}, Outputs{out, stride});
+    const int64_t done = common ? whole : 0;
+    if (done < count)
+      SumAnyWindows(row, a.width, start, {first + done, count - done}, {out + done, stride});
+  }
+  const Tile tile = {scratch.tile, stride, 0,    line * a.width.output + pixels.begin,
+                     pixels.size,  first,  count};
+  a.epilogue(launch, &tile);
+}
+
+}  // namespace
+
+LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
+  const ConvolutionArguments& a = *arguments;
+  const int64_t lines = a.batches * a.height.output;
+  if (lines == 0 || a.width.output == 0 || a.groups == 0) return;
+  const Split panels = Split::AtMost(CeilDiv(a.groups, kPanelWidth), kTilePanels);
+  const int64_t tile_pixels = kTileFloats / (panels[0].size * kPanelWidth) / kPixels * kPixels;
+  const int64_t across = CeilDiv(a.width.output, tile_pixels);
+  const double cycles = static_cast<double>(lines * a.width.output * CeilDiv(a.groups, kLanes)) *
+                        static_cast<double>(a.height.kernel * a.width.kernel + 4);
+  ForEachUnit<Scratch>(launch, ThreadsFor(launch, cycles), lines * across * panels.pieces(),
+                       [&](int64_t unit, Scratch& scratch) {
+                         const int64_t place = unit / panels.pieces();
+                         const int64_t x = place % across * tile_pixels;
+                         RunTile(launch, a, place / across,
+                                 {x, std::min(tile_pixels, a.width.output - x)},
+                                 panels[unit % panels.pieces()], scratch);
+                       });
+}
+
+}  // namespace limber::cpu

@@ -1,0 +1,340 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/abi.h"
+#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/routines/blocked_product.h"
+#include "kernels/cpu/routines/winograd_transforms.h"
+
+namespace limber::cpu {
+
+// A 3 x 3 convolution as 36 products of [patches, in_channels] and [in_channels, out_channels],
+// where a patch is 4 x 4 outputs: a quarter of the direct method's arithmetic.
+//
+// The weights are transformed as they are used. Stored ones would be four times the size, and take
+// about as long to come from memory. This way the method is also chosen when the image's size is
+// known, and the plain sum is at hand for outputs that are not finite.
+class Winograd {
+ public:
+  static bool Pays(const ConvolutionArguments& a) {
+    const auto fits = [](const ConvolutionAxis& axis) {
+      return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+    };
+    if (!fits(a.height) || !fits(a.width) || a.groups != 1) return false;
+    if (a.in_channels < kLanes || a.in_channels > kMostChannels) return false;
+    const auto in = static_cast<double>(a.in_channels);
+    const auto out = static_cast<double>(RoundUp(a.out_channels, kPanelWidth));
+    const auto pixels = static_cast<double>(a.batches * a.height.output * a.width.output);
+    return Products(a) < 9 * pixels * in * out;
+  }
+
+  Winograd(const abi::Launch* launch, const ConvolutionArguments& a)
+      : launch_(launch),
+        a_(a),
+        down_(CeilDiv(a.height.output, kSide)),
+        across_(CeilDiv(a.width.output, kSide)),
+        depth_step_(std::min(kDepthStep, RoundUp(a.in_channels, kPanelWidth))) {}
+
+  void Run() const {
+    const int64_t threads = ThreadsFor(launch_, Products(a_) / kProductsPerCycle);
+    const int64_t most =
+        std::min(kMostPatches, kInputCapacity / RoundUp(a_.in_channels, depth_step_));
+    const Grid grid = ChooseGrid({1, a_.batches * down_ * across_, a_.out_channels, a_.in_channels},
+                                 threads, most, 4 * kDataCost, 2 * kFilterCost);
+    ForEachUnit<Scratch>(launch_, threads, grid.units(), [&](int64_t unit, Scratch& scratch) {
+      RunUnit(grid.rows[unit / grid.panels.pieces()], grid.panels[unit % grid.panels.pieces()],
+              scratch);
+    });
+  }
+
+ private:
+  static constexpr int64_t kSide = winograd::kOutputs;
+  static constexpr int64_t kPoints = winograd::kPoints;
+  static constexpr int64_t kPositions = kPoints * kPoints;
+
+  static constexpr int64_t kMostPatches = 48;
+  static constexpr int64_t kDepthStep = 64;
+  static constexpr int64_t kInputCapacity = 20480;  // patches times channels
+  static constexpr int64_t kMostChannels = 2048;
+  static constexpr int64_t kFinishedPatches = 4;
+
+  // What transforming a value costs, in multiply-adds.
+  static constexpr int64_t kFilterCost = 4;
+  static constexpr int64_t kDataCost = 8;
+
+  // The extra line in each stride spreads the positions over the cache's sets.
+  static constexpr int64_t kFilterPanelStride = (kDepthStep + 1) * kPanelWidth;
+  static constexpr int64_t kFilterStride = kStripPanels * kFilterPanelStride;
+  static int64_t SumStride(Range patches) { return patches.size * kStripWidth + kPanelWidth; }
+  int64_t InputStride(Range patches) const { return patches.size * depth_step_ + kPanelWidth; }
+
+  struct alignas(abi::kAlignment) Scratch {
+    float zeros[kMostChannels];
+    // A strip's weights for a step of the depth and a row of positions.
+    float filters[kPoints * kFilterStride];
+    float outputs[kSide][kFinishedPatches * kSide][kStripWidth];
+    // [position][patch][kStripWidth]
+    float sums[kPositions * (kMostPatches * kStripWidth + kPanelWidth)];
+    // [step of the depth][position][patch][depth_step_]
+    float inputs[kPositions * (kInputCapacity + kMostChannels / kDepthStep * kPanelWidth)];
+  };
+
+  // The first output of a patch.
+  struct Corner {
+    int64_t batch;
+    int64_t y;
+    int64_t x;
+  };
+
+  // All the work, counted in multiply-adds.
+  static double Products(const ConvolutionArguments& a) {
+    const int64_t patches =
+        a.batches * CeilDiv(a.height.output, kSide) * CeilDiv(a.width.output, kSide);
+    const int64_t in = a.in_channels;
+    const int64_t out = RoundUp(a.out_channels, kPanelWidth);
+    const int64_t rows = patches + kFilterCost * CeilDiv(patches, kMostPatches);
+    return kPositions *
+           (static_cast<double>(rows) * static_cast<double>(in * out) +
+            static_cast<double>(patches) * static_cast<double>(kDataCost * (in + out)));
+  }
+
+  Corner CornerOf(int64_t patch) const {
+    const int64_t line = patch / across_;
+    return {line / down_, line % down_ * kSide, patch % across_ * kSide};
+  }
+
+  // What tap (0, 0) reads for the output at (y, x).
+  const float* InputOr(const float* padding, int64_t batch, int64_t y, int64_t x) const {
+    y -= a_.height.padding;
+    x -= a_.width.padding;
+    if (y < 0 || y >= a_.height.input || x < 0 || x >= a_.width.input) return padding;
+    return a_.input + ((batch * a_.height.input + y) * a_.width.input + x) * a_.in_channels;
+  }
+
+  int64_t TapStride() const { return a_.in_channels * kPanelWidth; }
+
+  const float* WeightsAt(int64_t panel, int64_t channel) const {
+    return a_.weights + panel * 9 * TapStride() + channel * kPanelWidth;
+  }
+
+  void RunUnit(Range patches, Range panels, Scratch& scratch) const {
+    FillFloats(0, a_.in_channels, scratch.zeros);
+    for (int64_t p = 0; p < patches.size; ++p) {
+      TransformPatch(CornerOf(patches.begin + p), InputStride(patches), scratch.zeros,
+                     scratch.inputs + p * depth_step_);
+    }
+    for (int64_t panel = panels.begin; panel < panels.end(); panel += kStripPanels) {
+      const Range strip = {panel, std::min(kStripPanels, panels.end() - panel)};
+      for (int64_t channel = 0; channel < a_.in_channels; channel += depth_step_) {
+        const float* next = WeightsAt(panel, channel + depth_step_);
+        if (channel + depth_step_ >= a_.in_channels) {
+          next = WeightsAt(strip.end() < panels.end() ? strip.end() : panels.begin, 0);
+        }
+        MultiplyStep(patches, strip, {channel, std::min(depth_step_, a_.in_channels - channel)},
+                     next, scratch);
+      }
+      FinishStrip(patches, strip, scratch);
+    }
+  }
+
+  void TransformPatch(const Corner& corner, int64_t stride, const float* zeros, float* to) const {
+    const float* pixels[kPoints][kPoints];
+    for (int y = 0; y < kPoints; ++y) {
+      for (int x = 0; x < kPoints; ++x) {
+        pixels[x][y] = InputOr(zeros, corner.batch, corner.y + y, corner.x + x);
+      }
+    }
+    const int64_t channels = a_.in_channels;
+    for (int64_t step = 0; step < channels; step += depth_step_, to += kPositions * stride) {
+      for (int64_t c = step; c < std::min(step + depth_step_, channels); c += kLanes) {
+        Vector half[kPoints][kPoints];
+#pragma clang loop unroll(disable)
+        for (int x = 0; x < kPoints; ++x) {
+          Vector column[kPoints];
+          Vector points[kPoints];
+          LIMBER_UNROLL for (int y = 0; y < kPoints; ++y) {
+            column[y] = LoadFirst(pixels[x][y] + c, channels - c);
+          }
+          winograd::TransformInput(column, points);
+          LIMBER_UNROLL for (int y = 0; y < kPoints; ++y) half[y][x] = points[y];
+        }
+        float* position = to + (c - step);
+#pragma clang loop unroll(disable)
+        for (const auto& row : half) {
+          Vector points[kPoints];
+          winograd::TransformInput(row, points);
+          LIMBER_UNROLL for (const Vector& point : points) {
+            Store(point, position);
+            position += stride;
+          }
+        }
+      }
+    }
+  }
+
+  // Transforms a panel's weights for one row of positions. `column(at)` gives that row's value for
+  // the column of taps whose first is at `at`.
+  LIMBER_INLINE void TransformFilters(const float* from, int64_t depth, float* to,
+                                      auto column) const {
+    const int64_t tap = TapStride();
+    for (int64_t i = 0; i < depth * kPanelWidth; i += kPanelWidth) {
+      // The nine taps may share a set of the cache, so each line is used up at once.
+      Vector taps[kPanelVectors][3];
+      LIMBER_UNROLL for (int x = 0; x < 3; ++x) {
+        LIMBER_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+          taps[v][x] = column(from + x * tap + i + v * kLanes);
+        }
+      }
+      LIMBER_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+        Vector points[kPoints];
+        winograd::TransformFilter(taps[v], points);
+        LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) {
+          Store(points[x], to + x * kFilterStride + i + v * kLanes);
+        }
+      }
+    }
+  }
+
+  void TransformFilterRow(int64_t row, const float* from, int64_t depth, float* to) const {
+    const int64_t down = 3 * TapStride();
+    if (row == 0 || row == kPoints - 1) {
+      return TransformFilters(from + (row == 0 ? 0 : 2 * down), depth, to,
+                              [](const float* at) { return Load(at); });
+    }
+    const float point = winograd::kPointAt[row];
+    TransformFilters(from, depth, to, [&](const float* at) {
+      return MulAdd(point, MulAdd(point, Load(at + 2 * down), Load(at + down)), Load(at));
+    });
+  }
+
+  // Adds the products over some channels to the sums, while the `next` weights come from memory.
+  void MultiplyStep(Range patches, Range strip, Range channels, const float* next,
+                    Scratch& scratch) const {
+    const Split tiles = Split::AtMost(patches.size, kTileRows);
+    const float* const inputs =
+        scratch.inputs + channels.begin / depth_step_ * kPositions * InputStride(patches);
+    // Four positions share the prefetching of each tap.
+    const int64_t pace = CeilDiv(kLineBytes, 4 * tiles.pieces());
+    const int64_t share = pace * channels.size / static_cast<int64_t>(sizeof(float));
+    for (int64_t position = 0; position < kPositions; ++position) {
+      if (position % kPoints == 0) {
+        for (int64_t p = 0; p < strip.size; ++p) {
+          TransformFilterRow(position / kPoints, WeightsAt(strip.begin + p, channels.begin),
+                             channels.size, scratch.filters + p * kFilterPanelStride);
+        }
+      }
+      const RightPanels right = {scratch.filters + position % kPoints * kFilterStride,
+                                 kFilterPanelStride, strip.size};
+      for (int64_t t = 0; t < tiles.pieces(); ++t) {
+        const Range rows = tiles[t];
+        const Upcoming upcoming = {
+            next + position / 4 * TapStride() + (position % 4 * tiles.pieces() + t) * share,
+            9 * TapStride(), pace};
+        Multiply(StridedRows(inputs + position * InputStride(patches) + rows.begin * depth_step_,
+                             depth_step_, rows.size, channels.size),
+                 right, upcoming,
+                 {scratch.sums + position * SumStride(patches) + rows.begin * kStripWidth,
+                  kStripWidth, channels.begin > 0});
+      }
+    }
+  }
+
+  // Hands the strip to the epilogue, a few adjacent patches at a time.
+  void FinishStrip(Range patches, Range strip, Scratch& scratch) const {
+    const int64_t column = strip.begin * kPanelWidth;
+    const int64_t columns = std::min(strip.size * kPanelWidth, a_.out_channels - column);
+    for (int64_t first = 0; first < patches.size;) {
+      const Corner corner = CornerOf(patches.begin + first);
+      const int64_t count =
+          std::min({kFinishedPatches, patches.size - first, across_ - corner.x / kSide});
+      for (int64_t p = 0; p < count; ++p) {
+        for (int64_t c = 0; c < columns; c += kLanes) {
+          float* const to = &scratch.outputs[0][p * kSide][c];
+          if (!TransformSums(scratch.sums + (first + p) * kStripWidth + c, SumStride(patches),
+                             to)) {
+            Repair({corner.batch, corner.y, corner.x + p * kSide}, column + c, scratch.zeros, to);
+          }
+        }
+      }
+      for (int64_t y = 0; y < std::min(kSide, a_.height.output - corner.y); ++y) {
+        const int64_t line = corner.batch * a_.height.output + corner.y + y;
+        const Tile tile = {scratch.outputs[y][0],
+                           kStripWidth,
+                           0,
+                           line * a_.width.output + corner.x,
+                           std::min(count * kSide, a_.width.output - corner.x),
+                           column,
+                           columns};
+        a_.epilogue(launch_, &tile);
+      }
+      first += count;
+    }
+  }
+
+  static float* OutputAt(float* patch, int64_t y, int64_t x) {
+    return patch + (y * kFinishedPatches * kSide + x) * kStripWidth;
+  }
+
+  // Returns whether the outputs are surely finite.
+  LIMBER_INLINE static bool TransformSums(const float* from, int64_t stride, float* to) {
+    Vector half[kSide][kPoints];
+    LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) {
+      Vector column[kPoints];
+      Vector outputs[kSide];
+      LIMBER_UNROLL for (int y = 0; y < kPoints; ++y) column[y] =
+          Load(from + (y * kPoints + x) * stride);
+      winograd::TransformOutput(column, outputs);
+      LIMBER_UNROLL for (int y = 0; y < kSide; ++y) half[y][x] = outputs[y];
+    }
+    // Every sum reaches one of the four corners.
+    Vector corners = Zeros();
+    LIMBER_UNROLL for (int y = 0; y < kSide; ++y) {
+      Vector outputs[kSide];
+      winograd::TransformOutput(half[y], outputs);
+      LIMBER_UNROLL for (int x = 0; x < kSide; ++x) Store(outputs[x], OutputAt(to, y, x));
+      if (y == 0 || y == kSide - 1) {
+        corners =
+            MulAdd(outputs[0], outputs[0], MulAdd(outputs[kSide - 1], outputs[kSide - 1], corners));
+      }
+    }
+    return AllLess(corners, Splat(__builtin_inff()));
+  }
+
+  // The transforms spread one infinity as NaN over its whole patch, so outputs that are not finite
+  // are summed again directly.
+  __attribute__((noinline)) void Repair(const Corner& corner, int64_t column, const float* zeros,
+                                        float* patch) const {
+    const float* weights = WeightsAt(column / kPanelWidth, 0) + column % kPanelWidth;
+    for (int64_t y = 0; y < kSide; ++y) {
+      Vector sums[kSide];
+      LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
+      for (int64_t tap = 0; tap < 9; ++tap) {
+        const float* pixels[kSide];
+        LIMBER_UNROLL for (int x = 0; x < kSide; ++x) {
+          pixels[x] = InputOr(zeros, corner.batch, corner.y + y + tap / 3, corner.x + x + tap % 3);
+        }
+        for (int64_t c = 0; c < a_.in_channels; ++c) {
+          const Vector weight = Load(weights + tap * TapStride() + c * kPanelWidth);
+          LIMBER_UNROLL for (int x = 0; x < kSide; ++x) sums[x] =
+              MulAdd(pixels[x][c], weight, sums[x]);
+        }
+      }
+      LIMBER_UNROLL for (int x = 0; x < kSide; ++x) {
+        const auto finite_or = [](Register a, Register b) {
+          return hn::IfThenElse(hn::IsFinite(a), a, b);
+        };
+        Store(Map(finite_or, Load(OutputAt(patch, y, x)), sums[x]), OutputAt(patch, y, x));
+      }
+    }
+  }
+
+  const abi::Launch* launch_;
+  const ConvolutionArguments& a_;
+  int64_t down_;  // patches in an image, each way
+  int64_t across_;
+  int64_t depth_step_;
+};
+
+}  // namespace limber::cpu
