@@ -55,17 +55,11 @@ Expr Flatten(const Index& at, const Shape& shape) {
 
 Index Unflatten(Expr position, const Shape& shape) {
   Index at(shape.size(), Dim(0));
-  const std::optional<Dim> size = position.size();
-  Dim stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    const bool outermost = Product(shape.Before(axis)) == 1;
-    if (size) {
-      at[axis] = outermost ? *size / stride : *size / stride % shape[axis];
-    } else {
-      at[axis] = outermost ? position / stride : position / stride % shape[axis];
-    }
-    if (outermost) break;
-    stride *= shape[axis];
+    if (Product(shape.Before(axis)) == 1) return at.With(axis, position);
+    const std::optional<Dim> size = position.size();
+    at[axis] = size ? *size % shape[axis] : position % shape[axis];
+    position = size ? *size / shape[axis] : position / shape[axis];
   }
   return at;
 }
