@@ -55,6 +55,21 @@ Value Full(Builder& op, DType dtype, const Shape& shape, Expr element) {
   return op.Generate(dtype, shape, [&](const Index&) { return element; });
 }
 
+Value Where(Builder& op, Value condition, Value if_true, Value if_false) {
+  ExpectSameType(if_true, if_false);
+  return MapAll(op, if_true.dtype(), {condition, if_true, if_false},
+                [](const auto& x) { return Select(x[0], x[1], x[2]); });
+}
+
+Expr SoleElement(Builder& op, Value x, std::string_view name) {
+  op.Require(Eq(x.count(), 1), "expected one element for ", name, ", got shape ", x.shape());
+  return x[Index(x.rank(), 0)];
+}
+
+void ExpectFloat(Value x) {
+  Expect(IsFloat(x.dtype()), "expected a floating-point type, got ", x.type());
+}
+
 void ExpectSameType(Value a, Value b) {
   Expect(a.dtype() == b.dtype(), "expected inputs of one type, got ", a.type(), " and ", b.type());
 }

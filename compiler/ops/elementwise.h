@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "compiler/ir/builder.h"
@@ -29,6 +30,13 @@ Value Map(Builder& op, Value a, Value b, absl::FunctionRef<Expr(Expr, Expr)> fun
 Value Convert(Builder& op, Value x, DType dtype);
 Value Full(Builder& op, DType dtype, const Shape& shape, Expr element);
 
+// Both sides are read whatever the condition is.
+Value Where(Builder& op, Value condition, Value if_true, Value if_false);
+
+// The element of a tensor that must have just one. `name` is for the message.
+Expr SoleElement(Builder& op, Value x, std::string_view name);
+
 void ExpectSameType(Value a, Value b);
+void ExpectFloat(Value x);
 
 }  // namespace limber

@@ -1,5 +1,8 @@
 #include "compiler/ops/matmul.h"
 
+#include <cmath>
+
+#include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 
@@ -25,6 +28,24 @@ Value MatMul(Builder& op, Value a, Value b, std::optional<DType> dtype) {
                          return a[batch_of(a).Then({at[-2], k})] * b[batch_of(b).Then({k, at[-1]})];
                        });
                      });
+}
+
+Value MatMulAdd(Builder& op, Value a, Value b, Value addend, double alpha, double beta) {
+  const Value product = MatMul(op, a, b, ComputeType(a.dtype()));
+  if (addend) {
+    ExpectSameType(a, addend);
+    RequireBroadcastsTo(op, addend, product.shape());
+  }
+  // Whole factors keep integers exact.
+  const bool whole = IsInteger(a.dtype()) && std::trunc(alpha) == alpha && std::trunc(beta) == beta;
+  auto scaled = [&](Expr x, double factor) {
+    return whole ? x * Cast(x.dtype(), factor) : AsReal(x) * factor;
+  };
+  return op.Generate(a.dtype(), product.shape(), [&](const Index& at) {
+    const Expr term = scaled(product[at], alpha);
+    if (!addend || beta == 0) return term;
+    return term + scaled(Broadcasted(addend, product.shape(), at), beta);
+  });
 }
 
 }  // namespace limber

@@ -13,4 +13,8 @@ namespace limber {
 // will become the epilogue.
 Value MatMul(Builder& op, Value a, Value b, std::optional<DType> dtype = std::nullopt);
 
+// alpha * (a @ b) + beta * addend, where the addend broadcasts to the product. It may be absent,
+// and is not read if beta is 0.
+Value MatMulAdd(Builder& op, Value a, Value b, Value addend, double alpha = 1, double beta = 1);
+
 }  // namespace limber

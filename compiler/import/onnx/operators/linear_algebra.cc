@@ -10,7 +10,20 @@ Outputs AdaptMatMul(Builder& op, OnnxNode& node) {
   return MatMul(op, node.input(0), node.input(1));
 }
 
+Outputs AdaptGemm(Builder& op, OnnxNode& node) {
+  auto factor = [&](int input, std::string_view transposed) {
+    const Value x = node.input(input);
+    Expect(x.rank() == 2, "expected a matrix for input ", input, ", got ", x.type());
+    return node.Flag(transposed) ? Transpose(op, x, {1, 0}) : x;
+  };
+  if (node.opset() < 7) node.Flag("broadcast");  // only permits what is now always done
+  const Value a = factor(0, "transA");
+  const Value b = factor(1, "transB");
+  return MatMulAdd(op, a, b, node.optional_input(2), node.Float("alpha", 1), node.Float("beta", 1));
+}
+
 constexpr OnnxOperator kOperators[] = {
+    {"Gemm", 3, AdaptGemm},
     {"MatMul", 2, AdaptMatMul},
 };
 
