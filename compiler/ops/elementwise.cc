@@ -12,6 +12,14 @@ Shape BroadcastShapes(Builder& op, const Shape& a, const Shape& b) {
   return shape;
 }
 
+void RequireShape(Builder& op, std::string_view name, Value input, const Shape& shape) {
+  Expect(input.rank() == shape.rank(), "expected ", name, " of shape ", shape, ", got ",
+         input.shape());
+  Condition same(true);
+  for (int axis = 0; axis < shape.rank(); ++axis) same = same && Eq(input.dim(axis), shape[axis]);
+  op.Require(same, "expected ", name, " of shape ", shape, ", got ", input.shape());
+}
+
 void RequireBroadcastsTo(Builder& op, Value input, const Shape& shape) {
   Condition fits(input.rank() <= shape.rank());
   for (int axis = -input.rank(); axis < 0 && !fits.refuted(); ++axis) {

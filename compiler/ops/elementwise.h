@@ -11,6 +11,9 @@ namespace limber {
 // The shape that two broadcast to, by NumPy's rule.
 Shape BroadcastShapes(Builder& op, const Shape& a, const Shape& b);
 
+// Requires that `input` has just this shape. `name` is for the message.
+void RequireShape(Builder& op, std::string_view name, Value input, const Shape& shape);
+
 // Requires that `input` broadcasts to `shape` without changing it.
 void RequireBroadcastsTo(Builder& op, Value input, const Shape& shape);
 
