@@ -1,5 +1,6 @@
 #include "compiler/ops/reduce.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "compiler/ops/arithmetic.h"
@@ -13,13 +14,10 @@ using AxisMask = PerAxis<Condition>;
 
 AxisMask MaskOf(Builder& op, const PerAxis<Dim>& axes, int rank) {
   AxisMask mask(rank, Condition(false));
-  Expect(axes.rank() <= rank, "expected at most ", rank, " axes, got ", axes.rank());
   for (Dim given : axes) {
     op.Require(given >= -rank && given < rank, "axis ", given, " is out of range for rank ", rank);
     for (int axis = 0; axis < rank; ++axis) {
-      const Condition named = Eq(given, axis) || Eq(given, axis - rank);
-      op.Require(!(named && mask[axis]), "axis ", axis, " is named twice");
-      mask[axis] = mask[axis] || named;
+      mask[axis] = mask[axis] || Eq(given, axis) || Eq(given, axis - rank);
     }
   }
   return mask;
@@ -43,8 +41,13 @@ Value ReduceMasked(Builder& op, DType dtype, const Shape& shape, const AxisMask&
   });
 }
 
-// Removes the `count` axes of the mask, which have size 1.
-Value DropAxes(Builder& op, Value x, const AxisMask& mask, int count) {
+// Removes the axes of the mask, which have size 1. Ranks are static, so those that come from data
+// must be as many as were `listed`.
+Value DropAxes(Builder& op, Value x, const AxisMask& mask, int listed) {
+  Dim dropped = 0;
+  for (Condition reduced : mask) dropped += reduced.value();
+  const int64_t count = dropped.constant().value_or(std::min(listed, x.rank()));
+  op.Require(Eq(dropped, count), "expected ", count, " distinct axes, got ", dropped);
   Shape shape(x.rank() - count, 0);
   std::vector<Dim> places;  // of each axis in the result, if it stays
   Dim kept = 0;

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/node.h"
-#include "compiler/ops/elementwise.h"
+#include "compiler/ops/determinant.h"
+#include "compiler/ops/einsum.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
 
@@ -22,7 +23,17 @@ Outputs AdaptGemm(Builder& op, OnnxNode& node) {
   return MatMulAdd(op, a, b, node.optional_input(2), node.Float("alpha", 1), node.Float("beta", 1));
 }
 
+Outputs AdaptEinsum(Builder& op, OnnxNode& node) {
+  Values inputs;
+  for (size_t i = 0; i < node.inputs().size(); ++i) inputs.push_back(node.input(i));
+  return Einsum(op, node.Get<std::string>("equation"), inputs);
+}
+
+Outputs AdaptDet(Builder& op, OnnxNode& node) { return Determinant(op, node.input(0)); }
+
 constexpr OnnxOperator kOperators[] = {
+    {"Det", 1, AdaptDet},
+    {"Einsum", OnnxOperator::kAnyCount, AdaptEinsum},
     {"Gemm", 3, AdaptGemm},
     {"MatMul", 2, AdaptMatMul},
 };

@@ -1,7 +1,10 @@
 #include "compiler/ops/reduce.h"
 
 #include "compiler/import/onnx/node.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/loss.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/scan.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -36,11 +39,37 @@ Outputs AdaptRowwise(Builder& op, OnnxNode& node) {
   return Reshape(op, kFunction(op, Reshape(op, x, rows), -1), x.shape());
 }
 
+template <Op kCombine>
+Outputs AdaptCumulative(Builder& op, OnnxNode& node) {
+  const Dim axis = op.SizeOf(SoleElement(op, node.input(1), "the axis"));
+  return Accumulate(op, node.input(0), axis, kCombine,
+                    {.exclusive = node.Flag("exclusive"), .reverse = node.Flag("reverse")});
+}
+
+LossOptions OptionsOfLoss(OnnxNode& node) {
+  return {.weights = node.optional_input(2),
+          .ignored_label = node.Find<int64_t>("ignore_index"),
+          .reduction = node.Choice<LossReduction>("reduction", {"mean", "sum", "none"})};
+}
+
+Outputs AdaptNegativeLogLikelihoodLoss(Builder& op, OnnxNode& node) {
+  return NegativeLogLikelihood(op, node.input(0), node.input(1), OptionsOfLoss(node));
+}
+
+Outputs AdaptSoftmaxCrossEntropyLoss(Builder& op, OnnxNode& node) {
+  const Value log_probabilities = LogSoftmax(op, node.input(0), 1);
+  return {NegativeLogLikelihood(op, log_probabilities, node.input(1), OptionsOfLoss(node)),
+          log_probabilities};
+}
+
 constexpr OnnxOperator kOperators[] = {
     {"ArgMax", 1, AdaptArgExtreme<Op::kMaximum>},
     {"ArgMin", 1, AdaptArgExtreme<Op::kMinimum>},
+    {"CumProd", 2, AdaptCumulative<Op::kMultiply>},
+    {"CumSum", 2, AdaptCumulative<Op::kAdd>},
     {"Hardmax", 1, AdaptRowwise<Hardmax>},
     {"LogSoftmax", 1, AdaptRowwise<LogSoftmax>},
+    {"NegativeLogLikelihoodLoss", 3, AdaptNegativeLogLikelihoodLoss},
     {"ReduceL1", 2, AdaptReduce<Statistic::kL1Norm>},
     {"ReduceL2", 2, AdaptReduce<Statistic::kL2Norm>},
     {"ReduceLogSum", 2, AdaptReduce<Statistic::kLogSum>},
@@ -52,9 +81,10 @@ constexpr OnnxOperator kOperators[] = {
     {"ReduceSum", 2, AdaptReduce<Statistic::kSum>},
     {"ReduceSumSquare", 2, AdaptReduce<Statistic::kSumOfSquares>},
     {"Softmax", 1, AdaptRowwise<Softmax>},
+    {"SoftmaxCrossEntropyLoss", 3, AdaptSoftmaxCrossEntropyLoss},
 };
 
-const OnnxFamily kFamily("Reductions", kOperators);
+const OnnxFamily kFamily("Reductions and losses", kOperators);
 
 }  // namespace
 }  // namespace limber::onnx_import

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/ir/builder.h"
+
+// Attention and what surrounds it. Tensors are [batch, heads, tokens, depth].
+namespace limber {
+
+// Views to and from [batch, tokens, heads * depth].
+Value SplitHeads(Builder& op, Value x, Dim heads);
+Value MergeHeads(Builder& op, Value x);
+
+struct AttentionOptions {
+  std::optional<double> scale;  // by default, 1 / sqrt(depth)
+  // Broadcasts to [batch, heads, queries, keys]. A bool admits a key, and a number is added.
+  Value mask;
+  // If present, query i sees the keys up to i + causal_offset.
+  std::optional<Dim> causal_offset;
+  Value key_counts;    // [batch]: how many keys are not padding
+  double softcap = 0;  // if positive, bounds the scores of the keys that are not excluded
+  bool softmax_in_float64 = false;
+};
+
+struct AttentionResult {
+  Value output;
+  // The stages of [batch, heads, queries, keys], in a ComputeType.
+  Value scaled;
+  Value masked;
+  Value capped;
+  Value weights;
+};
+
+// Consecutive heads of `query` may share one of `key` and `value`. A query that the mask or the
+// counts leave no key gives zeros.
+AttentionResult Attention(Builder& op, Value query, Value key, Value value,
+                          const AttentionOptions& options);
+
+// Rotates pairs among the first elements of each head: neighbours if `interleaved`, else one from
+// each half. The tables broadcast to [batch, tokens, pairs].
+Value RotatePairs(Builder& op, Value x, Value cosines, Value sines, Dim pairs, bool interleaved);
+
+// The rows of `table` at `positions`. One that it lacks is a fault.
+Value RowsAtPositions(Builder& op, Value table, Value positions);
+
+}  // namespace limber

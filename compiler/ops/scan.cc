@@ -1,0 +1,42 @@
+#include "compiler/ops/scan.h"
+
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/movement.h"
+
+namespace limber {
+
+Shape SizesAround(Builder& op, const Shape& shape, Dim axis) {
+  const int rank = shape.rank();
+  op.Require(axis >= -rank && axis < rank, "axis ", axis, " is out of range for rank ", rank);
+  Shape sizes(3, 1);
+  for (int i = 0; i < rank; ++i) {
+    const Condition named = Eq(axis, i) || Eq(axis, i - rank);
+    sizes[0] = Select(named, Product(shape.Before(i)), sizes[0]);
+    sizes[1] = Select(named, shape[i], sizes[1]);
+    sizes[2] = Select(named, Product(shape.From(i + 1)), sizes[2]);
+  }
+  return sizes;
+}
+
+Value Accumulate(Builder& op, Value x, Dim axis, Op combine, ScanOptions options) {
+  const Shape shape = SizesAround(op, x.shape(), axis);
+  const Value rows = Reshape(op, x, shape);
+  const DType dtype = ComputeType(x.dtype());
+  const Dim last = shape[1] - 1;
+  auto at_step = [&](const Index& at, Expr step) {
+    return at.With(1, options.reverse ? last - step : step);
+  };
+  const Value terms = op.Generate(dtype, shape, [&](const Index& at) {
+    if (!options.exclusive) return rows[at];
+    const Expr step = at_step(at, at[1])[1];
+    return If(step > 0, rows[at_step(at, step - 1)], Identity(combine, dtype));
+  });
+  const Value totals =
+      op.Update(terms, shape.With(1, Max(last, Dim(0))), [&](const Index& at, Value current) {
+        const Index next = at_step(at, at[1] + 1);
+        return Builder::Store{next, Apply(combine, {current[at_step(at, at[1])], current[next]})};
+      });
+  return Convert(op, Reshape(op, totals, x.shape()), x.dtype());
+}
+
+}  // namespace limber
