@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,14 @@
 
 namespace limber::onnx_import {
 
+// The graph that a Loop, a Scan or a SequenceMap runs.
+struct OnnxBody {
+  std::vector<std::optional<int>> declared_ranks;  // one for each input
+  size_t output_count;
+  // Adds a copy of it where the builder stands.
+  std::function<Values(const Values& inputs)> import;
+};
+
 // One ONNX node, as an operator's adapter sees it. Protobuf stays behind this, so adapters build
 // fast.
 //
@@ -21,7 +30,7 @@ class OnnxNode {
  public:
   // A tensor attribute is a constant Value.
   using Attribute = std::variant<int64_t, float, std::string, Value, std::vector<int64_t>,
-                                 std::vector<float>, std::vector<std::string>>;
+                                 std::vector<float>, std::vector<std::string>, Type>;
 
   virtual ~OnnxNode() = default;
 
@@ -35,6 +44,12 @@ class OnnxNode {
 
   virtual int output_count() const = 0;
   virtual bool has_output(int i) const = 0;
+
+  // For an operator whose results' ranks depend on sizes. If only the run can tell, this node and
+  // those after it are imported once for each answer, until their ranks agree again.
+  virtual bool Decide(Condition condition) = 0;
+
+  virtual OnnxBody TakeBody() = 0;
 
   // T is one of Attribute's types.
   template <typename T>

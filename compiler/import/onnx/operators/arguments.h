@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "compiler/import/onnx/node.h"
+
+namespace limber::onnx_import {
+
+// A list of integers that was the attribute `name` until opset `since` made it an input.
+inline std::optional<Shape> FindSizes(Builder& op, OnnxNode& node, std::string_view name,
+                                      size_t input, int since) {
+  if (node.opset() >= since) {
+    const Value list = node.optional_input(input);
+    return list ? std::optional(op.SizesOf(list)) : std::nullopt;
+  }
+  Expect(!node.optional_input(input), "'", name, "' is an attribute before opset ", since);
+  const auto list = node.Find<std::vector<int64_t>>(name);
+  return list ? std::optional(Shape(list->begin(), list->end())) : std::nullopt;
+}
+
+inline Shape GetSizes(Builder& op, OnnxNode& node, std::string_view name, size_t input, int since) {
+  std::optional<Shape> sizes = FindSizes(op, node, name, input, since);
+  if (!sizes) Refuse("'", name, "' is missing");
+  return *std::move(sizes);
+}
+
+// 0, 1, ... count - 1: what a list of axes that is left out stands for.
+inline Shape FirstAxes(int count) {
+  const Axes axes = AxisRange(0, count);
+  return {axes.begin(), axes.end()};
+}
+
+}  // namespace limber::onnx_import

@@ -1,0 +1,197 @@
+#include "compiler/ops/indexing.h"
+
+#include <algorithm>
+
+#include "compiler/ops/elementwise.h"
+
+namespace limber {
+namespace {
+
+// Turns the elements of a tensor of indices into positions on one axis. Where the indices are
+// constants or one size, they are checked once, as sizes, and not by the kernel.
+class Positions {
+ public:
+  // The indices are every `stride`th element from `first`.
+  Positions(Builder& op, Value indices, Dim size, int64_t first = 0, int64_t stride = 1)
+      : op_(op), indices_(indices), size_(size) {
+    Expect(IsInteger(indices.dtype()) && indices.dtype() != DType::kUInt64,
+           "expected signed integer indices, got ", indices.type());
+    if (const auto bounds = Bounds(first, stride)) {
+      for (Dim index : {bounds->first, bounds->second}) {
+        op.Require(index >= -size && index < size, "index ", index, kOutOfRange, size);
+      }
+      is_checked_ = true;
+      may_be_negative_ = !(bounds->first >= 0).proved();
+    } else {
+      // A bad index reads position 0, so there has to be one.
+      op.Require(size > 0 || Eq(indices.count(), 0), "every index", kOutOfRange, "0");
+    }
+  }
+
+  Expr operator[](const Index& at) const {
+    const Expr index = Cast(DType::kInt64, indices_[at]);
+    const Expr position =
+        may_be_negative_ ? Select(index < 0, Min(index, 0) + size_, index) : index;
+    if (is_checked_) return position;
+    return If(index >= Expr(-size_) && index < Expr(size_), position,
+              op_.Fault(DType::kInt64, "index ", index, kOutOfRange, size_));
+  }
+
+ private:
+  static constexpr std::string_view kOutOfRange = " is out of range for an axis of size ";
+
+  std::optional<std::pair<Dim, Dim>> Bounds(int64_t first, int64_t stride) const {
+    const int64_t count = indices_.count().constant().value_or(0);
+    if (count == 0 || !indices_.is_tracked()) return std::nullopt;
+    if (!indices_.is_constant()) {
+      const std::optional<Expr> only =
+          count == stride ? indices_.known_element(first) : std::nullopt;
+      const std::optional<Dim> index = only ? only->size() : std::nullopt;
+      return index ? std::optional(std::pair(*index, *index)) : std::nullopt;
+    }
+    const DType dtype = indices_.dtype();
+    Range range{Range::kHighest, Range::kLowest};
+    for (int64_t i = first; i < count; i += stride) {
+      const int64_t index = Scalar::Read(dtype, &indices_.bytes()[i * ByteSize(dtype)]).integer();
+      range = Hull(range, {index, index});
+    }
+    return std::pair<Dim, Dim>(range.low, range.high);
+  }
+
+  Builder& op_;
+  Value indices_;
+  Dim size_;
+  bool is_checked_ = false;
+  bool may_be_negative_ = true;
+};
+
+// The same for rows of coordinates, one for each of `sizes`.
+class Coordinates {
+ public:
+  Coordinates(Builder& op, Value indices, const Shape& sizes) {
+    op.Require(Eq(indices.dim(-1), sizes.rank()), "expected ", sizes.rank(),
+               " coordinates on the last axis of the indices, got ", indices.shape());
+    for (int axis = 0; axis < sizes.rank(); ++axis) {
+      positions_.emplace_back(op, indices, sizes[axis], axis, sizes.rank());
+    }
+  }
+
+  Index operator[](const Index& row) const {
+    Index result;
+    for (const Positions& axis : positions_) result.push_back(axis[row.Then({result.rank()})]);
+    return result;
+  }
+
+ private:
+  std::vector<Positions> positions_;
+};
+
+void RequireSameShape(Builder& op, std::string_view what, const Shape& expected, const Shape& got) {
+  Expect(expected.rank() == got.rank(), "expected ", what, " of rank ", expected.rank(), ", got ",
+         got);
+  for (int axis = 0; axis < got.rank(); ++axis) {
+    op.Require(Eq(expected[axis], got[axis]), "expected ", what, " of shape ", expected, ", got ",
+               got);
+  }
+}
+
+void RequireWithin(Builder& op, Value indices, Value x, int64_t axis) {
+  Expect(indices.rank() == x.rank(), "expected indices of rank ", x.rank(), ", got ",
+         indices.type());
+  for (int64_t other : OtherAxes({axis}, x.rank())) {
+    op.Require(indices.dim(other) <= x.dim(other), "expected indices no larger than ", x.shape(),
+               " but on axis ", axis, ", got ", indices.shape());
+  }
+}
+
+Builder::Store Combined(Value current, const Index& position, Expr update,
+                        std::optional<Op> combine) {
+  if (!combine) return {position, update};
+  if (update.dtype() == DType::kBool) {
+    combine = combine == Op::kAdd || combine == Op::kMaximum ? Op::kOr : Op::kAnd;
+  }
+  return {position, Apply(*combine, {current[position], update})};
+}
+
+}  // namespace
+
+Value Gather(Builder& op, Value x, Value indices, int64_t axis) {
+  axis = NormalizeAxis(axis, x.rank());
+  const Positions positions(op, indices, x.dim(axis));
+  const Shape shape = x.shape().Before(axis).Then(indices.shape()).Then(x.shape().From(axis + 1));
+  return op.Generate(x.dtype(), shape, [&](const Index& at) {
+    const Expr position = positions[at.From(axis).Before(indices.rank())];
+    return x[at.Before(axis).Then({position}).Then(at.From(axis + indices.rank()))];
+  });
+}
+
+Value GatherElements(Builder& op, Value x, Value indices, int64_t axis) {
+  RequireWithin(op, indices, x, axis);
+  const Positions positions(op, indices, x.dim(axis));
+  return op.Generate(x.dtype(), indices.shape(),
+                     [&](const Index& at) { return x[at.With(axis, positions[at])]; });
+}
+
+Value GatherNd(Builder& op, Value x, Value indices, int depth, int batch_rank) {
+  Expect(batch_rank >= 0 && batch_rank < indices.rank() && batch_rank + depth <= x.rank(),
+         "cannot index ", depth, " axes of ", x.type(), " after ", batch_rank, " batch axes with ",
+         indices.type());
+  RequireSameShape(op, "a batch", x.shape().Before(batch_rank), indices.shape().Before(batch_rank));
+  const Coordinates coordinates(op, indices, x.shape().From(batch_rank).Before(depth));
+  const Shape rows = indices.shape().Before(-1);
+  return op.Generate(x.dtype(), rows.Then(x.shape().From(batch_rank + depth)),
+                     [&](const Index& at) {
+                       const Index picked = coordinates[at.Before(rows.rank())];
+                       return x[at.Before(batch_rank).Then(picked).Then(at.From(rows.rank()))];
+                     });
+}
+
+Value ScatterElements(Builder& op, Value x, Value indices, Value updates, int64_t axis,
+                      std::optional<Op> combine) {
+  ExpectSameType(x, updates);
+  RequireWithin(op, indices, x, axis);
+  RequireSameShape(op, "updates", indices.shape(), updates.shape());
+  const Positions positions(op, indices, x.dim(axis));
+  return op.Update(x, indices.shape(), [&](const Index& at, Value current) {
+    return Combined(current, at.With(axis, positions[at]), updates[at], combine);
+  });
+}
+
+Value ScatterNd(Builder& op, Value x, Value indices, Value updates, std::optional<Op> combine) {
+  ExpectSameType(x, updates);
+  const Shape rows = indices.shape().Before(-1);
+  const int depth = rows.rank() + x.rank() - updates.rank();
+  Expect(depth >= 0 && depth <= x.rank(), "the rank of the updates ", updates.type(),
+         " does not fit ", x.type(), " and the indices ", indices.type());
+  const Shape domain = rows.Then(x.shape().From(depth));
+  RequireSameShape(op, "updates", domain, updates.shape());
+  const Coordinates coordinates(op, indices, x.shape().Before(depth));
+  return op.Update(x, domain, [&](const Index& at, Value current) {
+    const Index position = coordinates[at.Before(rows.rank())].Then(at.From(rows.rank()));
+    return Combined(current, position, updates[at], combine);
+  });
+}
+
+Value WriteRows(Builder& op, Value cache, Value rows, Value starts, int64_t axis, bool circular) {
+  ExpectSameType(cache, rows);
+  Expect(NormalizeAxis(axis, cache.rank()) != 0, "expected an axis other than the batch's");
+  const Dim capacity = cache.dim(axis);
+  const Dim length = rows.dim(axis);
+  RequireSameShape(op, "an update", cache.shape().With(axis, length), rows.shape());
+  op.Require(length <= capacity, "cannot write ", length, " rows into a cache of ", capacity);
+  if (starts) RequireSameShape(op, "write indices", {cache.dim(0)}, starts.shape());
+  auto first_row = [&](Expr batch) {
+    if (!starts) return Expr(0);
+    const Expr start = Cast(DType::kInt64, starts[{batch}]);
+    if (circular) return FloorModulo(start, capacity);
+    return If(start >= 0 && start <= Expr(capacity - length), start,
+              op.Fault(DType::kInt64, "cannot write ", length, " rows at ", start,
+                       " into a cache of ", capacity));
+  };
+  return op.Update(cache, rows.shape(), [&](const Index& at, Value) {
+    const Expr row = first_row(at[0]) + at[axis];
+    return Builder::Store{at.With(axis, circular ? row % capacity : row), rows[at]};
+  });
+}
+
+}  // namespace limber
