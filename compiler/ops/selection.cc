@@ -9,16 +9,6 @@ namespace {
 
 constexpr DType kInt64 = DType::kInt64;
 
-// An int64 that is ordered as `x` is.
-Expr SortKey(Expr x) {
-  if (x.dtype() == DType::kUInt64) return Cast(kInt64, x) ^ Lowest(kInt64);
-  if (!IsFloat(x.dtype())) return Cast(kInt64, x);
-  const Expr magnitude = Bitcast(x.dtype() == DType::kFloat64 ? kInt64 : DType::kInt32, Abs(x));
-  const Expr key =
-      Select(IsNan(x), Highest(magnitude.dtype()), Select(x < 0, -magnitude, magnitude));
-  return Cast(kInt64, key);
-}
-
 // The slices of `x` at a list of positions, which must all be valid.
 Value Pick(Builder& op, Value x, Value positions, int64_t axis = 0) {
   return op.Generate(x.dtype(), x.shape().With(axis, positions.dim(0)),
@@ -73,6 +63,15 @@ Value Rises(Builder& op, Value earlier) {
 }
 
 }  // namespace
+
+Expr SortKey(Expr x) {
+  if (x.dtype() == DType::kUInt64) return Cast(kInt64, x) ^ Lowest(kInt64);
+  if (!IsFloat(x.dtype())) return Cast(kInt64, x);
+  const Expr magnitude = Bitcast(x.dtype() == DType::kFloat64 ? kInt64 : DType::kInt32, Abs(x));
+  const Expr key =
+      Select(IsNan(x), Highest(magnitude.dtype()), Select(x < 0, -magnitude, magnitude));
+  return Cast(kInt64, key);
+}
 
 Value NonZeroPositions(Builder& op, Value list) { return Rises(op, CountEarlier(op, list)); }
 

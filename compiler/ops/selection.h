@@ -6,6 +6,9 @@
 // equal and the greatest.
 namespace limber {
 
+// An int64 that is ordered as `x` is.
+Expr SortKey(Expr x);
+
 // Where a list is not zero, in ascending order.
 Value NonZeroPositions(Builder& op, Value list);
 
