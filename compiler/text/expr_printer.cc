@@ -62,11 +62,6 @@ std::string MessageText(absl::Span<const std::string> pieces,
 bool IsReductionVariable(Dim index) { return index.index_number() >= kMaxRank; }
 bool IsZeroOrOne(Dim size) { return size.range().low >= 0 && size.range().high <= 1; }
 
-std::string_view FunctionName(Op op) {
-  if (op == Op::kMinimum) return "min";
-  return op == Op::kMaximum ? "max" : Info(op).name;
-}
-
 }  // namespace
 
 std::string Spell(std::string_view name) {

@@ -58,6 +58,11 @@ inline constexpr Infix kInfixes[] = {
     {"%", Precedence::kProduct, Op::kRemainder},
 };
 
+constexpr std::string_view FunctionName(Op op) {
+  if (op == Op::kMinimum) return "min";
+  return op == Op::kMaximum ? "max" : Info(op).name;
+}
+
 struct ReductionName {
   std::string_view name;
   Op combine;
