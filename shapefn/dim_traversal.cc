@@ -65,6 +65,12 @@ int CountDivisions(Dim dim) {
   return count;
 }
 
+// a / b, with (x / c) / b written as x / (c * b).
+Dim FlatQuotient(Dim a, Dim b) {
+  const bool nests = a.Is(kFloorDivide) && a.operands()[1].range().low >= 0 && b.range().low >= 0;
+  return nests ? a.operands()[0] / (a.operands()[1] * b) : a / b;
+}
+
 std::optional<int64_t> Evaluate(Dim dim, absl::FunctionRef<int64_t(Dim)> value_of,
                                 absl::flat_hash_map<Dim, int64_t>& known) {
   if (IsVariable(dim)) return value_of(dim);
@@ -161,7 +167,8 @@ Dim Recombine(Dim dim) {
   if (divisions < 2) return dim;
   auto rewrite = [](Dim atom, absl::Span<const Dim> operands) {
     if (operands.empty()) return atom;
-    if (atom.Is(kModulo)) return operands[0] - operands[1] * (operands[0] / operands[1]);
+    if (atom.Is(kFloorDivide)) return FlatQuotient(operands[0], operands[1]);
+    if (atom.Is(kModulo)) return operands[0] - operands[1] * FlatQuotient(operands[0], operands[1]);
     return Apply(atom.opcode(), operands);
   };
   const Dim recombined = Rewriter(rewrite)(dim);
