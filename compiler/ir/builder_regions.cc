@@ -17,6 +17,39 @@ Type WithVaryingSizes(Type type) {
   return type;
 }
 
+bool IsInner(Dim size, uint32_t first_inner_id) {
+  return std::ranges::any_of(Symbols(size),
+                             [&](Dim symbol) { return symbol.id() >= first_inner_id; });
+}
+
+// One branch's size serves both if the condition makes them equal, as after `n == 1 ? 1 : n`.
+Type JoinBranches(Condition condition, const Type& a, const Type& b, uint32_t first_inner_id) {
+  Type joined = JoinTypes(a, b, first_inner_id);
+  if (!a.is_tensor() || !b.is_tensor()) return joined;
+  for (int axis = 0; axis < joined.shape.rank(); ++axis) {
+    const Dim size = Select(condition, a.shape[axis], b.shape[axis]);
+    if ((size == a.shape[axis] || size == b.shape[axis]) && !IsInner(size, first_inner_id)) {
+      joined.shape[axis] = size;
+    }
+  }
+  return joined;
+}
+
+// Makes a loop's body append `element` to a sequence that it carries, and gives the empty one to
+// start from.
+Value Collect(Builder& op, Block& body, Dim trip, Value element, uint32_t first_inner_id) {
+  Type type = JoinTypes(element.type(), element.type(), first_inner_id);
+  Expect(!type.is_sequence && !type.is_optional, "expected a tensor from each trip, got ", type);
+  type.is_sequence = true;
+  {
+    const Builder::RegionScope scope(op, body);
+    const Value collected = body.parameters.emplace_back(type);
+    body.results.push_back(
+        op.Add(primitive::SequenceInsert{trip}, {collected, element}, {type}).result());
+  }
+  return op.Add(primitive::NewSequence{}, {}, {type}).result();
+}
+
 }  // namespace
 
 Type JoinTypes(const Type& a, const Type& b, uint32_t first_inner_id) {
@@ -31,9 +64,7 @@ Type JoinTypes(const Type& a, const Type& b, uint32_t first_inner_id) {
   }
   for (int axis = 0; axis < joined.shape.rank(); ++axis) {
     Dim& size = joined.shape[axis];
-    auto is_inner = [&](Dim symbol) { return symbol.id() >= first_inner_id; };
-    if (size != other.shape[axis] || std::ranges::any_of(Symbols(size), is_inner))
-      size = limber::kVaries;
+    if (size != other.shape[axis] || IsInner(size, first_inner_id)) size = limber::kVaries;
   }
   joined.is_optional = a.is_optional || b.is_optional;
   return joined;
@@ -60,8 +91,8 @@ Values Builder::AddIf(Condition condition, Block if_true, Block if_false, uint32
          if_false.results.size());
   std::vector<Type> types;
   for (size_t i = 0; i < if_true.results.size(); ++i) {
-    types.push_back(WithFreshSymbols(
-        JoinTypes(if_true.results[i].type(), if_false.results[i].type(), first_inner_id)));
+    types.push_back(WithFreshSymbols(JoinBranches(condition, if_true.results[i].type(),
+                                                  if_false.results[i].type(), first_inner_id)));
   }
   Node& node = Add(primitive::If{condition}, {}, types);
   node.regions.push_back(std::move(if_true));
@@ -93,8 +124,10 @@ Values Builder::Loop(Dim trips, const Values& initial,
   std::vector<Type> types;
   for (Value value : initial) types.push_back(value.type());
 
+  const size_t nesting = std::ranges::count_if(
+      scopes_, [](const Scope& scope) { return !scope.block->parameters.empty(); });
   for (int round = 0;; ++round) {
-    if (round >= kMaxHopefulRounds || scopes_.size() > kMaxHopefulNesting) {
+    if (round >= kMaxHopefulRounds || nesting > kMaxHopefulNesting) {
       std::ranges::transform(types, types.begin(), WithVaryingSizes);
     }
     Block block;
@@ -105,7 +138,7 @@ Values Builder::Loop(Dim trips, const Values& initial,
       return body(trip, block.parameters);
     }();
     origin_ = origin;
-    Expect(step.carried.size() == initial.size(), "expected the body to give ", initial.size(),
+    Expect(step.carried.size() >= initial.size(), "expected the body to give ", initial.size(),
            " carried values, got ", step.carried.size());
 
     const std::vector<Type> assumed = types;
@@ -115,8 +148,13 @@ Values Builder::Loop(Dim trips, const Values& initial,
     if (types != assumed) continue;
 
     std::ranges::transform(types, types.begin(), WithFreshSymbols);
-    block.results = std::move(step.carried);
-    Node& node = Add(primitive::Loop{trips, trip, step.proceed}, initial, types);
+    Values operands = initial;
+    block.results.assign(step.carried.begin(), step.carried.begin() + std::ssize(initial));
+    for (size_t i = initial.size(); i < step.carried.size(); ++i) {
+      operands.push_back(Collect(*this, block, trip, step.carried[i], first_inner_id));
+      types.push_back(operands.back().type());
+    }
+    Node& node = Add(primitive::Loop{trips, trip, step.proceed}, std::move(operands), types);
     node.regions.push_back(std::move(block));
     return node.results;
   }

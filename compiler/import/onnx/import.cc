@@ -26,13 +26,16 @@ absl::StatusOr<Graph> ImportOnnx(const std::string& path, const ImportOptions& o
     for (const onnx::ValueInfoProto* input : plan.main.declared_inputs) {
       graph.input_names.emplace_back(input->name());
     }
-    for (const auto& output : model->graph().output()) graph.output_names.push_back(output.name());
     graph.body.parameters = DeclareInputs(plan.main.declared_inputs, options.shapes);
 
     Builder op(graph.body);
     TensorReader tensors(model, path);
-    graph.body.results =
+    const Values results =
         Walker(plan, op, tensors, options).Import(plan.main, graph.body.parameters);
+    for (const onnx::ValueInfoProto& output : model->graph().output()) {
+      graph.body.results.push_back(DeclareOutput(op, output, results[graph.output_names.size()]));
+      graph.output_names.push_back(output.name());
+    }
     return graph;
   } catch (const UnsupportedOperator&) {
     return absl::UnimplementedError(unsupported);

@@ -11,7 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "compiler/ir/model_error.h"
+#include "compiler/ops/optional.h"
 #include "formats/tensor_proto.h"
 
 namespace limber::onnx_import {
@@ -95,6 +95,13 @@ Type InputType(const onnx::ValueInfoProto& input, const ShapeOverride* given,
 }
 
 }  // namespace
+
+Value DeclareOutput(Builder& op, const onnx::ValueInfoProto& output, Value value) {
+  op.set_origin(Origin(absl::StrCat("output '", output.name(), "'")));
+  if (output.type().has_optional_type()) return AsOptional(op, value);
+  const bool is_plain = output.type().has_tensor_type() || output.type().has_sequence_type();
+  return is_plain ? Content(op, value) : value;
+}
 
 Type TypeWithoutShape(const onnx::TypeProto& declared) {
   const onnx::TypeProto& element = ElementType(declared);
