@@ -1,90 +1,49 @@
 #include "compiler/ops/reduce.h"
 
-#include <algorithm>
 #include <functional>
 
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/reshaping.h"
 
 namespace limber {
 namespace {
 
-// For each axis, whether a reduction runs over it.
-using AxisMask = PerAxis<Condition>;
-
-AxisMask MaskOf(Builder& op, const PerAxis<Dim>& axes, int rank) {
-  AxisMask mask(rank, Condition(false));
-  for (Dim given : axes) {
-    op.Require(given >= -rank && given < rank, "axis ", given, " is out of range for rank ", rank);
-    for (int axis = 0; axis < rank; ++axis) {
-      mask[axis] = mask[axis] || Eq(given, axis) || Eq(given, axis - rank);
-    }
-  }
-  return mask;
-}
-
-// `shape` with 1 for each axis whose mask differs from `wanted`.
-Shape SizesWhere(const AxisMask& mask, bool wanted, Shape shape) {
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    shape[axis] = Select(wanted ? mask[axis] : !mask[axis], shape[axis], 1);
-  }
+// `shape` with 1 for each axis that is not reduced, or for each that is.
+Shape ReducedSizes(const AxisChoice& axes, Shape shape) {
+  for (int i = 0; i < shape.rank(); ++i) shape[i] = Select(axes.Includes(i), shape[i], 1);
   return shape;
 }
+Shape KeptSizes(const AxisChoice& axes, const Shape& shape) {
+  return axes.Spread(Shape(axes.count(), 1), shape);
+}
 
-Value ReduceMasked(Builder& op, DType dtype, const Shape& shape, const AxisMask& mask, Op combine,
+Value ReduceChosen(Builder& op, DType dtype, const Shape& shape, const AxisChoice& axes, Op combine,
                    Builder::Element term, absl::FunctionRef<Expr(Expr)> finish) {
-  return op.Generate(dtype, SizesWhere(mask, false, shape), [&](const Index& at) {
-    return finish(Reduce(combine, SizesWhere(mask, true, shape), [&](Index k) {
+  return op.Generate(dtype, KeptSizes(axes, shape), [&](const Index& at) {
+    return finish(Reduce(combine, ReducedSizes(axes, shape), [&](Index k) {
       for (int axis = 0; axis < k.rank(); ++axis) k[axis] = k[axis] + at[axis];  // one is 0
       return term(k);
     }));
   });
 }
 
-// Removes the axes of the mask, which have size 1. Ranks are static, so those that come from data
-// must be as many as were `listed`.
-Value DropAxes(Builder& op, Value x, const AxisMask& mask, int listed) {
-  Dim dropped = 0;
-  for (Condition reduced : mask) dropped += reduced.value();
-  const int64_t count = dropped.constant().value_or(std::min(listed, x.rank()));
-  op.Require(Eq(dropped, count), "expected ", count, " distinct axes, got ", dropped);
-  Shape shape(x.rank() - count, 0);
-  std::vector<Dim> places;  // of each axis in the result, if it stays
-  Dim kept = 0;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    places.push_back(Select(mask[axis], -1, kept));
-    kept += (!mask[axis]).value();
-    for (int place = 0; place < shape.rank(); ++place) {
-      shape[place] = Select(Eq(places[axis], place), x.dim(axis), shape[place]);
-    }
-  }
-  return op.Generate(x.dtype(), shape, [&](const Index& at) {
-    Index from(x.rank(), Dim(0));
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      for (int place = 0; place < shape.rank(); ++place) {
-        from[axis] = from[axis] + at[place] * Eq(places[axis], place).value();
-      }
-    }
-    return x[from];
-  });
-}
-
-Value LogSumExp(Builder& op, Value x, const AxisMask& mask) {
+Value LogSumExp(Builder& op, Value x, const AxisChoice& axes) {
   const DType dtype = IsFloat(x.dtype()) ? ComputeType(x.dtype()) : DType::kFloat64;
-  const Value shift = ReduceMasked(
-      op, dtype, x.shape(), mask, Op::kMaximum, [&](const Index& at) { return AsReal(x[at]); },
+  const Value shift = ReduceChosen(
+      op, dtype, x.shape(), axes, Op::kMaximum, [&](const Index& at) { return AsReal(x[at]); },
       [](Expr greatest) { return Select(IsFinite(greatest), greatest, 0); });
-  const Value log_sum = ReduceMasked(
-      op, dtype, x.shape(), mask, Op::kAdd,
+  const Value log_sum = ReduceChosen(
+      op, dtype, x.shape(), axes, Op::kAdd,
       [&](const Index& at) { return Exp(AsReal(x[at]) - Broadcasted(shift, x.shape(), at)); }, Log);
   return Map(op, log_sum, shift, std::plus(), x.dtype());
 }
 
-Value SummarizeMasked(Builder& op, Value x, Statistic statistic, const AxisMask& mask) {
+Value StatisticOver(Builder& op, Value x, Statistic statistic, const AxisChoice& axes) {
   using Function = absl::FunctionRef<Expr(Expr)>;
   auto reduce = [&](Op combine, Function term, Function finish = Widen) {
-    return ReduceMasked(
-        op, x.dtype(), x.shape(), mask, combine, [&](const Index& at) { return term(x[at]); },
+    return ReduceChosen(
+        op, x.dtype(), x.shape(), axes, combine, [&](const Index& at) { return term(x[at]); },
         finish);
   };
   // The mean of integers fits their type, though their sum may not.
@@ -93,7 +52,7 @@ Value SummarizeMasked(Builder& op, Value x, Statistic statistic, const AxisMask&
     return Cast(IsSigned(e.dtype()) ? DType::kInt64 : DType::kUInt64, e);
   };
   auto average = [&](Expr sum) {
-    return sum / Cast(sum.dtype(), Product(SizesWhere(mask, true, x.shape())));
+    return sum / Cast(sum.dtype(), Product(ReducedSizes(axes, x.shape())));
   };
   switch (statistic) {
     case Statistic::kSum: return reduce(Op::kAdd, Widen);
@@ -108,7 +67,7 @@ Value SummarizeMasked(Builder& op, Value x, Statistic statistic, const AxisMask&
     case Statistic::kLogSum: return reduce(Op::kAdd, AsReal, Log);
     case Statistic::kLogSumExp: break;
   }
-  return LogSumExp(op, x, mask);
+  return LogSumExp(op, x, axes);
 }
 
 // Two reductions, as each of them is vector code and one that carried a pair would not be.
@@ -132,8 +91,8 @@ Value SubtractMaximum(Builder& op, Value x, int64_t axis) {
 
 Value ReduceAxes(Builder& op, DType dtype, const Shape& shape, const Axes& axes, Op combine,
                  Builder::Element term, absl::FunctionRef<Expr(Expr)> finish) {
-  const AxisMask mask = MaskOf(op, {axes.begin(), axes.end()}, shape.rank());
-  return ReduceMasked(op, dtype, shape, mask, combine, term, finish);
+  const AxisChoice chosen(op, {axes.begin(), axes.end()}, shape.rank());
+  return ReduceChosen(op, dtype, shape, chosen, combine, term, finish);
 }
 
 Value ReduceAxes(Builder& op, Value x, const Axes& axes, Op combine) {
@@ -141,11 +100,10 @@ Value ReduceAxes(Builder& op, Value x, const Axes& axes, Op combine) {
                     [&](const Index& at) { return x[at]; });
 }
 
-Value Summarize(Builder& op, Value x, Statistic statistic, const PerAxis<Dim>& axes,
-                bool keep_axes) {
-  const AxisMask mask = MaskOf(op, axes, x.rank());
-  const Value summary = SummarizeMasked(op, x, statistic, mask);
-  return keep_axes ? summary : DropAxes(op, summary, mask, axes.rank());
+Value Summarize(Builder& op, Value x, Statistic statistic, const Shape& axes, bool keep_axes) {
+  const AxisChoice chosen(op, axes, x.rank());
+  const Value summary = StatisticOver(op, x, statistic, chosen);
+  return keep_axes ? summary : Squeeze(op, summary, chosen);
 }
 
 Value ArgExtreme(Builder& op, Value x, int64_t axis, Op extreme, bool last) {

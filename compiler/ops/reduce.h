@@ -29,8 +29,7 @@ enum class Statistic : uint8_t {
 };
 
 // A statistic of `x` over some axes, in the type of `x`. Which axes they are may come from data.
-Value Summarize(Builder& op, Value x, Statistic statistic, const PerAxis<Dim>& axes,
-                bool keep_axes);
+Value Summarize(Builder& op, Value x, Statistic statistic, const Shape& axes, bool keep_axes);
 
 // The first or last position along `axis`, which stays with size 1, of the kMinimum or kMaximum.
 // A NaN counts as either.

@@ -1,16 +1,16 @@
 #include "compiler/ops/scan.h"
 
+#include "compiler/ops/axis_choice.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 
 namespace limber {
 
 Shape SizesAround(Builder& op, const Shape& shape, Dim axis) {
-  const int rank = shape.rank();
-  op.Require(axis >= -rank && axis < rank, "axis ", axis, " is out of range for rank ", rank);
+  const AxisChoice choice(op, {axis}, shape.rank());
   Shape sizes(3, 1);
-  for (int i = 0; i < rank; ++i) {
-    const Condition named = Eq(axis, i) || Eq(axis, i - rank);
+  for (int i = 0; i < shape.rank(); ++i) {
+    const Condition named = choice.Includes(i);
     sizes[0] = Select(named, Product(shape.Before(i)), sizes[0]);
     sizes[1] = Select(named, shape[i], sizes[1]);
     sizes[2] = Select(named, Product(shape.From(i + 1)), sizes[2]);

@@ -1,6 +1,9 @@
 #include "compiler/ops/reduce.h"
 
+#include <algorithm>
+
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/loss.h"
 #include "compiler/ops/movement.h"
@@ -9,16 +12,23 @@
 namespace limber::onnx_import {
 namespace {
 
+// Other runtimes let a reduction name an axis twice.
+Shape WithoutRepeats(const Shape& axes, int rank) {
+  Shape distinct;
+  for (Dim axis : axes) {
+    if (axis.constant()) axis = NormalizeAxis(axis.constant_term(), rank);
+    if (std::ranges::count(distinct, axis) == 0) distinct.push_back(axis);
+  }
+  return distinct;
+}
+
 template <Statistic kStatistic>
 Outputs AdaptReduce(Builder& op, OnnxNode& node) {
   const Value x = node.input(0);
-  const bool axes_are_input = node.opset() >= (kStatistic == Statistic::kSum ? 13 : 18);
-  const Axes listed = axes_are_input ? Axes() : node.Ints("axes", {});
-  PerAxis<Dim> axes(listed.begin(), listed.end());
-  if (node.optional_input(1)) axes = op.SizesOf(node.input(1));
-  if (!node.Flag("noop_with_empty_axes") && axes.empty()) {
-    for (int axis = 0; axis < x.rank(); ++axis) axes.push_back(axis);
-  }
+  const int input_since = kStatistic == Statistic::kSum ? 13 : 18;
+  Shape axes =
+      WithoutRepeats(FindSizes(op, node, "axes", 1, input_since).value_or(Shape()), x.rank());
+  if (!node.Flag("noop_with_empty_axes") && axes.empty()) axes = FirstAxes(x.rank());
   return Summarize(op, x, kStatistic, axes, node.Flag("keepdims", true));
 }
 
