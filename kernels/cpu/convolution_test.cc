@@ -123,7 +123,7 @@ TEST_P(ConvolutionTest, LongWindows) {
   Check({1, Axis(1, 1), Axis(900, 801), 1, 1, 3});
   Check({1, Axis(1, 1), Axis(600, 500, 1, 2), 2, 1, 1});
   Check({1, Axis(9, 3, 2), Axis(17, 3, 2), 1, 301, 70});
-  Check({1, Axis(5, 3), Axis(9, 3), 2, 401, 17});
+  Check({1, Axis(5, 3), Axis(9, 3), 2, 601, 17});
   Check({3, Axis(1, 3), Axis(1, 3), 1, 3000, 20});
 }
 
@@ -140,6 +140,7 @@ TEST_P(ConvolutionTest, Winograd) {
   Check({1, Axis(14, 3), Axis(15, 3), 1, 147, 83});
   Check({3, {13, 11, 3, 1, 1, 0}, {13, 16, 3, 1, 1, 2}, 1, 45, 130});
   Check({1, Axis(16, 3), Axis(20, 3), 1, 2048, 17});
+  Check({1, Axis(32, 3), Axis(36, 3), 1, 256, 16});
 }
 
 TEST_P(ConvolutionTest, ExtremeInputsReachOnlyTheirWindows) {

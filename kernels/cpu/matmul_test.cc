@@ -57,8 +57,8 @@ TEST_P(MatMulTest, EmptySizes) {
 TEST_P(MatMulTest, SeveralBlocks) {
   Check(1, 401, 70, 33);
   Check(1, 29, 215, 801);
-  Check(1, 2, 4200, 400);
-  Check(1, 193, 2048, 385);
+  Check(1, 2, 4200, 600);
+  Check(1, 192, 2048, 513);
   Check(1, 2, 20, 100000);
   Check(500, 3, 20, 9);
   Check(3, 50, 90, 100, 5);
@@ -67,8 +67,8 @@ TEST_P(MatMulTest, SeveralBlocks) {
 TEST_P(MatMulTest, RowsThatConflictInTheCache) { Check(2, 20, 200, 1021, 3); }
 
 TEST_P(MatMulTest, NanAndInfinityStayInTheirRow) {
-  Check(1, 7, 20, 400, 0, INFINITY);
-  Check(1, 7, 20, 400, 0, NAN);
+  Check(1, 7, 20, 600, 0, INFINITY);
+  Check(1, 7, 20, 600, 0, NAN);
 }
 
 LIMBER_ROUTINE_TEST_SUITE(MatMulTest);

@@ -72,28 +72,25 @@ class StreamedAttention {
   void Score(const float* query, const float* keys, const float* values, int64_t count,
              float* scores) const {
     const int64_t depth = a_.key_depth;
+    const int64_t whole = depth / kLanes * kLanes;
     for (int64_t key = 0; key < count; key += 8) {
-      const float* rows[8];
+      // A key at a time, since the processor only fetches ahead of reads that are in order.
       Vector sums[8];
       LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
-        rows[i] = keys + std::min(key + i, count - 1) * a_.key.row_stride;
+        const int64_t at = std::min(key + i, count - 1);
+        const float* const row = keys + at * a_.key.row_stride;
+        const float* const value = values + at * a_.value.row_stride;
         sums[i] = Zeros();
-      }
-      for (int64_t k = 0; k < std::min(depth, a_.value_depth); k += kPanelWidth) {
-        LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
-          Prefetch(keys + (key + i + 16) * a_.key.row_stride + k);
-          Prefetch(values + (key + i) * a_.value.row_stride + k);
+#pragma clang loop unroll(disable)
+        for (int64_t k = 0; k < whole; k += kLanes) {
+          sums[i] = MulAdd(Load(query + k), Load(row + k), sums[i]);
+          Prefetch(value + k);
+        }
+        if (whole < depth) {
+          sums[i] = MulAdd(LoadFirst(query + whole, depth - whole),
+                           LoadFirst(row + whole, depth - whole), sums[i]);
         }
       }
-      const auto add = [&](int64_t k, int64_t lanes) __attribute__((always_inline)) {
-        const Vector q = LoadFirst(query + k, lanes);
-        LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
-          sums[i] = MulAdd(q, LoadFirst(rows[i] + k, lanes), sums[i]);
-        }
-      };
-      int64_t k = 0;
-      for (; k + kLanes <= depth; k += kLanes) add(k, kLanes);
-      if (k < depth) add(k, depth - k);
       StoreSumsOfLanes(sums, scores + key);
     }
   }

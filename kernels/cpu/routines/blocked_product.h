@@ -15,7 +15,7 @@ namespace limber::cpu {
 // A block of the left operand and two strips of weights share the second-level cache, which is at
 // least 512 KB with AVX2 and 1 MB with AVX-512.
 inline constexpr int64_t kBlockRows = kLanes == 16 ? 192 : 144;
-inline constexpr int64_t kBlockDepth = 384;
+inline constexpr int64_t kBlockDepth = 512;
 inline constexpr int64_t kBlockPanels = 128;
 
 struct ProductShape {
@@ -65,6 +65,7 @@ inline Grid ChooseGrid(const ProductShape& shape, int64_t threads, int64_t most_
   const int64_t most_blocks = std::min(shape.rows, fewest.rows.pieces() + threads - 1);
   for (int64_t blocks = fewest.rows.pieces(); blocks <= most_blocks; ++blocks) {
     const int64_t across = shape.batches * blocks;
+    // Cut the columns just enough to fill the threads' last round, or once for each thread.
     const int64_t fewest_rounds = CeilDiv(across * fewest.panels.pieces(), threads);
     for (const int64_t rounds : {fewest_rounds, across}) {
       const int64_t cuts =
@@ -96,8 +97,9 @@ class BlockedProduct {
                             static_cast<double>(shape.panels() * kPanelWidth) *
                             static_cast<double>(shape.depth + 8);
     const int64_t threads = ThreadsFor(launch, products / kProductsPerCycle);
-    const BlockedProduct product(shape, operands, ChooseGrid(shape, threads, kBlockRows, 24, 16));
-    ForEachUnit<Scratch>(launch, threads, shape.batches * product.grid_.units(),
+    const Grid grid = ChooseGrid(shape, threads, kBlockRows, /*row_cost=*/24, /*column_cost=*/16);
+    const BlockedProduct product(shape, operands, grid);
+    ForEachUnit<Scratch>(launch, threads, shape.batches * grid.units(),
                          [&](int64_t unit, Scratch& scratch) { product.RunUnit(unit, scratch); });
   }
 
@@ -135,7 +137,7 @@ class BlockedProduct {
         } else if (step < last) {
           next = strip_at(unit.panels.begin, step + 1);
         } else if (block + 1 < grid_.rows.pieces() && grid_.panels.pieces() == 1) {
-          next = weights;
+          next = strip_at(0, 0);
         }
         RunStrip(unit, step, panel, strip_at(panel, step), next, scratch);
       }
@@ -148,11 +150,7 @@ class BlockedProduct {
     const RightPanels right = {strip, shape_.depth * kPanelWidth,
                                std::min(kStripPanels, unit.panels.end() - panel)};
     const int64_t tiles = unit.tiles.pieces();
-    Upcoming upcoming = {strip, 0, 0};
-    if (next != nullptr) upcoming = {next, right.stride, CeilDiv(kLineBytes, tiles)};
-    const int64_t depth = operands_.DepthBlock(step).size;
-    const int64_t share = upcoming.step * depth / static_cast<int64_t>(sizeof(float));
-
+    const Prefetcher prefetcher(right, operands_.DepthBlock(step).size, next, tiles);
     const bool one_step = operands_.depth_blocks() == 1;
     const bool last_step = step == operands_.depth_blocks() - 1;
     float* const kept = scratch.sums + (panel - unit.panels.begin) * kPanelWidth * unit.rows.size;
@@ -161,11 +159,8 @@ class BlockedProduct {
     for (int64_t t = 0; t < tiles; ++t) {
       const Range rows = unit.tiles[t];
       float* const unfinished = one_step ? scratch.sums : kept + finished * kStripWidth;
-      Multiply(scratch.left.tiles[t], right, upcoming,
+      Multiply(scratch.left.tiles[t], right, prefetcher.ForTile(t),
                {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
-      upcoming.first += share;
-      // Rounding `step` up would otherwise carry the last tiles past the strip.
-      if ((t + 1) * upcoming.step >= kLineBytes) upcoming = {strip, 0, 0};
       if (last_step && (t + 1 == tiles || rows.end() - finished + kTileRows > kFinishedRows)) {
         operands_.Finish({unfinished, kStripWidth, unit.batch, unit.rows.begin + finished,
                           rows.end() - finished, column,

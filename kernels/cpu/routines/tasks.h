@@ -68,13 +68,13 @@ void ParallelFor(const abi::Launch* launch, int64_t tasks, const Body& body) {
 template <typename Scratch, typename Body>
 void ForEachUnit(const abi::Launch* launch, int64_t threads, int64_t units, const Body& body) {
   if (units == 0) return;
-  // Where all threads take part, spare tasks let the others relieve one that is held up.
-  constexpr int64_t kTasksPerThread = 8;
-  const bool all = threads > 1 && threads == launch->runtime->threads;
-  const int64_t most = all && units >= 4 * kTasksPerThread * threads ? kTasksPerThread * threads
-                       : all                                         ? units
-                                                                     : threads;
-  const Split tasks(units, std::min(units, most));
+  // Where all threads take part, spare tasks let the others relieve one that is held up. Few units
+  // are not grouped, since uneven groups would leave the threads uneven shares.
+  int64_t count = threads;
+  if (threads > 1 && threads == launch->runtime->threads) {
+    count = units >= 32 * threads ? 8 * threads : units;
+  }
+  const Split tasks(units, std::min(units, count));
   ParallelFor<Scratch>(launch, tasks.pieces(), [&](int64_t task, Scratch& scratch) {
     const Range run = tasks[task];
     for (int64_t unit = run.begin; unit < run.end(); ++unit) body(unit, scratch);

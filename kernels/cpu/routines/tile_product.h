@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/routines/tasks.h"
 #include "kernels/cpu/routines/vector.h"
 
 // The innermost loop of every product: a few rows times packed panels, summed in registers.
@@ -58,6 +60,33 @@ struct Upcoming {
 };
 
 struct NothingUpcoming {};
+
+// Shares the prefetching of the `next` panels, if any, among the tiles that multiply by `right`.
+class Prefetcher {
+ public:
+  Prefetcher(const RightPanels& right, int64_t depth, const float* next, int64_t tiles)
+      : idle_{right.first, 0, 0}, upcoming_(idle_), depth_(depth) {
+    constexpr int64_t kNearLines = 12;
+    if (tiles == 1 && depth >= 8 * kNearLines) {
+      // A lone tile waits for memory anyway, which is fastest with the fewest streams.
+      upcoming_ = {right.first + kNearLines * kPanelWidth, right.stride, kLineBytes};
+    } else if (next != nullptr) {
+      upcoming_ = {next, right.stride, CeilDiv(kLineBytes, tiles)};
+    }
+  }
+
+  Upcoming ForTile(int64_t tile) const {
+    // The step was rounded up, so the last tiles may have nothing left.
+    const int64_t done = tile * upcoming_.step;
+    if (done >= kLineBytes) return idle_;
+    return {upcoming_.first + done * depth_ / sizeof(float), upcoming_.stride, upcoming_.step};
+  }
+
+ private:
+  Upcoming idle_;
+  Upcoming upcoming_;
+  int64_t depth_;
+};
 
 struct Sums {
   float* first;

@@ -28,7 +28,6 @@ using Register = hn::Vec<hn::ScalableTag<float>>;
 inline constexpr int kParts = LIMBER_REGISTERS_PER_VECTOR;
 inline constexpr int64_t kRegisterLanes = hn::MaxLanes(kFloats);
 inline constexpr int64_t kLanes = kParts * kRegisterLanes;
-inline constexpr int kVectorRegisters = kLanes == 16 ? 32 : 16;
 
 #ifdef __AVX512F__
 static_assert(kRegisterLanes == 16);

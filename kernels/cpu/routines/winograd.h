@@ -27,7 +27,8 @@ class Winograd {
     const auto in = static_cast<double>(a.in_channels);
     const auto out = static_cast<double>(RoundUp(a.out_channels, kPanelWidth));
     const auto pixels = static_cast<double>(a.batches * a.height.output * a.width.output);
-    return Products(a) < 9 * pixels * in * out;
+    // Its shallow products run a little further from the peak.
+    return 1.15 * Products(a) < 9 * pixels * in * out;
   }
 
   Winograd(const abi::Launch* launch, const ConvolutionArguments& a)
@@ -52,9 +53,9 @@ class Winograd {
  private:
   static constexpr int64_t kSide = winograd::kOutputs;
   static constexpr int64_t kPoints = winograd::kPoints;
-  static constexpr int64_t kPositions = kPoints * kPoints;
+  static constexpr int64_t kPositions = kPoints * kPoints;  // x * kPoints + y
 
-  static constexpr int64_t kMostPatches = 48;
+  static constexpr int64_t kMostPatches = 72;
   static constexpr int64_t kDepthStep = 64;
   static constexpr int64_t kInputCapacity = 20480;  // patches times channels
   static constexpr int64_t kMostChannels = 2048;
@@ -64,16 +65,17 @@ class Winograd {
   static constexpr int64_t kFilterCost = 4;
   static constexpr int64_t kDataCost = 8;
 
-  // The extra line in each stride spreads the positions over the cache's sets.
-  static constexpr int64_t kFilterPanelStride = (kDepthStep + 1) * kPanelWidth;
+  // The extra lines in each stride spread the positions over the cache's sets.
+  static constexpr int64_t kFilterPanelStride = (kDepthStep + 7) * kPanelWidth;
   static constexpr int64_t kFilterStride = kStripPanels * kFilterPanelStride;
   static int64_t SumStride(Range patches) { return patches.size * kStripWidth + kPanelWidth; }
   int64_t InputStride(Range patches) const { return patches.size * depth_step_ + kPanelWidth; }
 
   struct alignas(abi::kAlignment) Scratch {
     float zeros[kMostChannels];
-    // A strip's weights for a step of the depth and a row of positions.
-    float filters[kPoints * kFilterStride];
+    // A strip's weights for a step of the depth, transformed along x, and one x of those along y.
+    float filter_rows[3][kPoints][kFilterStride];
+    float filter_column[kPoints - 2][kFilterStride];
     float outputs[kSide][kFinishedPatches * kSide][kStripWidth];
     // [position][patch][kStripWidth]
     float sums[kPositions * (kMostPatches * kStripWidth + kPanelWidth)];
@@ -105,7 +107,7 @@ class Winograd {
     return {line / down_, line % down_ * kSide, patch % across_ * kSide};
   }
 
-  // What tap (0, 0) reads for the output at (y, x).
+  // The pixel at (y, x) of the padded image.
   const float* InputOr(const float* padding, int64_t batch, int64_t y, int64_t x) const {
     y -= a_.height.padding;
     x -= a_.width.padding;
@@ -143,7 +145,7 @@ class Winograd {
     const float* pixels[kPoints][kPoints];
     for (int y = 0; y < kPoints; ++y) {
       for (int x = 0; x < kPoints; ++x) {
-        pixels[x][y] = InputOr(zeros, corner.batch, corner.y + y, corner.x + x);
+        pixels[y][x] = InputOr(zeros, corner.batch, corner.y + y, corner.x + x);
       }
     }
     const int64_t channels = a_.in_channels;
@@ -151,20 +153,20 @@ class Winograd {
       for (int64_t c = step; c < std::min(step + depth_step_, channels); c += kLanes) {
         Vector half[kPoints][kPoints];
 #pragma clang loop unroll(disable)
-        for (int x = 0; x < kPoints; ++x) {
-          Vector column[kPoints];
+        for (int y = 0; y < kPoints; ++y) {
+          Vector row[kPoints];
           Vector points[kPoints];
-          LIMBER_UNROLL for (int y = 0; y < kPoints; ++y) {
-            column[y] = LoadFirst(pixels[x][y] + c, channels - c);
+          LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) {
+            row[x] = LoadFirst(pixels[y][x] + c, channels - c);
           }
-          winograd::TransformInput(column, points);
-          LIMBER_UNROLL for (int y = 0; y < kPoints; ++y) half[y][x] = points[y];
+          winograd::TransformInput(row, points);
+          LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) half[x][y] = points[x];
         }
         float* position = to + (c - step);
 #pragma clang loop unroll(disable)
-        for (const auto& row : half) {
+        for (const auto& column : half) {
           Vector points[kPoints];
-          winograd::TransformInput(row, points);
+          winograd::TransformInput(column, points);
           LIMBER_UNROLL for (const Vector& point : points) {
             Store(point, position);
             position += stride;
@@ -174,69 +176,58 @@ class Winograd {
     }
   }
 
-  // Transforms a panel's weights for one row of positions. `column(at)` gives that row's value for
-  // the column of taps whose first is at `at`.
-  LIMBER_INLINE void TransformFilters(const float* from, int64_t depth, float* to,
-                                      auto column) const {
-    const int64_t tap = TapStride();
-    for (int64_t i = 0; i < depth * kPanelWidth; i += kPanelWidth) {
-      // The nine taps may share a set of the cache, so each line is used up at once.
-      Vector taps[kPanelVectors][3];
-      LIMBER_UNROLL for (int x = 0; x < 3; ++x) {
-        LIMBER_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-          taps[v][x] = column(from + x * tap + i + v * kLanes);
-        }
-      }
-      LIMBER_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        Vector points[kPoints];
-        winograd::TransformFilter(taps[v], points);
-        LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) {
-          Store(points[x], to + x * kFilterStride + i + v * kLanes);
-        }
-      }
+  // Transforms three matrices of weights into those of points kFirst to kLast.
+  template <int kFirst, int kLast>
+  LIMBER_INLINE static void TransformFilters(const float* from, int64_t stride, int64_t depth,
+                                             float* to) {
+    for (int64_t i = 0; i < depth * kPanelWidth; i += kLanes) {
+      Vector points[kPoints];
+      winograd::TransformFilter(
+          {Load(from + i), Load(from + stride + i), Load(from + 2 * stride + i)}, points);
+      LIMBER_UNROLL for (int p = kFirst; p <= kLast; ++p)
+          Store(points[p], to + (p - kFirst) * kFilterStride + i);
     }
-  }
-
-  void TransformFilterRow(int64_t row, const float* from, int64_t depth, float* to) const {
-    const int64_t down = 3 * TapStride();
-    if (row == 0 || row == kPoints - 1) {
-      return TransformFilters(from + (row == 0 ? 0 : 2 * down), depth, to,
-                              [](const float* at) { return Load(at); });
-    }
-    const float point = winograd::kPointAt[row];
-    TransformFilters(from, depth, to, [&](const float* at) {
-      return MulAdd(point, MulAdd(point, Load(at + 2 * down), Load(at + down)), Load(at));
-    });
   }
 
   // Adds the products over some channels to the sums, while the `next` weights come from memory.
   void MultiplyStep(Range patches, Range strip, Range channels, const float* next,
                     Scratch& scratch) const {
+    for (int64_t p = 0; p < strip.size; ++p) {
+      for (int64_t y = 0; y < 3; ++y) {
+        TransformFilters<0, kPoints - 1>(
+            WeightsAt(strip.begin + p, channels.begin) + 3 * y * TapStride(), TapStride(),
+            channels.size, scratch.filter_rows[y][0] + p * kFilterPanelStride);
+      }
+    }
     const Split tiles = Split::AtMost(patches.size, kTileRows);
     const float* const inputs =
         scratch.inputs + channels.begin / depth_step_ * kPositions * InputStride(patches);
     // Four positions share the prefetching of each tap.
     const int64_t pace = CeilDiv(kLineBytes, 4 * tiles.pieces());
     const int64_t share = pace * channels.size / static_cast<int64_t>(sizeof(float));
-    for (int64_t position = 0; position < kPositions; ++position) {
-      if (position % kPoints == 0) {
-        for (int64_t p = 0; p < strip.size; ++p) {
-          TransformFilterRow(position / kPoints, WeightsAt(strip.begin + p, channels.begin),
-                             channels.size, scratch.filters + p * kFilterPanelStride);
-        }
+    for (int64_t x = 0; x < kPoints; ++x) {
+      for (int64_t p = 0; p < strip.size; ++p) {
+        TransformFilters<1, kPoints - 2>(scratch.filter_rows[0][x] + p * kFilterPanelStride,
+                                         kPoints * kFilterStride, channels.size,
+                                         scratch.filter_column[0] + p * kFilterPanelStride);
       }
-      const RightPanels right = {scratch.filters + position % kPoints * kFilterStride,
-                                 kFilterPanelStride, strip.size};
-      for (int64_t t = 0; t < tiles.pieces(); ++t) {
-        const Range rows = tiles[t];
-        const Upcoming upcoming = {
-            next + position / 4 * TapStride() + (position % 4 * tiles.pieces() + t) * share,
-            9 * TapStride(), pace};
-        Multiply(StridedRows(inputs + position * InputStride(patches) + rows.begin * depth_step_,
-                             depth_step_, rows.size, channels.size),
-                 right, upcoming,
-                 {scratch.sums + position * SumStride(patches) + rows.begin * kStripWidth,
-                  kStripWidth, channels.begin > 0});
+      for (int64_t y = 0; y < kPoints; ++y) {
+        // The transform leaves the first and the last tap as they are.
+        const float* const filters = y == 0             ? scratch.filter_rows[0][x]
+                                     : y == kPoints - 1 ? scratch.filter_rows[2][x]
+                                                        : scratch.filter_column[y - 1];
+        const int64_t position = x * kPoints + y;
+        const float* const ahead =
+            next + position / 4 * TapStride() + position % 4 * tiles.pieces() * share;
+        for (int64_t t = 0; t < tiles.pieces(); ++t) {
+          const Range rows = tiles[t];
+          Multiply(StridedRows(inputs + position * InputStride(patches) + rows.begin * depth_step_,
+                               depth_step_, rows.size, channels.size),
+                   {filters, kFilterPanelStride, strip.size},
+                   Upcoming{ahead + t * share, 9 * TapStride(), pace},
+                   {scratch.sums + position * SumStride(patches) + rows.begin * kStripWidth,
+                    kStripWidth, channels.begin > 0});
+        }
       }
     }
   }
@@ -284,7 +275,7 @@ class Winograd {
       Vector column[kPoints];
       Vector outputs[kSide];
       LIMBER_UNROLL for (int y = 0; y < kPoints; ++y) column[y] =
-          Load(from + (y * kPoints + x) * stride);
+          Load(from + (x * kPoints + y) * stride);
       winograd::TransformOutput(column, outputs);
       LIMBER_UNROLL for (int y = 0; y < kSide; ++y) half[y][x] = outputs[y];
     }

@@ -15,9 +15,6 @@ inline constexpr float kB = 1.5f;
 inline constexpr float kA2 = kA * kA;
 inline constexpr float kB2 = kB * kB;
 
-// The finite points.
-inline constexpr float kPointAt[] = {0, kA, -kA, kB, -kB};
-
 LIMBER_INLINE void TransformFilter(const Vector (&g)[3], Vector (&u)[kPoints]) {
   const Vector even_a = MulAdd(kA2, g[2], g[0]);
   const Vector even_b = MulAdd(kB2, g[2], g[0]);
