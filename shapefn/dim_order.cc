@@ -71,6 +71,13 @@ Dim MakeCommutative(ShapeOpcode opcode, Dim a, Dim b) {
   return MakeOperation(opcode, {a, b});
 }
 
+// Whether `part` is min(whole, c) for a positive c, like the first rows of a table of positions. It
+// is then 1 whenever `whole` is, so it never decides the size that the two broadcast to.
+bool IsCapped(Dim part, Dim whole) {
+  return part.Is(kMinimum) && std::ranges::count(part.operands(), whole) == 1 &&
+         ProveLess(0, part.operands()[part.operands()[0] == whole ? 1 : 0]);
+}
+
 }  // namespace
 
 bool ProveAtMost(Dim a, Dim b) {
@@ -144,6 +151,7 @@ Dim BroadcastSize(Dim a, Dim b) {
   if (a == 1 || b.constant()) return b;
   if (a.constant() || Ne(a, 1).proved()) return a;
   if (Ne(b, 1).proved()) return b;
+  if (IsCapped(b, a) || IsCapped(a, b)) return Max(a, b);
   std::vector<Dim> sizes;
   for (Dim size : {a, b}) {
     if (size.kind() == Dim::Kind::kBroadcast) {
