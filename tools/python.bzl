@@ -13,14 +13,14 @@ def python_binary(name, main, data = [], args = [], **kwargs):
 def pytest_test(name, srcs, data = [], args = [], **kwargs):
     """Runs pytest on `srcs`, with vmc and vmrun on PATH and `import limber` working.
 
-    A module in `data` is imported by its path from the workspace's root, as `tests.models`.
-    Bazel's --test_filter is pytest's -k.
+    The fixtures of the root's conftest.py are at hand. A module in `data` is imported by its
+    path from the workspace's root, as `tests.models`. Bazel's --test_filter is pytest's -k.
     """
     native.sh_test(
         name = name,
         srcs = ["//tools:run_pytest.sh"],
         args = ["$(rootpaths %s)" % src for src in srcs] + args,
-        data = srcs + data + ["//python:limber", "//tools:run_python.sh"],
+        data = srcs + data + ["//python:limber", "//:conftest.py", "//tools:run_python.sh"],
         **kwargs
     )
 

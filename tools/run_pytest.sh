@@ -3,5 +3,5 @@
 set -euo pipefail
 
 exec tools/run_python.sh -m pytest -q --import-mode=importlib -p no:cacheprovider \
-  --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
+  --rootdir=. --confcutdir=. --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
   -k "${TESTBRIDGE_TEST_ONLY:-}" "$@"

@@ -1,0 +1,102 @@
+#include "python/extension/from_dlpack.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "dlpack/dlpack.h"
+#include "python/extension/errors.h"
+
+namespace limber::python {
+namespace {
+
+std::optional<DLDataTypeCode> CodeOf(DType dtype) {
+  if (Info(dtype).bits < 8) return std::nullopt;  // DLPack packs these.
+  switch (dtype) {
+    case DType::kBool: return kDLBool;
+    case DType::kBFloat16: return kDLBfloat;
+    case DType::kFloat8E4M3FN: return kDLFloat8_e4m3fn;
+    case DType::kFloat8E4M3FNUZ: return kDLFloat8_e4m3fnuz;
+    case DType::kFloat8E5M2: return kDLFloat8_e5m2;
+    case DType::kFloat8E5M2FNUZ: return kDLFloat8_e5m2fnuz;
+    case DType::kFloat8E8M0: return kDLFloat8_e8m0fnu;
+    default: return IsFloat(dtype) ? kDLFloat : IsSigned(dtype) ? kDLInt : kDLUInt;
+  }
+}
+
+std::optional<DType> DTypeOf(DLDataType type) {
+  for (const DTypeInfo& info : kDTypes) {
+    if (type.lanes == 1 && type.bits == info.bits && CodeOf(info.dtype) == type.code) {
+      return info.dtype;
+    }
+  }
+  return std::nullopt;
+}
+
+nb::object Export(nb::handle producer) {
+  try {
+    const nb::tuple version = nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
+    return producer.attr("__dlpack__")(nb::arg("max_version") = version);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return producer.attr("__dlpack__")();  // The protocol before version 1.
+}
+
+// A capsule that no consumer has renamed frees its tensor when it dies, so it can be the base.
+absl::StatusOr<nb::object> View(const DLTensor& tensor, bool writable, nb::object capsule) {
+  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
+    return absl::InvalidArgumentError("a tensor that is not on the CPU");
+  }
+  const std::optional<DType> dtype = DTypeOf(tensor.dtype);
+  if (!dtype) {
+    return absl::InvalidArgumentError(absl::StrCat("a tensor of DLPack type ", tensor.dtype.code,
+                                                   " with ", tensor.dtype.bits, " bits"));
+  }
+  std::vector<npy_intp> strides;
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.ndim; ++axis) {
+    strides.push_back(tensor.strides[axis] * ByteSize(*dtype));
+  }
+  nb::object array = WrapMemory(
+      *dtype, tensor.ndim, tensor.shape, strides.empty() ? nullptr : strides.data(),
+      static_cast<char*>(tensor.data) + tensor.byte_offset, writable, std::move(capsule));
+  if (tensor.data == nullptr && PyArray_SIZE(AsNumPy(array)) > 0) {
+    return absl::InvalidArgumentError("a tensor without data");
+  }
+  return array;
+}
+
+}  // namespace
+
+absl::StatusOr<nb::object> ViewThroughDlpack(nb::handle producer) {
+  // PyTorch negates some tensors lazily, and exports them without the sign.
+  if (nb::hasattr(producer, "is_neg") && nb::bool_(producer.attr("is_neg")())) {
+    return absl::InvalidArgumentError("a lazily negated tensor; call its resolve_neg()");
+  }
+  nb::object capsule;
+  try {
+    capsule = Export(producer);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    return absl::InvalidArgumentError(
+        absl::StrCat("a tensor that cannot be shared: ", FromPython(error.value())));
+  }
+
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    const auto* managed =
+        static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    return View(managed->dl_tensor, /*writable=*/true, std::move(capsule));
+  }
+  const auto* managed = static_cast<DLManagedTensorVersioned*>(
+      PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  if (managed == nullptr) throw nb::python_error();
+  if (managed->version.major != DLPACK_MAJOR_VERSION) {
+    return absl::InvalidArgumentError(absl::StrCat("DLPack version ", managed->version.major));
+  }
+  const bool writable =
+      (managed->flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) == 0;
+  return View(managed->dl_tensor, writable, std::move(capsule));
+}
+
+}  // namespace limber::python

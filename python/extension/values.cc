@@ -1,0 +1,131 @@
+#include "python/extension/values.h"
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/narrow_elements.h"
+#include "formats/array_tensor.h"
+#include "python/extension/errors.h"
+#include "python/extension/from_dlpack.h"
+
+namespace limber::python {
+namespace {
+
+absl::Span<const int64_t> ShapeOf(PyArrayObject* array) {
+  return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
+}
+
+[[noreturn]] void Refuse(std::string_view role, const Port& port, std::string_view got) {
+  Raise("InputError",
+        absl::StrCat(role, " '", port.name, "': expected ", DescribeType(port), ", got ", got));
+}
+
+std::string DescribeObject(nb::handle object) {
+  if (object.is_none()) return "None";
+  if (!PyArray_Check(object.ptr())) {
+    return absl::StrCat("an object of type ", Py_TYPE(object.ptr())->tp_name);
+  }
+  return absl::StrCat(FromPython(object.attr("dtype").attr("name")), "[",
+                      absl::StrJoin(ShapeOf(AsNumPy(object)), ", "), "]");
+}
+
+// C's long and long long are both int64, but have type numbers of their own.
+bool HasType(PyArrayObject* array, DType dtype) {
+  const int got = PyArray_TYPE(array);
+  const int expected = DescrOf(dtype)->type_num;
+  return got == expected || (PyTypeNum_ISINTEGER(got) && PyTypeNum_ISINTEGER(expected) &&
+                             PyArray_EquivTypenums(got, expected) != 0);
+}
+
+// Views `object` as a NumPy array, of the port's dtype but in any layout.
+nb::object ViewAsArray(std::string_view role, const Port& port, nb::handle object) {
+  nb::object array;
+  if (PyArray_Check(object.ptr())) {
+    array = nb::borrow(object);
+  } else if (nb::hasattr(object, "__dlpack__")) {
+    absl::StatusOr<nb::object> view = ViewThroughDlpack(object);
+    if (!view.ok()) Refuse(role, port, view.status().message());
+    array = *std::move(view);
+  } else {
+    Refuse(role, port, DescribeObject(object));
+  }
+  if (!HasType(AsNumPy(array), port.dtype)) Refuse(role, port, DescribeObject(array));
+  return array;
+}
+
+nb::object TensorToPython(const Tensor& tensor) {
+  using Owner = std::shared_ptr<void>;
+  ConvertNarrowElements(tensor);
+  const nb::capsule base(new Owner(tensor.owner()),
+                         [](void* owner) noexcept { delete static_cast<Owner*>(owner); });
+  return WrapMemory(tensor.dtype(), static_cast<int>(tensor.shape().size()), tensor.shape().data(),
+                    nullptr, tensor.data(), /*writable=*/true, base);
+}
+
+}  // namespace
+
+OwnedValue Lender::Input(const Port& port, nb::handle object) {
+  if (object.is_none() && port.is_optional) return {};
+  if (!port.is_sequence) return InputTensor(port, object);
+  if (!nb::isinstance<nb::list>(object) && !nb::isinstance<nb::tuple>(object)) {
+    Refuse("input", port, DescribeObject(object));
+  }
+  Sequence sequence;
+  for (nb::handle element : nb::tuple(object)) sequence.push_back(InputTensor(port, element));
+  return sequence;
+}
+
+Tensor Lender::InputTensor(const Port& port, nb::handle object) {
+  const bool is_scalar = !PyArray_Check(object.ptr()) && PyArray_IsScalar(object.ptr(), Generic);
+  nb::object array = ViewAsArray(
+      "input", port, is_scalar ? Checked(PyArray_FromScalar(object.ptr(), nullptr)) : object);
+  if (!PyArray_ISCARRAY_RO(AsNumPy(array))) {
+    array = Checked(PyArray_FromArray(AsNumPy(array), NewDescrReference(port.dtype),
+                                      NPY_ARRAY_CARRAY_RO | NPY_ARRAY_ENSUREARRAY));
+  }
+  Tensor tensor = Lend(port.dtype, std::move(array));
+  if (port.dtype != DType::kBool && !IsNarrow(port.dtype)) return tensor;
+
+  formats::Array adopted = formats::AsArray(tensor);
+  const absl::Status status = formats::AdoptBytes(adopted, adopted.bytes, nullptr);
+  if (!status.ok()) RaiseRunError(status);
+  return formats::AsTensor(adopted);
+}
+
+Tensor Lender::OutputBuffer(const Port& port, nb::handle object) {
+  constexpr std::string_view kRole = "the buffer for output";
+  nb::object array = ViewAsArray(kRole, port, object);
+  if (!PyArray_ISWRITEABLE(AsNumPy(array))) Refuse(kRole, port, "a read-only array");
+  if (!PyArray_ISCARRAY(AsNumPy(array))) {
+    Refuse(kRole, port, "an array that is not contiguous, aligned and in native byte order");
+  }
+  return Lend(port.dtype, std::move(array));
+}
+
+Tensor Lender::Lend(DType dtype, nb::object array) {
+  PyArrayObject* lent = AsNumPy(arrays_.emplace_back(std::move(array)));
+  return {dtype, ShapeOf(lent), PyArray_DATA(lent), nullptr};
+}
+
+nb::object OutputToPython(const OwnedValue& value) {
+  if (const Tensor* tensor = std::get_if<Tensor>(&value)) return TensorToPython(*tensor);
+  const Sequence* sequence = std::get_if<Sequence>(&value);
+  if (sequence == nullptr) return nb::none();
+  nb::list list;
+  for (const Tensor& element : *sequence) list.append(TensorToPython(element));
+  return list;
+}
+
+void ConvertNarrowElements(const Tensor& tensor) {
+  if (!IsNarrow(tensor.dtype())) return;
+  for (std::byte& element : tensor.elements<std::byte>()) {
+    element = LowBits(tensor.dtype(), element);
+  }
+}
+
+}  // namespace limber::python

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "absl/container/inlined_vector.h"
+#include "python/extension/numpy.h"
+#include "vm/program.h"
+#include "vm/tensor.h"
+
+// Python's objects to and from the VM's values. Nothing is ever converted to another dtype.
+namespace limber::python {
+
+// Lends arrays to one run, and keeps them alive while it goes on without the GIL.
+class Lender {
+ public:
+  // Copies only what is not dense, aligned and in native byte order.
+  OwnedValue Input(const Port& port, nb::handle object);
+
+  // Refuses what the run could not write in place.
+  Tensor OutputBuffer(const Port& port, nb::handle object);
+
+ private:
+  Tensor InputTensor(const Port& port, nb::handle object);
+  Tensor Lend(DType dtype, nb::object array);
+
+  absl::InlinedVector<nb::object, 8> arrays_;
+};
+
+// An array over the output's own memory, a list of them, or None.
+nb::object OutputToPython(const OwnedValue& value);
+
+// Gives the 4-bit and 2-bit elements of an output the form that ml_dtypes has, in place.
+void ConvertNarrowElements(const Tensor& tensor);
+
+}  // namespace limber::python

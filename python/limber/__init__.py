@@ -1,0 +1,29 @@
+"""Compiles a model once, and runs it at every shape.
+
+>>> limber.compile("model.onnx", "model.vmb")
+>>> limber.Session("model.vmb").run({"x": array})
+"""
+
+from limber._compile import compile
+from limber._ports import Port
+from limber._runtime import Session
+from limber.errors import (
+    CompileError,
+    DeadlineError,
+    Error,
+    InputError,
+    LoadError,
+    OutOfMemoryError,
+)
+
+__all__ = [
+    "CompileError",
+    "DeadlineError",
+    "Error",
+    "InputError",
+    "LoadError",
+    "OutOfMemoryError",
+    "Port",
+    "Session",
+    "compile",
+]

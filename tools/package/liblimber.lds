@@ -1,0 +1,12 @@
+{
+  global:
+    extern "C++" {
+      limber::Describe*;
+      limber::Inspect*;
+      limber::Program::*;
+      limber::Session::*;
+      limber::Tensor::*;
+      limber::TensorByteSize*;
+    };
+  local: *;
+};

@@ -1,0 +1,123 @@
+"""What //:install and the wheel hold works by itself, away from the build."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+MODEL = Path("examples/classifier.onnx").absolute()
+NEWEST_GLIBCXX = 29
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def as_user(folder, *command):
+    return output_of(*command, cwd=folder, env={"PATH": "/usr/bin:/bin", "HOME": str(folder)})
+
+
+def exports(library):
+    symbols = output_of("llvm-nm", "-DC", "--defined-only", "--format=just-symbols", library)
+    return symbols.splitlines()
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    output_of(sys.executable, "tools/package/install.py", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    abi = "{}{}".format(*sys.version_info)
+    wheel = output_of(sys.executable, "tools/package/build_wheel.py", f"--abi={abi}", folder)
+    venv = folder / "venv"
+    output_of(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    as_user(folder, *pip, "install", "--no-index", "--no-deps", wheel.strip())
+    for module in (np, ml_dtypes):
+        source = Path(module.__file__).parent
+        (next(venv.glob("lib/*/site-packages")) / source.name).symlink_to(source)
+    return venv
+
+
+@pytest.fixture(scope="module")
+def extension(venv):
+    return next(venv.glob("lib/*/site-packages/limber/_runtime.so"))
+
+
+@pytest.mark.parametrize(
+    ("target", "banned"),
+    [("vmrun", "llvm"), ("library", "llvm|proto"), ("extension", "llvm|proto")],
+)
+def test_the_runtime_does_not_depend_on_the_compiler(target, banned):
+    labels = Path(f"tools/package/{target}_dependencies").read_text().split()
+    assert "//vm:vm" in labels
+    assert [label for label in labels if re.search(f"//compiler|{banned}", label.lower())] == []
+
+
+@pytest.mark.parametrize("tree", ["prefix", "venv"])
+def test_the_programs_are_native_and_work(tree, request, tmp_path):
+    folder = request.getfixturevalue(tree) / "bin"
+    for name in ("vmc", "vmrun"):
+        assert (folder / name).read_bytes()[:4] == b"\x7fELF"
+    as_user(tmp_path, folder / "vmc", MODEL, "-o", "m.vmb")
+    assert "float32[5, 4]" in as_user(tmp_path, folder / "vmrun", "m.vmb", "--dim", "batch=5")
+
+
+def test_nothing_is_loaded_from_the_build_environment(prefix, venv, extension):
+    programs = [tree / "bin" / name for tree in (prefix, venv) for name in ("vmc", "vmrun")]
+    for binary in [*programs, prefix / "lib/liblimber.so", extension]:
+        loaded = as_user(prefix, "ldd", binary)
+        assert "libabsl_status" in loaded
+        assert "not found" not in loaded
+        assert sys.prefix not in loaded
+
+
+def test_the_libraries_suit_any_process(prefix, extension):
+    libraries = [*(prefix / "lib").glob("*.so*"), *extension.parent.glob("*.so*")]
+    assert [path for path in libraries if re.search(r"proto|stdc\+\+", path.name)] == []
+    needs = output_of("llvm-nm", "-DC", "--undefined-only", *libraries)
+    versions = re.findall(r"U (.*)@GLIBCXX_3\.4\.(\d+)", needs)
+    assert versions
+    assert {symbol for symbol, version in versions if int(version) > NEWEST_GLIBCXX} == set()
+
+
+def test_the_libraries_export_only_their_api(prefix, extension):
+    assert exports(extension) == ["PyInit__runtime"]
+    symbols = exports(prefix / "lib/liblimber.so")
+    assert any(symbol.startswith("limber::Session::Run") for symbol in symbols)
+    assert [symbol for symbol in symbols if not re.match("limber::[A-Z]", symbol)] == []
+
+
+def test_the_wheel_compiles_and_runs_without_its_bin_on_path(venv, tmp_path):
+    script = f"""
+import limber, numpy
+session = limber.Session(limber.compile({str(MODEL)!r}, "m.vmb"))
+print(limber.__file__, session.run({{"tokens": numpy.ones((2, 3, 16), "f")}})["scores"].shape)
+"""
+    printed = as_user(tmp_path, venv / "bin/python", "-c", script)
+    assert printed.startswith(str(venv))
+    assert printed.endswith("(2, 4)\n")
+
+
+def test_the_example_builds_with_the_compiler_of_the_system(prefix, tmp_path):
+    tools = [shutil.which(name, path="/usr/bin") for name in ("g++", "pkg-config")]
+    if not all(tools):
+        pytest.skip("the system has no g++ or no pkg-config")
+    flags = as_user(
+        tmp_path, "pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/limber.pc"
+    )
+    source = Path("examples/classify.cc").absolute()
+    as_user(tmp_path, "g++", "-std=c++20", source, "-o", "classify", *shlex.split(flags))
+    as_user(tmp_path, prefix / "bin/vmc", MODEL, "-o", "m.vmb")
+    assert "scores: float32[3, 4]" in as_user(tmp_path, "./classify", "m.vmb")

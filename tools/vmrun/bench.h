@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "tools/vmrun/feed.h"
+#include "vm/session.h"
+
+namespace limber::vmrun {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+// Such as "1.25 ms".
+std::string FormatTime(Seconds time);
+
+// Runs the feeds in turn for about `duration`, and prints each one's times. The first call is only
+// that if `session` has not run before.
+absl::Status Bench(Session& session, absl::Span<const Feed> feeds, Seconds duration);
+
+}  // namespace limber::vmrun

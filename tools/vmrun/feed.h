@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "vm/program.h"
+#include "vm/session.h"
+#include "vm/tensor.h"
+
+namespace limber::vmrun {
+
+// The inputs of one run, in the program's order.
+struct Feed {
+  std::string label;  // tells it from the other feeds of the same command
+  std::vector<OwnedValue> inputs;
+};
+
+// Reads what the --input flags name: one feed, or one for each of a folder's data sets.
+absl::StatusOr<std::vector<Feed>> ReadFeeds(const Program& program,
+                                            absl::Span<const std::string> arguments);
+
+absl::StatusOr<Feed> ReadDataSetFeed(const Program& program, const std::filesystem::path& folder);
+
+// The last part of the path, whether or not a slash follows it.
+std::string FolderName(const std::filesystem::path& folder);
+
+absl::StatusOr<std::vector<OwnedValue>> Run(Session& session, const Feed& feed,
+                                            const RunOptions& options = {});
+
+}  // namespace limber::vmrun

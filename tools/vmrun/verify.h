@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "absl/status/status.h"
+#include "vm/session.h"
+
+namespace limber::vmrun {
+
+// Runs the data sets in `folder` in order, and prints a verdict on each. Fails if any does.
+absl::Status Verify(Session& session, const std::filesystem::path& folder);
+
+}  // namespace limber::vmrun
