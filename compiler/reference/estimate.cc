@@ -99,7 +99,8 @@ Estimate ApplyMath(Math function, absl::Span<const Estimate> operands) {
   const Estimate result = Corners(fold, operands, /*turns_at_zero=*/false).Hull();
   const bool inexact = !std::ranges::all_of(operands, &Estimate::is_exact);
   using enum Math;
-  if (function != exp && function != log && function != tanh && function != erf) {
+  constexpr Math kInline[] = {exp, expm1, log, log1p, tanh, erf};  // All of them are monotone.
+  if (std::ranges::count(kInline, function) == 0) {
     return inexact ? Estimate{result.value, kNone} : result;
   }
   const bool is_inline = result.value.dtype == DType::kFloat32 && std::isfinite(Low(operands[0]));

@@ -12,7 +12,7 @@
 // either sign. Rounding is monotone, so interval arithmetic carries those through the rest exactly.
 namespace limber::reference {
 
-// The most that float32 exp, log, tanh and erf may be off by.
+// The most that float32 exp, expm1, log, log1p, tanh and erf may be off by.
 inline constexpr double kMathUlps = 4;
 
 struct Estimate {
