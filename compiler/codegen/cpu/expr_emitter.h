@@ -1,0 +1,101 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/codegen/cpu/kernel_arguments.h"
+#include "compiler/codegen/cpu/lane_memory.h"
+#include "compiler/codegen/cpu/llvm_function.h"
+#include "compiler/codegen/loop_nest.h"
+
+namespace limber {
+
+// What all the functions of one kernel share.
+struct KernelContext {
+  FlatBuffers& buffers;
+  KernelArguments& arguments;
+  int vector_lanes;  // float32 lanes in a register
+};
+
+// A loop's part of its extent. Unless it is `ragged`, it begins at a multiple of kLoopGranule and ends
+// at another or at the extent.
+struct LoopBounds {
+  LlvmValue begin;
+  LlvmValue end;
+  bool ragged = false;
+};
+inline constexpr int kLoopGranule = 64;
+
+// Emits expressions, and the loops that bind their variables, into a function with a `%launch`.
+//
+// At most one loop variable at a time runs along the vector lanes. What depends on it is a vector, and
+// all else stays scalar. Some lane is active wherever code runs, so scalar loads need no mask.
+class ExprEmitter {
+ public:
+  using Body = LlvmFunction::Body;
+
+  ExprEmitter(LlvmFunction& code, const KernelContext& kernel) : code_(code), kernel_(kernel) {}
+
+  LlvmValue Emit(Expr expr);
+  LlvmValue AddressOf(Value tensor);
+
+  void Bind(Dim variable, LlvmValue value) { variables_[variable] = std::move(value); }
+  // This flat tensor is no argument, but lies at `base`.
+  void SetTile(Value tile, LlvmValue base) { tile_ = {tile, std::move(base)}; }
+  // Loads from this flat tensor see the kernel's own stores.
+  void SetMutable(Value target) { mutable_ = target; }
+
+  // Evaluates now the parts of `expr` that only depend on loops that are open, and that the loops to
+  // come would evaluate anyway, provided that those are not empty.
+  void Hoist(Expr expr);
+
+  void ScalarLoop(Dim variable, const LoopBounds& bounds, Body body);
+  // Whole vectors of `lanes`, then a masked tail.
+  void VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body);
+  // The width for a loop over `variable`. Several registers' worth hides the latency of accumulating.
+  int ChooseLanes(Dim variable, bool accumulates) const;
+
+  // Runs `body` in the lanes where `test` holds, if there are any.
+  void Where(const LlvmValue& test, Body body);
+  // The offset's stride along the lanes must be 1.
+  void Store(Value target, Expr offset, Expr element);
+
+ private:
+  // A value is reused only within the scope that computed it, where it dominates and where its
+  // inactive lanes are still inactive.
+  void InScope(Body body);
+  using Key = std::pair<Expr, int>;
+
+  bool IsVector(Expr expr) const { return lanes_.count != 0 && expr.DependsOn(lane_variable_); }
+  int LanesOf(Expr expr) const { return IsVector(expr) ? lanes_.count : 0; }
+  Buffer BufferOf(Value flat);
+  LlvmValue EmitAfresh(Expr expr);
+  LlvmValue EmitFirstLane(Expr expr);
+  std::vector<LlvmValue> EmitAll(absl::Span<const Expr> exprs, int lanes);
+  LlvmValue EmitSize(Dim size);
+  LlvmValue EmitLoad(const Buffer& buffer, Expr offset);
+  LlvmValue EmitIf(Expr expr);
+  LlvmValue EmitFault(Expr fault);
+  LlvmValue EmitMathCall(Expr call);
+  LlvmValue EmitReduce(Expr reduce);
+  LlvmValue Accumulate(Expr reduce, const LlvmValue& total);
+  LlvmValue Argument(size_t array_offset, int number, LlvmType type);
+
+  LlvmFunction& code_;
+  const KernelContext& kernel_;
+  absl::flat_hash_map<Dim, LlvmValue> variables_;  // of the lane variable: its first lane
+  Dim lane_variable_;
+  Lanes lanes_;
+  absl::flat_hash_map<Key, LlvmValue> emitted_;
+  std::vector<Key> emitted_order_;
+  absl::flat_hash_map<std::pair<size_t, int>, LlvmValue> arguments_;
+  std::pair<Value, LlvmValue> tile_;
+  Value mutable_;
+};
+
+// The IR of the function that kernels report faults through.
+std::string FaultReporter();
+
+}  // namespace limber

@@ -1,0 +1,74 @@
+#include "compiler/codegen/cpu/machine_code.h"
+
+#include <memory>
+#include <mutex>
+#include <type_traits>
+
+#include "absl/strings/str_cat.h"
+#include "llvm-c/Analysis.h"
+#include "llvm-c/Core.h"
+#include "llvm-c/IRReader.h"
+#include "llvm-c/Target.h"
+#include "llvm-c/TargetMachine.h"
+#include "llvm-c/Transforms/PassBuilder.h"
+
+namespace limber {
+namespace {
+
+constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+
+// The IR is vectorised already. What is left is to put variables in registers and tidy the loops.
+constexpr const char* kPasses =
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+
+template <typename Pointer>
+auto Owned(Pointer pointer, void (*dispose)(Pointer)) {
+  return std::unique_ptr<std::remove_pointer_t<Pointer>, void (*)(Pointer)>(pointer, dispose);
+}
+
+absl::Status LlvmError(char* message, void (*dispose)(char*) = LLVMDisposeMessage) {
+  return absl::InternalError(absl::StrCat("internal error in code generation: ", Owned(message, dispose).get()));
+}
+
+void InitializeLlvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const char* processor) {
+  static std::once_flag initialized;
+  std::call_once(initialized, InitializeLlvm);
+
+  char* error = nullptr;
+  LLVMTargetRef target = nullptr;
+  if (LLVMGetTargetFromTriple(kTriple, &target, &error) != 0) return LlvmError(error);
+  // Without fast-gather, a masked gather becomes a branch for each lane.
+  const auto machine = Owned(LLVMCreateTargetMachine(target, kTriple, processor, "+fast-gather", LLVMCodeGenLevelDefault,
+                                                     LLVMRelocPIC, LLVMCodeModelSmall),
+                             LLVMDisposeTargetMachine);
+
+  const auto context = Owned(LLVMContextCreate(), LLVMContextDispose);
+  LLVMModuleRef module = nullptr;  // belongs to the context
+  LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(module_text.data(), module_text.size(), "kernels");
+  if (LLVMParseIRInContext(context.get(), text, &module, &error) != 0) return LlvmError(error);
+  if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error) != 0) return LlvmError(error);
+  LLVMDisposeMessage(error);
+  LLVMSetTarget(module, kTriple);
+  LLVMSetModuleDataLayout(module, Owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
+
+  const auto options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+  if (LLVMErrorRef failure = LLVMRunPasses(module, kPasses, machine.get(), options.get())) {
+    return LlvmError(LLVMGetErrorMessage(failure), LLVMDisposeErrorMessage);
+  }
+  LLVMMemoryBufferRef emitted = nullptr;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &error, &emitted) != 0) return LlvmError(error);
+  const auto object = Owned(emitted, LLVMDisposeMemoryBuffer);
+  return std::string(LLVMGetBufferStart(object.get()), LLVMGetBufferSize(object.get()));
+}
+
+}  // namespace limber

@@ -1,0 +1,122 @@
+// The polynomials are minimax fits, with each coefficient rounded before the next is fitted.
+
+#include "compiler/codegen/float32_math.h"
+
+#include <limits>
+#include <numbers>
+
+namespace limber {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr int kMantissaBits = 23;
+constexpr int kBias = 127;
+
+// ln 2 in two parts, the first so short that its product with an exponent is exact.
+constexpr double kLn2High = 0x1.62ep-1;
+constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+
+Expr Bits(Expr x) { return Bitcast(DType::kInt32, x); }
+Expr FromBits(Expr bits) { return Bitcast(DType::kFloat32, bits); }
+Expr PowerOfTwo(Expr exponent) { return FromBits((exponent + kBias) << kMantissaBits); }
+
+// `magnitude` must not be negative.
+Expr WithSignOf(Expr x, Expr magnitude) { return FromBits(Bits(magnitude) | (Bits(x) & INT32_MIN)); }
+
+// From the constant term up.
+Expr Polynomial(Expr x, absl::Span<const double> coefficients) {
+  if (coefficients.size() == 1) return coefficients[0];
+  return MultiplyAdd(Polynomial(x, coefficients.subspan(1)), x, coefficients[0]);
+}
+
+// e^x = 2^exponent * (1 + excess)
+struct SplitExponential {
+  Expr exponent;
+  Expr excess;
+};
+
+SplitExponential Split(Expr x) {
+  // Adding this leaves a number's nearest integer in the low bits.
+  const Expr shifter = Cast(DType::kFloat32, 0x1.8p23);
+  const Expr shifted = MultiplyAdd(x, std::numbers::log2e, shifter);
+  const Expr n = shifted - shifter;
+  const Expr r = MultiplyAdd(n, -kLn2Low, MultiplyAdd(n, -kLn2High, x));
+  const Expr tail = Polynomial(r, {0.49999994, 0.166665211, 0.0416682661, 0.0083686756, 0.00138207432});
+  return {Bits(shifted) - Bits(shifter), MultiplyAdd(tail, r * r, r)};
+}
+
+// For an x whose exponential is a normal number.
+Expr ModerateExponential(Expr x) {
+  const auto [exponent, excess] = Split(x);
+  const Expr scale = PowerOfTwo(exponent);
+  return MultiplyAdd(excess, scale, scale);
+}
+
+Expr Exponential(Expr x) {
+  const auto [exponent, excess] = Split(Clamp(x, -104.0, 89.0));
+  // Scaling in two steps reaches the subnormals and infinity.
+  const Expr half = exponent >> 1;
+  return MultiplyAdd(excess, PowerOfTwo(half), PowerOfTwo(half)) * PowerOfTwo(exponent - half);
+}
+
+Expr ExponentialMinusOne(Expr x) {
+  const auto [exponent, excess] = Split(Clamp(x, -20.0, 89.0));
+  const Expr half_scale = PowerOfTwo(exponent - 1);
+  const Expr result = MultiplyAdd(excess, half_scale, half_scale - 0.5) * 2.0;
+  return Select(Abs(x) < 0x1p-25, x, result);
+}
+
+Expr Logarithm(Expr x) {
+  const Expr subnormal = x < 0x1p-126;
+  const Expr bits = Bits(Select(subnormal, x * 0x1p23, x));
+  // x = 2^exponent * (1 + f), with 1 + f between the roots of 1/2 and 2.
+  const Expr exponent = (bits - Bits(Cast(DType::kFloat32, 1 / std::numbers::sqrt2))) >> kMantissaBits;
+  const Expr f = FromBits(bits - (exponent << kMantissaBits)) - 1;
+  const Expr n = Cast(DType::kFloat32, Select(subnormal, exponent - kMantissaBits, exponent));
+  const Expr tail = Polynomial(f, {-0.499999881, 0.333333224, -0.250015467, 0.200024575, -0.166107476,
+                                   0.141710564, -0.13216278, 0.129694805, -0.0777220502});
+  const Expr result = MultiplyAdd(n, kLn2High, MultiplyAdd(tail, f * f, n * kLn2Low) + f);
+  const Expr special = Select(Eq(x, 0), -kInfinity, Select(x < 0, kNan, x));
+  return Select(x > 0 && x < kInfinity, result, special);
+}
+
+Expr LogarithmOfOnePlus(Expr x) {
+  const Expr sum = x + 1;
+  const Expr lost_in_rounding = x - (sum - 1);
+  const Expr corrected = Logarithm(sum) + lost_in_rounding / sum;
+  return Select(Eq(sum, 1), x, Select(sum > 0 && sum < kInfinity, corrected, Logarithm(sum)));
+}
+
+Expr HyperbolicTangent(Expr x) {
+  const Expr a = Min(Abs(x), 10.0);
+  const Expr tail = Polynomial(a * a, {-0.333332837, 0.133314863, -0.0537431724, 0.0206497088, -0.00571620278});
+  const Expr near = MultiplyAdd(tail * (a * a), a, a);
+  const Expr far = 1 - 2 / (ModerateExponential(a + a) + 1);
+  return WithSignOf(x, Select(a >= 0.625, far, near));
+}
+
+Expr ErrorFunction(Expr x) {
+  const Expr a = Min(Abs(x), 4.0);
+  const Expr tail = Polynomial(a * a, {0.128379151, -0.376125038, 0.112819076, -0.0267694686,
+                                       0.00499675144, -0.000600612897});
+  const Expr log_erfc = Polynomial(a - 0.875, {-1.5328244, -2.4302237, -0.82648015, -0.0472288728, 0.0121314004,
+                                               -0.00311173126, 0.000782164396, -0.000117281539});
+  return WithSignOf(x, Select(a >= 0.875, 1 - ModerateExponential(log_erfc), MultiplyAdd(tail, a, a)));
+}
+
+}  // namespace
+
+std::optional<Expr> InlineFloat32Math(Math function, Expr x) {
+  switch (function) {
+    case Math::exp: return Exponential(x);
+    case Math::expm1: return ExponentialMinusOne(x);
+    case Math::log: return Logarithm(x);
+    case Math::log1p: return LogarithmOfOnePlus(x);
+    case Math::tanh: return HyperbolicTangent(x);
+    case Math::erf: return ErrorFunction(x);
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace limber

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/ir/graph.h"
+
+// What a kernel does, for any processor: loops around one store, with every tensor seen as flat.
+namespace limber {
+
+// Gives each tensor a stand-in of rank 1, so that a load's one index is its offset.
+class FlatBuffers {
+ public:
+  Value Flat(Value tensor);
+  Value Original(Value flat) const { return originals_.at(flat); }
+
+  // `expr` with flat loads.
+  Expr Lower(Expr expr);
+
+ private:
+  absl::flat_hash_map<Value, Value> flats_;
+  absl::flat_hash_map<Value, Value> originals_;
+};
+
+// for (variables) if (guard) target[offset] = element
+struct LoopNest {
+  Shape variables;  // outermost first
+  Expr guard = Condition(true);
+  Value target;  // flat; a hook without one writes its tile
+  Expr offset;
+  Expr element;
+  // Trips read or overwrite what earlier ones wrote, so threads cannot share them.
+  bool sequential = false;
+  // Even so, a sequential nest's innermost loop may be free of that.
+  bool innermost_is_parallel = true;
+};
+
+// Loops are split to remove divisions, and merged where all offsets allow.
+LoopNest LowerGenerate(const primitive::Generate& generate, Value result, FlatBuffers& buffers);
+LoopNest LowerUpdate(const primitive::Update& update, Value result, FlatBuffers& buffers);
+// Its variables are batch, row and column, each of which is 0 if there is only one.
+LoopNest LowerHook(const primitive::Call::Hook& hook, FlatBuffers& buffers);
+
+// The step of an offset per step of a loop variable, if that is the same throughout the loop.
+std::optional<Expr> Stride(Expr offset, Dim variable);
+
+// Whether vector lanes should run along `variable`, or else along a reduction within `expr`.
+bool PrefersLanesAlong(Expr expr, Dim variable);
+
+// An estimate of the scalar operations in the whole nest.
+Dim Work(const LoopNest& nest);
+
+}  // namespace limber

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/codegen/cpu/kernel_library.h"
+#include "compiler/emit/program_tables.h"
+#include "compiler/ir/graph.h"
+
+namespace limber {
+
+// Writes the graph as the program's main function, with its shape functions and call sites. The graph
+// must have no Composite and no Sort.
+void EmitBytecode(const Graph& graph, KernelLibrary& kernels, ProgramTables& tables);
+
+}  // namespace limber

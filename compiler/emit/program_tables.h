@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/ir/graph.h"
+#include "vm/program_image.h"
+
+namespace limber {
+
+// The tables that bytecode refers to by number.
+class ProgramTables {
+ public:
+  // The signature is the graph's.
+  explicit ProgramTables(const Graph& graph);
+
+  uint32_t AddOrigin(Origin origin);
+  uint32_t AddMessage(Origin origin, const std::vector<std::string>& pieces);
+  uint32_t AddConstant(Value constant);
+  uint32_t AddSegment(vm::Segment segment);
+
+  format::ProgramT& contents() { return image_.contents; }
+  vm::ProgramImage TakeImage() { return std::move(image_); }
+
+ private:
+  vm::ProgramImage image_;
+  absl::flat_hash_map<const std::string*, uint32_t> origins_;
+  absl::flat_hash_map<Value, uint32_t> constants_;
+};
+
+// Appends a new row to one of the flatbuffer's tables.
+template <typename Row>
+Row& AddRow(std::vector<std::unique_ptr<Row>>& table) {
+  return *table.emplace_back(std::make_unique<Row>());
+}
+
+}  // namespace limber

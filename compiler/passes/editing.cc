@@ -1,0 +1,118 @@
+#include "compiler/passes/editing.h"
+
+#include <algorithm>
+
+#include "compiler/ir/index_map.h"
+#include "compiler/ir/rewrite.h"
+
+namespace limber {
+namespace {
+
+// Padding a few columns to a panel is worth storing. Broadcasting a scalar to a matrix is not.
+constexpr int64_t kMaxGrowth = 16;
+constexpr int64_t kSmallConstant = 4096;
+
+Value Replaced(Value value, const Replacements& replacements) {
+  const auto found = replacements.find(value);
+  return found == replacements.end() ? value : found->second;
+}
+
+void CountUsersIn(const Block& block, absl::flat_hash_map<Value, int>& users) {
+  for (const Node& node : block.nodes) {
+    for (Value value : OwnUses(node)) ++users[value];
+    if (node.As<primitive::Composite>()) continue;
+    for (const Block& region : node.regions) CountUsersIn(region, users);
+  }
+  for (Value result : block.results) ++users[result];
+}
+
+}  // namespace
+
+Values OwnUses(const Node& node) { return node.regions.empty() ? Uses(node) : node.operands; }
+
+void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)> visit) {
+  for (auto next = block.nodes.begin(); next != block.nodes.end();) {
+    const NodePosition node = next++;
+    for (Block& region : node->regions) ForEachPosition(region, visit);
+    visit(block, node);
+  }
+}
+
+void ReplaceNode(Block& block, NodePosition node, const Values& replacements) {
+  for (Block& region : node->regions) {
+    for (auto next = region.nodes.begin(); next != region.nodes.end() && !next->As<primitive::Read>();) {
+      const NodePosition inner = next++;
+      if (inner->As<primitive::Require>()) block.nodes.splice(node, region.nodes, inner);
+    }
+  }
+  for (size_t i = 0; i < replacements.size(); ++i) {
+    const Value result = node->results[i];
+    const Expr element = replacements[i][LoopIndex(result.shape())];
+    result.set_producer(&*block.nodes.insert(node, {primitive::Generate{element}, {}, {result}, {}, node->origins}));
+  }
+  block.nodes.erase(node);
+}
+
+void ReplaceUses(Node& node, const Replacements& replacements) {
+  if (replacements.empty()) return;
+  ForEachDirectUse(node, [&](Value& value) { value = Replaced(value, replacements); });
+  ForEachExpr(node, [&](Expr& expr) {
+    expr = Rewrite(expr, [&](Expr part) {
+      const bool replaced = part.op() == Op::kLoad && replacements.contains(part.tensor());
+      return replaced ? replacements.at(part.tensor())[IndexOf(part)] : part;
+    });
+  });
+}
+
+void ReplaceResults(Block& block, const Replacements& replacements) {
+  for (Value& result : block.results) result = Replaced(result, replacements);
+}
+
+absl::flat_hash_map<Value, int> CountUsers(Graph& graph) {
+  absl::flat_hash_map<Value, int> users;
+  CountUsersIn(graph.body, users);
+  return users;
+}
+
+absl::flat_hash_set<Value> DirectlyUsedValues(Graph& graph) {
+  absl::flat_hash_set<Value> values;
+  ForEachBlock(graph.body, [&](Block& block) {
+    for (Node& node : block.nodes) ForEachDirectUse(node, [&](Value value) { values.insert(value); });
+    values.insert(block.results.begin(), block.results.end());
+  });
+  return values;
+}
+
+absl::flat_hash_set<Value> UpdatedValues(Graph& graph) {
+  absl::flat_hash_set<Value> values;
+  ForEachNode(graph.body, [&](Node& node) {
+    if (node.As<primitive::Update>() && !node.operands[0].is_constant()) values.insert(node.operands[0]);
+  });
+  return values;
+}
+
+ComputableValues::ComputableValues(Graph& graph) {
+  ForEachNode(graph.body, [&](Node& node) {
+    const auto* generate = node.As<primitive::Generate>();
+    if (generate == nullptr || !generate->element.Contains(Op::kLoad)) return;
+    auto is_fixed = [](Dim size) { return size.constant() >= 0; };
+    if (!std::ranges::all_of(node.result().shape(), is_fixed) || !Suffice(generate->element)) return;
+    Dim read = 0;
+    for (Value value : Uses(node)) read += value.count();
+    if ((node.result().count() <= kMaxGrowth * read + kSmallConstant).proved()) values_.insert(node.result());
+  });
+}
+
+bool ComputableValues::Suffice(Expr expr) const {
+  // A fault belongs to the runs that reach it.
+  bool suffice = !expr.Contains(Op::kFault) && !expr.Contains(Op::kTile);
+  ForEachPart(expr, [&](Expr part) {
+    if (!suffice) return;
+    if (part.op() == Op::kLoad) suffice = part.tensor().is_constant() || Contains(part.tensor());
+    if (part.op() == Op::kSize) suffice = Symbols(*part.size()).empty();
+    if (part.op() == Op::kReduce) suffice = part.variable().extent().constant().has_value();
+  });
+  return suffice;
+}
+
+}  // namespace limber

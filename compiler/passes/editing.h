@@ -1,0 +1,49 @@
+#pragma once
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "compiler/ir/graph.h"
+
+// What passes share for looking at a graph and changing it.
+namespace limber {
+
+// Visits each node in program order, after its regions. `visit` may insert nodes before it, and may
+// replace it.
+void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)> visit);
+
+// Removes a node, and defines its results as views of `replacements`, which InlineViews will remove.
+// The size checks within a Composite stay.
+void ReplaceNode(Block& block, NodePosition node, const Values& replacements);
+
+using Replacements = absl::flat_hash_map<Value, Value>;
+void ReplaceUses(Node& node, const Replacements& replacements);
+void ReplaceResults(Block& block, const Replacements& replacements);
+
+// What a node reads apart from its regions.
+Values OwnUses(const Node& node);
+
+// How many nodes read each value. A block that returns it counts as one, and so does a Composite.
+absl::flat_hash_map<Value, int> CountUsers(Graph& graph);
+
+// The values that are needed whole or by address, and not only through loads.
+absl::flat_hash_set<Value> DirectlyUsedValues(Graph& graph);
+
+// The values whose memory an Update may take over.
+absl::flat_hash_set<Value> UpdatedValues(Graph& graph);
+
+// The results of Generates that can be computed at compile time, and are not much larger than what
+// they are computed from.
+class ComputableValues {
+ public:
+  explicit ComputableValues(Graph& graph);
+
+  bool Contains(Value value) const { return values_.contains(value); }
+  // Whether it reads only those and constants, and no symbol.
+  bool Suffice(Expr expr) const;
+
+ private:
+  absl::flat_hash_set<Value> values_;
+};
+
+}  // namespace limber

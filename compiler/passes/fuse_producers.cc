@@ -1,0 +1,179 @@
+// Works backwards, so that by the time a producer is considered, its consumers have become as few
+// kernels as they will be. That is how a norm's mean, variance and result end up in one.
+
+#include <algorithm>
+
+#include "compiler/ir/index_map.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/editing.h"
+#include "compiler/passes/passes.h"
+
+namespace limber {
+namespace {
+
+// A row-wise kernel may compute this much again in each of a few passes over the row.
+constexpr int kMaxRepeatedCost = 20;
+constexpr size_t kMaxPasses = 3;
+// Past this, a kernel spills registers and is slow to compile.
+constexpr int kMaxKernelWeight = 200;
+
+int Weight(Expr element) { return Cost(element) + 4 * static_cast<int>(Loads(element).size()); }
+
+// The loops around a part of a kernel. Code generation hoists the part out of those from `fixed` on,
+// as far as it does not depend on them.
+struct Surroundings {
+  Shape loops;
+  int fixed = 0;
+
+  Shape LoopsThatEvaluate(Expr part) const {
+    Shape remaining = loops;
+    while (remaining.rank() > fixed && !part.DependsOn(remaining[-1])) remaining.pop_back();
+    return remaining;
+  }
+};
+
+// Decides whether inlining `producer` would leave each of its elements computed about once per load.
+class RepeatCheck {
+ public:
+  explicit RepeatCheck(const Node& producer) : tensor_(producer.result()), element_(*ElementOf(tensor_)) {}
+
+  void Visit(Expr part, const Surroundings& around) {
+    if (!part.Contains(Op::kLoad) || !visited_.emplace(part, around.loops, around.fixed).second) return;
+    const Shape loops = around.LoopsThatEvaluate(part);
+    if (part.op() == Op::kLoad && part.tensor() == tensor_) {
+      loads_.insert(part);
+      repeats_ |= Repeats(part, loops);
+    }
+    const Surroundings unchanged = {loops, around.fixed};
+    if (part.op() == Op::kReduce) return Visit(part.operand(0), {loops.Then({part.variable()}), loops.rank()});
+    for (const Expr& operand : part.operands()) {
+      const bool is_lazy = part.op() == Op::kIf && &operand != part.operands().data();
+      Visit(operand, is_lazy ? Surroundings{loops, loops.rank()} : unchanged);
+    }
+  }
+
+  bool Passes() const {
+    if (repeats_ || loads_.empty()) return !repeats_;
+    return loads_.size() == 1 || (loads_.size() <= kMaxPasses && IsWorthRepeating());
+  }
+
+ private:
+  bool Repeats(Expr load, const Shape& loops) const {
+    if (IsView(element_)) return false;
+    Dim trips = 1;
+    for (Dim variable : loops) {
+      if (!load.DependsOn(variable)) return true;
+      trips *= variable.extent();
+    }
+    const bool reduces = element_.Contains(Op::kReduce);
+    auto steps_evenly = [&](Expr index) {
+      if (index.indices().size() != 1) return index.indices().empty();
+      const std::optional<Dim> slope = index.size() ? Slope(*index.size(), index.indices()[0]) : std::nullopt;
+      return slope && (slope->constant() || !reduces);
+    };
+    if (std::ranges::all_of(load.operands(), steps_evenly)) return false;
+    return !(trips <= tensor_.count()).proved();
+  }
+
+  // Reading two full tensors again costs more than reading their stored sum.
+  bool IsWorthRepeating() const {
+    const size_t axes = element_.indices().size();
+    const auto full_loads = std::ranges::count_if(Loads(element_), [&](Expr load) { return load.indices().size() == axes; });
+    return !element_.Contains(Op::kReduce) && Cost(element_) <= kMaxRepeatedCost && full_loads <= 1;
+  }
+
+  Value tensor_;
+  Expr element_;
+  absl::flat_hash_set<std::tuple<Expr, std::vector<Dim>, int>> visited_;
+  absl::flat_hash_set<Expr> loads_;
+  bool repeats_ = false;
+};
+
+bool RepeatsLittle(const Node& producer, Node& consumer) {
+  const auto* update = consumer.As<primitive::Update>();
+  Surroundings around{LoopVariables(update != nullptr ? update->domain : consumer.result().shape())};
+  std::erase(around.loops, Dim(0));
+  if (update != nullptr) around.fixed = around.loops.rank();
+  RepeatCheck check(producer);
+  ForEachExpr(consumer, [&](Expr expr) { check.Visit(expr, around); });
+  return check.Passes();
+}
+
+class Fuser {
+ public:
+  explicit Fuser(Block& block) : block_(block) {
+    for (Value result : block.results) consumers_[result] = nullptr;
+  }
+
+  void Run() {
+    for (auto node = block_.nodes.end(); node != block_.nodes.begin();) {
+      --node;
+      positions_[&*node] = --position_;
+      if (Node* consumer = ChooseConsumer(*node)) {
+        Fuse(*node, *consumer);
+        node = block_.nodes.erase(node);
+      } else {
+        Keep(*node);
+      }
+    }
+  }
+
+ private:
+  void NoteConsumer(Value value, Node* consumer) {
+    if (const auto [entry, is_new] = consumers_.try_emplace(value, consumer); entry->second != consumer) entry->second = nullptr;
+  }
+
+  void Keep(Node& node) {
+    const bool is_kernel = node.As<primitive::Generate>() || node.As<primitive::Update>();
+    for (Value used : Uses(node)) NoteConsumer(used, is_kernel ? &node : nullptr);
+    for (Value operand : node.operands) NoteConsumer(operand, nullptr);
+    ForEachExpr(node, [&](Expr expr) { weights_[&node] += Weight(expr); });
+
+    auto note_update = [&](Node& inner) {
+      if (inner.As<primitive::Update>()) next_updates_[inner.operands[0]] = position_;
+    };
+    note_update(node);
+    for (Block& region : node.regions) ForEachNode(region, note_update);
+  }
+
+  Node* ChooseConsumer(const Node& producer) {
+    const auto* generate = producer.As<primitive::Generate>();
+    const auto found = generate == nullptr ? consumers_.end() : consumers_.find(producer.result());
+    Node* const consumer = found == consumers_.end() ? nullptr : found->second;
+    if (consumer == nullptr || weights_[consumer] + Weight(generate->element) > kMaxKernelWeight) return nullptr;
+    // A read must not move past an update of its tensor, which could then not be in place.
+    for (Value used : Uses(producer)) {
+      const auto update = next_updates_.find(used);
+      if (update != next_updates_.end() && update->second <= positions_[consumer]) return nullptr;
+    }
+    return RepeatsLittle(producer, *consumer) ? consumer : nullptr;
+  }
+
+  void Fuse(const Node& producer, Node& consumer) {
+    int& weight = weights_[&consumer] = 0;
+    ForEachExpr(consumer, [&](Expr& expr) {
+      expr = Rewrite(expr, [&](Expr part) {
+        return part.op() == Op::kLoad && part.tensor() == producer.result() ? Inline(part) : part;
+      });
+      weight += Weight(expr);
+    });
+    consumer.AddOrigins(producer);
+    for (Value used : Uses(producer)) NoteConsumer(used, &consumer);
+  }
+
+  Block& block_;
+  int position_ = 0;
+  // The one kernel that reads a value, or null if others need it too.
+  absl::flat_hash_map<Value, Node*> consumers_;
+  absl::flat_hash_map<const Node*, int> positions_;
+  absl::flat_hash_map<const Node*, int> weights_;
+  absl::flat_hash_map<Value, int> next_updates_;
+};
+
+}  // namespace
+
+void FuseProducers(Graph& graph) {
+  ForEachBlock(graph.body, [](Block& block) { Fuser(block).Run(); });
+}
+
+}  // namespace limber

@@ -1,0 +1,184 @@
+// Works back from a contraction, out[..] = sum over t of weights[.., t] * value[t, ..]. The weights must
+// be a softmax over t of some function of another contraction, of a query with the key at t.
+
+#include <algorithm>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/editing.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/routine_call.h"
+
+namespace limber {
+namespace {
+
+using primitive::Call;
+
+// How many element-wise nodes may lie between two of the three parts.
+constexpr int kMaxChain = 12;
+
+// All over the loop variables of the result, `t` and `d`.
+struct Attention {
+  Dim t;
+  Dim d;
+  Expr query;
+  Expr key;
+  Expr value;
+  Expr score;  // of TileElement()
+  bool nan_weights_are_zero = false;
+};
+
+Expr WithoutFloatCasts(Expr x) {
+  while (x.op() == Op::kCast && IsFloat(x.operand(0).dtype()) && IsFloat(x.dtype()) && x.dtype() != DType::kFloat64) x = x.operand(0);
+  return x;
+}
+
+const primitive::Composite* SoftmaxOf(Expr x) {
+  const Node* node = x.op() == Op::kLoad ? x.tensor().producer() : nullptr;
+  const auto* composite = node == nullptr ? nullptr : node->As<primitive::Composite>();
+  return composite != nullptr && composite->name == "softmax" ? composite : nullptr;
+}
+
+Expr Replace(Expr expr, Expr part, Expr replacement) {
+  return Rewrite(expr, [&](Expr candidate) { return candidate == part ? replacement : candidate; });
+}
+
+// Takes scalar factors out of a query or key, which would otherwise cost a copy of it.
+Expr PeelScale(Expr factor, Expr& scale) {
+  const Expr* element = factor.op() == Op::kLoad ? ElementOf(factor.tensor()) : nullptr;
+  if (element == nullptr || element->op() != Op::kMultiply) return factor;
+  for (int side : {0, 1}) {
+    const Expr scalar = element->operand(side);
+    if (!scalar.indices().empty() || !IsView(element->operand(1 - side))) continue;
+    scale = scale * scalar;
+    return PeelScale(ElementAt(element->operand(1 - side), factor.tensor().shape(), IndexOf(factor)), scale);
+  }
+  return factor;
+}
+
+class Matcher {
+ public:
+  explicit Matcher(Graph& graph) : users_(CountUsers(graph)) {}
+
+  std::optional<Attention> Match(const Contraction& product) const {
+    for (const auto& [weights, value] : {std::pair(product.left, product.right), std::pair(product.right, product.left)}) {
+      Attention attention{.t = product.k, .value = value};
+      const std::optional<Expr> logit = FindLogit(weights, attention);
+      if (logit && value.DependsOn(attention.t) && FindScore(Cast(DType::kFloat32, *logit), *logit, attention, kMaxChain)) return attention;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool HasUsers(Value value, int at_most) const { return users_.contains(value) && users_.at(value) <= at_most; }
+
+  // The element that the softmax behind `weights` takes in.
+  std::optional<Expr> FindLogit(Expr weights, Attention& attention) const {
+    for (int step = 0; step < kMaxChain; ++step) {
+      const std::vector<Expr> loads = Loads(weights);
+      const auto next = std::ranges::find_if(loads, [](Expr load) { return ElementOf(load.tensor()) != nullptr; });
+      if (next == loads.end()) break;
+      if (!HasUsers(next->tensor(), 1) || ElementOf(next->tensor())->Contains(Op::kReduce)) return std::nullopt;
+      weights = Replace(weights, *next, Inline(*next));
+    }
+    weights = WithoutFloatCasts(weights);
+    if (weights.op() == Op::kSelect && weights.operand(0) == IsNan(weights.operand(2)) &&
+        weights.operand(1) == Cast(weights.dtype(), 0)) {
+      attention.nan_weights_are_zero = true;
+      weights = WithoutFloatCasts(weights.operand(2));
+    }
+    const primitive::Composite* softmax = SoftmaxOf(weights);
+    const int readers = attention.nan_weights_are_zero ? 2 : 1;
+    if (softmax == nullptr || !HasUsers(weights.tensor(), readers) || weights.dtype() == DType::kFloat64) return std::nullopt;
+
+    const int64_t axis = softmax->attributes[0].constant_term();
+    const Index at = IndexOf(weights);
+    const bool runs_along_row = at[axis] == Expr(attention.t) && weights.tensor().dim(axis) == attention.t.extent() &&
+                                std::ranges::none_of(at.Without(axis), [&](Expr index) { return index.DependsOn(attention.t); });
+    if (!runs_along_row) return std::nullopt;
+    return weights.tensor().producer()->operands[0][at];
+  }
+
+  // Looks for the product of query and key behind `load`, which is part of `score`.
+  bool FindScore(Expr score, Expr load, Attention& attention, int steps) const {
+    if (load.op() != Op::kLoad || ElementOf(load.tensor()) == nullptr || !load.DependsOn(attention.t) || steps == 0) return false;
+    const Expr element = Inline(load);
+    if (const std::optional<Contraction> product = AsContraction(element)) {
+      const auto [query, key] = product->left.DependsOn(attention.t) ? std::pair(product->right, product->left)
+                                                                     : std::pair(product->left, product->right);
+      if (query.DependsOn(attention.t) || !HasUsers(load.tensor(), 1) || !IsUnconditional(score, load)) return false;
+      Expr scale = Cast(DType::kFloat32, 1);
+      attention.d = product->k;
+      attention.query = PeelScale(query, scale);
+      attention.key = PeelScale(key, scale);
+      attention.score = Replace(score, load, Cast(load.dtype(), TileElement() * scale));
+      return true;
+    }
+    if (element.Contains(Op::kReduce)) return false;
+    return std::ranges::any_of(Loads(element), [&](Expr inner) {
+      return FindScore(Replace(score, load, element), inner, attention, steps - 1);
+    });
+  }
+
+  // Behind a lazy If, the product's index need not be valid for every key.
+  static bool IsUnconditional(Expr expr, Expr load) {
+    bool unconditional = true;
+    ForEachPart(expr, [&](Expr part) {
+      if (part.op() == Op::kIf && std::ranges::count(Loads(part), load) != 0) unconditional = false;
+    });
+    return unconditional;
+  }
+
+  absl::flat_hash_map<Value, int> users_;
+};
+
+void CallRoutine(Builder& op, Node& node, const Attention& attention) {
+  AxisGroup batch, queries, features;
+  for (Dim variable : LoopVariables(node.result().shape())) {
+    const bool in_key = attention.key.DependsOn(variable);
+    const bool in_value = attention.value.DependsOn(variable);
+    const bool in_weights = in_key || attention.query.DependsOn(variable) || attention.score.DependsOn(variable);
+    (!in_weights ? features : in_key || in_value ? batch : queries).Add(variable);
+  }
+  const AxisGroup keys = GroupOf(attention.t);
+  const AxisGroup depth = GroupOf(attention.d);
+  auto matrices = [&](Expr element, const AxisGroup& rows, const AxisGroup& columns) {
+    return DenseMatrices(op, SizesOf({batch, rows, columns}), Regroup(element, {batch, rows, columns}));
+  };
+
+  // Heads are stored side by side, which is how the projection that follows wants them.
+  AxisGroup sequences = batch;
+  AxisGroup heads;
+  if (!batch.variables.empty() && batch.variables[-1].extent().constant()) {
+    heads.Add(batch.variables[-1]);
+    sequences.variables.pop_back();
+  }
+  const Value out(Type{DType::kFloat32, SizesOf({sequences, queries, heads, features})});
+  const Dim head = Dim::Index(0, batch.size());
+  const Dim row_stride = heads.size() * features.size();
+  const Dim offset = head / heads.size() * queries.size() * row_stride + head % heads.size() * features.size();
+
+  AddCall(op, "attention",
+          {batch.size(), queries.size(), keys.size(), depth.size(), features.size(), Dim(attention.nan_weights_are_zero),
+           matrices(attention.query, queries, depth), matrices(attention.key, keys, depth),
+           matrices(attention.value, keys, features), Call::Matrices{out, batch.size(), offset, row_stride},
+           Call::Hook{SizesOf({batch, queries, keys}), Regroup(attention.score, {batch, queries, keys})}},
+          Flops({batch.size(), queries.size(), keys.size(), depth.size() + features.size()}), {out});
+  const Expr element = out[{sequences.position(), queries.position(), heads.position(), features.position()}];
+  node.primitive = primitive::Generate{Cast(node.result().dtype(), element)};
+}
+
+}  // namespace
+
+void MatchAttention(Graph& graph) {
+  const Matcher matcher(graph);
+  ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
+    const auto* generate = node->As<primitive::Generate>();
+    const std::optional<Contraction> product = generate == nullptr ? std::nullopt : AsContraction(generate->element);
+    if (const std::optional<Attention> attention = product ? matcher.Match(*product) : std::nullopt) {
+      Builder op(block, node);
+      CallRoutine(op, *node, *attention);
+    }
+  });
+}
+
+}  // namespace limber

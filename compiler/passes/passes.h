@@ -1,0 +1,46 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+// Each pass is one function in the file of its name. compiler/compiler.cc puts them in order.
+namespace limber {
+
+// Replaces each load from a view, or from a tensor that is a cheap formula of its index, by what it
+// stands for.
+void InlineViews(Graph& graph);
+
+// Makes equal constants one, and equal Generates too.
+void ShareEqualValues(Graph& graph);
+
+void RemoveDeadNodes(Graph& graph);
+
+// Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
+void MatchAttention(Graph& graph);
+
+// Replaces each Composite that is left by its definition.
+void ExpandComposites(Graph& graph);
+
+// Calls the tuned routine for each float32 sum of products, and packs its weights.
+void MatchMatMul(Graph& graph);
+
+void LowerSorts(Graph& graph);
+
+// Stores each tensor with its axes in the order of its main operand's, behind a view.
+void AssignLayouts(Graph& graph);
+
+// Lets tuned routines read matrices where they lie, instead of from a dense copy.
+void ReadMatricesInPlace(Graph& graph);
+
+// Computes now, with generated code, what depends on constants alone.
+void PrecomputeConstants(Graph& graph);
+
+// Computes a tensor within its one consumer, where that repeats little or no work.
+void FuseProducers(Graph& graph);
+
+// Moves the element-wise consumer of a tuned routine into the hook that stores the routine's tiles.
+void FuseEpilogues(Graph& graph);
+
+// Replaces each copy that keeps the order of the elements by an Alias.
+void AliasReshapes(Graph& graph);
+
+}  // namespace limber

@@ -1,0 +1,59 @@
+#include "compiler/passes/editing.h"
+#include "compiler/passes/passes.h"
+
+namespace limber {
+namespace {
+
+// Hashing this much tells weights apart without reading them whole.
+constexpr size_t kHashedBytes = 4096;
+
+std::string_view BytesOf(Value constant) {
+  return {reinterpret_cast<const char*>(constant.bytes().data()), constant.bytes().size()};
+}
+
+struct ContentHash {
+  size_t operator()(Value constant) const { return absl::HashOf(BytesOf(constant).substr(0, kHashedBytes)); }
+};
+
+struct SameContent {
+  bool operator()(Value a, Value b) const { return a == b || (a.type() == b.type() && BytesOf(a) == BytesOf(b)); }
+};
+
+class Sharer {
+ public:
+  void Share(Block& block) {
+    std::vector<Key> defined_here;
+    for (Node& node : block.nodes) {
+      for (Value used : OwnUses(node)) {
+        if (!used.is_constant() || !seen_constants_.insert(used).second) continue;
+        if (const auto [first, is_new] = constants_.insert(used); !is_new) replacements_[used] = *first;
+      }
+      ReplaceUses(node, replacements_);
+      for (Block& region : node.regions) Share(region);
+      if (const auto* generate = node.As<primitive::Generate>()) {
+        const Key key = {generate->element, node.result().shape()};
+        if (const auto [first, is_new] = available_.try_emplace(key, node.result()); is_new) {
+          defined_here.push_back(key);
+        } else {
+          replacements_[node.result()] = first->second;
+        }
+      }
+    }
+    ReplaceResults(block, replacements_);
+    for (const Key& key : defined_here) available_.erase(key);
+  }
+
+ private:
+  using Key = std::pair<Expr, std::vector<Dim>>;
+
+  absl::flat_hash_map<Key, Value> available_;
+  absl::flat_hash_set<Value> seen_constants_;
+  absl::flat_hash_set<Value, ContentHash, SameContent> constants_;
+  Replacements replacements_;
+};
+
+}  // namespace
+
+void ShareEqualValues(Graph& graph) { Sharer().Share(graph.body); }
+
+}  // namespace limber

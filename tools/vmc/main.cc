@@ -1,0 +1,121 @@
+#include <pthread.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "compiler/compiler.h"
+#include "compiler/import/onnx/import.h"
+#include "compiler/text/printer.h"
+#include "tools/command_line.h"
+#include "tools/vmc/progress.h"
+
+namespace limber {
+namespace {
+
+// Expressions are walked recursively, and one may be as deep as the model has nodes. Only the pages
+// that are touched cost anything.
+constexpr size_t kStackBytes = size_t{1} << 30;
+
+struct Settings {
+  std::string output;
+  std::vector<ShapeOverride> shapes;
+  std::vector<std::string> print_after;
+  bool quiet = false;
+};
+
+absl::Status AddShape(std::string_view text, Settings& settings) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) return UsageError("expected NAME=SIZE,SIZE,...");
+  const std::string_view sizes = text.substr(equals + 1);
+  ShapeOverride& shape = settings.shapes.emplace_back(std::string(text.substr(0, equals)));
+  if (!sizes.empty()) shape.sizes = absl::StrSplit(sizes, ',');
+  return absl::OkStatus();
+}
+
+absl::Status AddPass(std::string_view pass, Settings& settings) {
+  if (pass != "all" && std::ranges::count(PassNames(), pass) == 0) {
+    return UsageError(absl::StrCat("expected all, or one of ", absl::StrJoin(PassNames(), ", ")));
+  }
+  settings.print_after.emplace_back(pass);
+  return absl::OkStatus();
+}
+
+absl::Status CheckTarget(std::string_view target) {
+  return target == "cpu" ? absl::OkStatus() : UsageError("expected cpu, the only target so far");
+}
+
+absl::Status Compile(const std::string& model, const Settings& settings) {
+  const std::string output =
+      settings.output.empty() ? std::filesystem::path(model).replace_extension(".vmb").string() : settings.output;
+  if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored)) {
+    return absl::InvalidArgumentError(absl::StrCat("'", output, "' is the model itself: name another output with -o"));
+  }
+  Progress progress(settings.quiet);
+  auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
+  LIMBER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(model, {settings.shapes, on_node}));
+
+  size_t passes_done = 0;
+  auto after_pass = [&](std::string_view pass, const Graph& current) {
+    if (std::ranges::count(settings.print_after, pass) + std::ranges::count(settings.print_after, "all") != 0) {
+      std::cout << "// after " << pass << '\n' << Printable(Print(current)) << std::flush;
+    }
+    if (++passes_done < PassNames().size()) return progress.Report("optimising", passes_done, PassNames().size());
+    progress.Report("generating code");
+  };
+  LIMBER_ASSIGN_OR_RETURN(const vm::ProgramImage image, CompileGraph(std::move(graph), {after_pass}));
+  progress.Report("writing");
+  return vm::WriteProgramFile(image, output);
+}
+
+absl::Status OnLargeStack(absl::FunctionRef<absl::Status()> job) {
+  absl::Status status;
+  auto run = [&] {
+    try {
+      status = job();
+    } catch (const std::bad_alloc&) {
+      status = absl::ResourceExhaustedError("out of memory");
+    }
+  };
+  auto start = [](void* closure) -> void* {
+    (*static_cast<decltype(run)*>(closure))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_t thread;
+  const int error = pthread_create(&thread, &attributes, start, &run);
+  pthread_attr_destroy(&attributes);
+  if (error != 0) return absl::ErrnoToStatus(error, "cannot reserve the compiler's stack");
+  pthread_join(thread, nullptr);
+  return status;
+}
+
+int Main(int argc, char** argv) {
+  Settings settings;
+  const Command command = {
+      .name = "vmc",
+      .operand_name = "MODEL",
+      .summary = "Compiles an ONNX model to a .vmb file, which runs at every shape.",
+      .flags = {
+          {"output", "FILE", "Where to write. The default is MODEL with the extension .vmb.", StoreIn(settings.output), 'o'},
+          {"target", "cpu", "What to compile for.", CheckTarget},
+          {"shape", "NAME=SIZES", "Replaces an input's declared shape, as in image=batch,3,h,w. A number fixes a size, and axes with one name must be equal.",
+           [&](std::string_view text) { return AddShape(text, settings); }},
+          {"print-after", "PASS", "Prints the IR after a pass, or after all. An unknown name lists the passes.",
+           [&](std::string_view pass) { return AddPass(pass, settings); }},
+          {"quiet", "", "Shows no progress.", SetTrue(settings.quiet), 'q'},
+      }};
+  return RunCommand(command, argc, argv, [&](const std::string& model) {
+    return OnLargeStack([&] { return Compile(model, settings); });
+  });
+}
+
+}  // namespace
+}  // namespace limber
+
+int main(int argc, char** argv) { return limber::Main(argc, argv); }
