@@ -63,12 +63,19 @@ absl::StatusOr<std::shared_ptr<const std::string>> ZipReader::Read(size_t index)
   if (file == nullptr) return absl::DataLossError(zip_strerror(archive_.get()));
   const absl::Cleanup close_file = [file] { zip_fclose(file); };
 
-  // The size that the archive states may be damaged, so memory follows what really comes.
+  zip_stat_t stated;
+  if (zip_stat_index(archive_.get(), index, 0, &stated) != 0) {
+    return absl::DataLossError(zip_strerror(archive_.get()));
+  }
+
+  // The stated size may be damaged, so memory follows what really comes, up to that size. The
+  // spare byte lets the last read reach the end, where libzip checks the CRC.
   constexpr size_t kFirstBlock = 1 << 12;
   auto contents = std::make_shared<std::string>();
   size_t filled = 0;
   while (true) {
-    if (filled == contents->size()) contents->resize(std::max(kFirstBlock, 2 * filled));
+    if (filled > stated.size) return absl::DataLossError("the entry is longer than it states");
+    contents->resize(std::min<size_t>(std::max(kFirstBlock, 2 * filled), stated.size) + 1);
     const zip_int64_t count = zip_fread(file, contents->data() + filled, contents->size() - filled);
     if (count < 0) return absl::DataLossError(zip_file_strerror(file));
     if (count == 0) break;
