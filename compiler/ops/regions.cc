@@ -2,6 +2,7 @@
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/interpolation.h"
+#include "compiler/ops/movement.h"
 
 namespace limber {
 namespace {
@@ -30,6 +31,13 @@ Value CheckedBatches(Builder& op, Value image, Value batches, Dim regions) {
         batch >= 0 && batch < count, batch,
         op.Fault(DType::kInt64, "batch index ", batch, " is out of range for ", count, " images"));
   });
+}
+
+// The same image with the channels of a pixel side by side in memory, so that they load as vectors.
+Value WithAdjacentChannels(Builder& op, Value image) {
+  const Value moved = MoveAxis(op, image, 1, -1);
+  // An Alias needs its operand whole, so this view is stored, unless it lies so already.
+  return MoveAxis(op, op.Add(primitive::Alias{}, {moved}, {moved.type()}).result(), -1, 1);
 }
 
 // The scaled coordinate at which a box starts (end 0) or ends (end 1) along a spatial axis.
@@ -122,6 +130,7 @@ Value RoiAlign(Builder& op, Value image, Value boxes, Value batches, const Regio
   Expect(options.samples >= 0 && options.samples <= INT32_MAX, "expected from 0 to ", INT32_MAX,
          " samples, got ", options.samples);
   batches = CheckedBatches(op, image, batches, shape[0]);
+  image = WithAdjacentChannels(op, image);
   const AlignedAxis y = AlignAxis(op, image, boxes, regions, options, 0);
   const AlignedAxis x = AlignAxis(op, image, boxes, regions, options, 1);
   op.RequireValidShape(shape.Then({y.taps, x.taps}));  // An absurd box would take for ever.
@@ -149,6 +158,7 @@ Value RoiMaxPool(Builder& op, Value image, Value boxes, Value batches,
                  const RegionOptions& regions) {
   const Shape shape = CheckedResultShape(op, image, boxes, regions);
   batches = CheckedBatches(op, image, batches, shape[0]);
+  image = WithAdjacentChannels(op, image);
   const PooledAxis y = PoolAxis(op, image, boxes, regions, 0);
   const PooledAxis x = PoolAxis(op, image, boxes, regions, 1);
   const Shape largest_bin = {GreatestCount(op, y.count), GreatestCount(op, x.count)};

@@ -17,6 +17,12 @@ void RemoveDeadNodes(Graph& graph);
 // Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
 void MatchAttention(Graph& graph);
 
+// These call the tuned routines for float32 Composites: "convolution" in one or two dimensions,
+// "lstm" and "gru", and "suppress".
+void MatchConvolution(Graph& graph);
+void MatchRecurrent(Graph& graph);
+void MatchSuppression(Graph& graph);
+
 // Replaces each Composite that is left by its definition.
 void ExpandComposites(Graph& graph);
 
