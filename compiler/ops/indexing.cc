@@ -17,11 +17,11 @@ class Positions {
     Expect(IsInteger(indices.dtype()) && indices.dtype() != DType::kUInt64,
            "expected signed integer indices, got ", indices.type());
     if (const auto bounds = Bounds(first, stride)) {
-      for (Dim index : {bounds->first, bounds->second}) {
-        op.Require(index >= -size && index < size, "index ", index, kOutOfRange, size);
-      }
+      const auto [least, greatest] = *bounds;
+      op.Require(greatest < size, "index ", greatest, kOutOfRange, size);
+      op.Require(least >= -size, "index ", least, kOutOfRange, size);
       is_checked_ = true;
-      may_be_negative_ = !(bounds->first >= 0).proved();
+      may_be_negative_ = !(least >= 0).proved();
     } else {
       // A bad index reads position 0, so there has to be one.
       op.Require(size > 0 || Eq(indices.count(), 0), "every index", kOutOfRange, "0");
@@ -30,15 +30,24 @@ class Positions {
 
   Expr operator[](const Index& at) const {
     const Expr index = Cast(DType::kInt64, indices_[at]);
-    const Expr position =
-        may_be_negative_ ? Select(index < 0, Min(index, 0) + size_, index) : index;
-    if (is_checked_) return position;
-    return If(index >= Expr(-size_) && index < Expr(size_), position,
-              op_.Fault(DType::kInt64, "index ", index, kOutOfRange, size_));
+    return Checked(at, may_be_negative_ ? Select(index < 0, Min(index, 0) + size_, index) : index);
+  }
+
+  // The check is part of the position, so it would vanish with it: on an axis of size 1, or where
+  // fusion finds that `source` does not vary along the axis. This puts it on the element too.
+  Expr Guard(const Index& at, Expr element, Value source = {}) const {
+    return size_ == 1 || (source && ElementOf(source) != nullptr) ? Checked(at, element) : element;
   }
 
  private:
   static constexpr std::string_view kOutOfRange = " is out of range for an axis of size ";
+
+  Expr Checked(const Index& at, Expr result) const {
+    if (is_checked_) return result;
+    const Expr index = Cast(DType::kInt64, indices_[at]);
+    return If(index >= Expr(-size_) && index < Expr(size_), result,
+              op_.Fault(result.dtype(), "index ", index, kOutOfRange, size_));
+  }
 
   std::optional<std::pair<Dim, Dim>> Bounds(int64_t first, int64_t stride) const {
     const int64_t count = indices_.count().constant().value_or(0);
@@ -82,6 +91,13 @@ class Coordinates {
     return result;
   }
 
+  Expr Guard(const Index& row, Expr element, Value source = {}) const {
+    for (size_t axis = 0; axis < positions_.size(); ++axis) {
+      element = positions_[axis].Guard(row.Then({axis}), element, source);
+    }
+    return element;
+  }
+
  private:
   std::vector<Positions> positions_;
 };
@@ -120,16 +136,18 @@ Value Gather(Builder& op, Value x, Value indices, int64_t axis) {
   const Positions positions(op, indices, x.dim(axis));
   const Shape shape = x.shape().Before(axis).Then(indices.shape()).Then(x.shape().From(axis + 1));
   return op.Generate(x.dtype(), shape, [&](const Index& at) {
-    const Expr position = positions[at.From(axis).Before(indices.rank())];
-    return x[at.Before(axis).Then({position}).Then(at.From(axis + indices.rank()))];
+    const Index pick = at.From(axis).Before(indices.rank());
+    const Index from = at.Before(axis).Then({positions[pick]}).Then(at.From(axis + pick.rank()));
+    return positions.Guard(pick, x[from], x);
   });
 }
 
 Value GatherElements(Builder& op, Value x, Value indices, int64_t axis) {
   RequireWithin(op, indices, x, axis);
   const Positions positions(op, indices, x.dim(axis));
-  return op.Generate(x.dtype(), indices.shape(),
-                     [&](const Index& at) { return x[at.With(axis, positions[at])]; });
+  return op.Generate(x.dtype(), indices.shape(), [&](const Index& at) {
+    return positions.Guard(at, x[at.With(axis, positions[at])], x);
+  });
 }
 
 Value GatherNd(Builder& op, Value x, Value indices, int depth, int batch_rank) {
@@ -139,11 +157,12 @@ Value GatherNd(Builder& op, Value x, Value indices, int depth, int batch_rank) {
   RequireSameShape(op, "a batch", x.shape().Before(batch_rank), indices.shape().Before(batch_rank));
   const Coordinates coordinates(op, indices, x.shape().From(batch_rank).Before(depth));
   const Shape rows = indices.shape().Before(-1);
-  return op.Generate(x.dtype(), rows.Then(x.shape().From(batch_rank + depth)),
-                     [&](const Index& at) {
-                       const Index picked = coordinates[at.Before(rows.rank())];
-                       return x[at.Before(batch_rank).Then(picked).Then(at.From(rows.rank()))];
-                     });
+  return op.Generate(
+      x.dtype(), rows.Then(x.shape().From(batch_rank + depth)), [&](const Index& at) {
+        const Index row = at.Before(rows.rank());
+        const Index from = at.Before(batch_rank).Then(coordinates[row]).Then(at.From(row.rank()));
+        return coordinates.Guard(row, x[from], x);
+      });
 }
 
 Value ScatterElements(Builder& op, Value x, Value indices, Value updates, int64_t axis,
@@ -153,7 +172,8 @@ Value ScatterElements(Builder& op, Value x, Value indices, Value updates, int64_
   RequireSameShape(op, "updates", indices.shape(), updates.shape());
   const Positions positions(op, indices, x.dim(axis));
   return op.Update(x, indices.shape(), [&](const Index& at, Value current) {
-    return Combined(current, at.With(axis, positions[at]), updates[at], combine);
+    return Combined(current, at.With(axis, positions[at]), positions.Guard(at, updates[at]),
+                    combine);
   });
 }
 
@@ -167,8 +187,9 @@ Value ScatterNd(Builder& op, Value x, Value indices, Value updates, std::optiona
   RequireSameShape(op, "updates", domain, updates.shape());
   const Coordinates coordinates(op, indices, x.shape().Before(depth));
   return op.Update(x, domain, [&](const Index& at, Value current) {
-    const Index position = coordinates[at.Before(rows.rank())].Then(at.From(rows.rank()));
-    return Combined(current, position, updates[at], combine);
+    const Index row = at.Before(rows.rank());
+    return Combined(current, coordinates[row].Then(at.From(row.rank())),
+                    coordinates.Guard(row, updates[at]), combine);
   });
 }
 
