@@ -1,0 +1,65 @@
+"""Runs the backend tests that come with the onnx package, as they are and with sizes erased."""
+
+import os
+import re
+from pathlib import Path
+
+import onnx
+import pytest
+
+import limber
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator")
+
+# A right implementation can fail these: the expected values are one draw of a random generator, or
+# wrap around where the specification says to saturate.
+UNJUDGED = re.compile(r"test_(bernoulli|training_dropout(?!_zero)|qlinearmatmul_.D_int8)")
+
+# vmc must refuse these, and nothing else.
+REFUSED = re.compile(
+    r"""test_(
+        ai_onnx_ml | adagrad | adam | (nesterov_)?momentum | gradient_of
+        | image_decoder | regex_full_match | string_ | strnorm | tfidfvectorizer | equal_string
+    )""",
+    re.VERBOSE,
+)
+
+
+def this_shard(cases):
+    if status_file := os.environ.get("TEST_SHARD_STATUS_FILE"):
+        Path(status_file).touch()
+    first = int(os.environ.get("TEST_SHARD_INDEX", 0))
+    return cases[first :: int(os.environ.get("TEST_TOTAL_SHARDS", 1))]
+
+
+CASES = sorted(model.parent for suite in SUITES for model in (DATA / suite).glob("*/model.onnx"))
+
+
+def erase_sizes(graph):
+    """Keeps only the lengths of int64 vectors, which set ranks."""
+    weights = {tensor.name for tensor in graph.initializer}
+    for value in graph.input:
+        tensor = value.type.tensor_type
+        is_list = tensor.elem_type == onnx.TensorProto.INT64 and len(tensor.shape.dim) == 1
+        if value.name not in weights and not is_list:
+            for dim in tensor.shape.dim:
+                dim.Clear()
+
+
+@pytest.mark.parametrize("sizes", ["static", "erased"])
+@pytest.mark.parametrize(
+    "case",
+    this_shard([case for case in CASES if not UNJUDGED.match(case.name)]),
+    ids=lambda case: case.name,
+)
+def test_case(case, sizes, tmp_path, vmrun):
+    model = onnx.load(case / "model.onnx")
+    if sizes == "erased":
+        erase_sizes(model.graph)
+    onnx.save(model, tmp_path / "model.onnx")
+    if REFUSED.match(case.name):
+        with pytest.raises(limber.CompileError, match="not supported"):
+            limber.compile(tmp_path / "model.onnx")
+    else:
+        vmrun(limber.compile(tmp_path / "model.onnx"), "--verify", case, "--threads", "1")
