@@ -34,6 +34,7 @@ constexpr Pass kPipeline[] = {
     {"read-matrices-in-place", ReadMatricesInPlace},
     {"precompute-constants", PrecomputeConstants},
     {"fuse-producers", FuseProducers},
+    {"orient-tables", OrientTables},
     {"fuse-epilogues", FuseEpilogues},
     {"alias-reshapes", AliasReshapes},
 };

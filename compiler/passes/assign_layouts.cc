@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compiler/ir/builder.h"
+#include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/view_inliner.h"
@@ -51,13 +51,9 @@ void AssignLayouts(Graph& graph) {
     inliner.InlineInto(*node);
     auto* generate = node->As<primitive::Generate>();
     if (generate == nullptr || IsView(generate->element) || pinned.contains(node->result())) return;
-    const Shape& shape = node->result().shape();
-    const std::optional<Axes> order = BetterOrder(generate->element, shape);
-    if (!order) return;
-    const Shape stored_shape = shape.Pick(*order);
-    const Index at = LoopIndex(stored_shape).Pick(InversePermutation(*order));
-    const Value stored = Builder(block, node).Materialize(stored_shape, ElementAt(generate->element, shape, at));
-    generate->element = stored[LoopIndex(shape).Pick(*order)];
+    if (const std::optional<Axes> order = BetterOrder(generate->element, node->result().shape())) {
+      StoreInOrder(block, node, *order);
+    }
   });
   inliner.InlineIntoResults(graph.body);
 }

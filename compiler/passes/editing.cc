@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/index_map.h"
+#include "compiler/ir/builder.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
@@ -51,6 +51,15 @@ void ReplaceNode(Block& block, NodePosition node, const Values& replacements) {
     result.set_producer(&*block.nodes.insert(node, {primitive::Generate{element}, {}, {result}, {}, node->origins}));
   }
   block.nodes.erase(node);
+}
+
+void StoreInOrder(Block& block, NodePosition node, const Axes& order) {
+  Expr& element = node->As<primitive::Generate>()->element;
+  const Shape& shape = node->result().shape();
+  const Index at = LoopIndex(shape.Pick(order)).Pick(InversePermutation(order));
+  const Value stored = Builder(block, node).Materialize(shape.Pick(order), ElementAt(element, shape, at));
+  stored.producer()->origins = node->origins;
+  element = stored[LoopIndex(shape).Pick(order)];
 }
 
 void ReplaceUses(Node& node, const Replacements& replacements) {

@@ -16,6 +16,9 @@ void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)>
 // The size checks within a Composite stay.
 void ReplaceNode(Block& block, NodePosition node, const Values& replacements);
 
+// Makes a Generate a view of a new one, which has the same elements with its axes in `order`.
+void StoreInOrder(Block& block, NodePosition node, const Axes& order);
+
 using Replacements = absl::flat_hash_map<Value, Value>;
 void ReplaceUses(Node& node, const Replacements& replacements);
 void ReplaceResults(Block& block, const Replacements& replacements);

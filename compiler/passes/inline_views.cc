@@ -23,6 +23,8 @@ int CountIndexAtoms(Expr view) {
 bool ViewInliner::IsFree(Value value) const {
   const Expr* element = ElementOf(value);
   if (element == nullptr) return false;
+  // Reading through packed weights would keep the unpacked ones in the file too.
+  if (IsView(*element) && element->tensor().is_constant() && stored_.contains(value)) return false;
   // Read late, a tensor could no longer be updated in place. FuseProducers knows when it is safe.
   if (IsView(*element)) return !updated_.contains(element->tensor()) && CountIndexAtoms(*element) <= kMaxIndexAtoms;
   return !element->Contains(Op::kLoad) && !element->Contains(Op::kReduce) && !element->Contains(Op::kFault) &&

@@ -7,7 +7,7 @@ namespace limber {
 // Inlines views into one node after another, in program order.
 class ViewInliner {
  public:
-  explicit ViewInliner(Graph& graph) : updated_(UpdatedValues(graph)) {}
+  explicit ViewInliner(Graph& graph) : updated_(UpdatedValues(graph)), stored_(DirectlyUsedValues(graph)) {}
 
   void InlineInto(Node& node) const;
   void InlineIntoResults(Block& block) const;
@@ -17,6 +17,7 @@ class ViewInliner {
   void SkipIdentity(Value& value) const;
 
   absl::flat_hash_set<Value> updated_;
+  absl::flat_hash_set<Value> stored_;
 };
 
 }  // namespace limber

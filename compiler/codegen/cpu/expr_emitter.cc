@@ -104,14 +104,15 @@ LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
   const LlvmValue first = EmitFirstLane(offset);
   if (*stride == Expr(1)) return LoadAdjacent(code_, buffer, first, lanes_);
   const LlvmValue step = Emit(*stride);
-  const Range range = stride->size().value_or(-1).range();
-  if (range.low < 0 || range.high > 1) return LoadStrided(code_, buffer, first, step, lanes_);
+  if (stride->constant()) return LoadStrided(code_, buffer, first, step, lanes_);
 
-  // Only the run knows whether this axis is broadcast.
+  // Only the run knows whether this axis is broadcast, or whether those after it have size 1.
+  const Range range = stride->size().value_or(-1).range();
+  const bool broadcasts = range.low >= 0 && range.high <= 1;
   const LlvmFunction::Variable result = code_.Allocate(LlvmType::Of(buffer.dtype, lanes_.count));
   code_.If(code_.Compare("icmp eq", step, I64(1)),
            [&] { code_.Set(result, LoadAdjacent(code_, buffer, first, lanes_)); },
-           [&] { code_.Set(result, LoadAdjacent(code_, buffer, first, {})); });
+           [&] { code_.Set(result, broadcasts ? LoadAdjacent(code_, buffer, first, {}) : LoadStrided(code_, buffer, first, step, lanes_)); });
   return code_.Get(result);
 }
 
