@@ -1,9 +1,9 @@
 import itertools
 
-import limber
 import numpy as np
 import pytest
 
+import limber
 from tests.operators.one_node import OneNode, assert_close, fed, normal
 
 

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import limber
 import numpy as np
 import onnx
 from numpy.typing import DTypeLike, NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+
+import limber
 
 Array = NDArray[Any]
 

@@ -1,7 +1,7 @@
-import limber
 import numpy as np
 import pytest
 
+import limber
 from tests.operators.one_node import OneNode, assert_close, fed, normal
 
 
