@@ -45,7 +45,8 @@ absl::Status AddPass(std::string_view pass, Settings& settings) {
 }
 
 absl::Status CheckTarget(std::string_view target) {
-  return target == "cpu" ? absl::OkStatus() : UsageError("expected cpu, the only target so far");
+  if (target == "cpu") return absl::OkStatus();
+  return UsageError(absl::StrCat("expected cpu, the only target so far, got '", target, "'"));
 }
 
 absl::Status Compile(const std::string& model, const Settings& settings) {

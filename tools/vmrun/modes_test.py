@@ -39,7 +39,7 @@ def test_several_sizes_make_several_runs(vmrun, compiled):
 
 def test_an_unnamed_axis_has_a_dim_too(vmrun, compiled):
     program = compiled("(float[2, ?] x) => (float[2, ?] y) { y = Relu(x) }")
-    assert "float32[2, 7]" in vmrun(program, "--dim", "x:1=7").stdout
+    assert "float32[2, 7]" in vmrun(program, "--dim", "x.dim1=7").stdout
 
 
 def test_dims_that_cannot_be(vmrun, compiled):

@@ -22,10 +22,10 @@ void AddOnce(std::vector<std::string>& list, std::string item) {
   if (std::ranges::count(list, item) == 0) list.push_back(std::move(item));
 }
 
-// An axis that the model left unnamed is "INPUT:AXIS".
+// vmc names the unnamed axes of tensors this way too, but not those of sequences.
 std::string AxisName(const Port& port, size_t axis) {
   const std::string& name = port.axes[axis].name;
-  return name.empty() ? absl::StrCat(port.name, ":", axis) : name;
+  return name.empty() ? absl::StrCat(port.name, ".dim", axis) : name;
 }
 
 absl::Status CheckNames(const Program& program, absl::Span<const DimSizes> dims) {
