@@ -38,8 +38,8 @@ struct MathTable {
 #undef LIMBER_MATH_FUNCTION
 };
 
-// Every tensor that the VM allocates, every constant and every scratch area starts on this boundary.
-// A caller's tensor is only aligned to its element.
+// Every tensor that the VM allocates, every constant and every scratch area starts on this
+// boundary. A caller's tensor is only aligned to its element.
 inline constexpr int64_t kAlignment = 64;
 
 inline constexpr int64_t kScratchBytes = int64_t{4} << 20;

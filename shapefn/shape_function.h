@@ -11,19 +11,19 @@ namespace limber {
 
 // The operations of a shape function: number, name, and how many of the slots a, b and c it reads.
 // Saved programs contain these numbers: append, never reuse.
-#define LIMBER_SHAPE_OPCODES(X)                                                                 \
-  X(1, Add, 2)            /* a + b; overflow fails */                                           \
-  X(2, Subtract, 2)       /* a - b; overflow fails */                                           \
-  X(3, Multiply, 2)       /* a * b; overflow fails */                                           \
-  X(4, FloorDivide, 2)    /* a / b rounded down, or 0 if b is 0; overflow fails */              \
-  X(5, Modulo, 2)         /* a - b * FloorDivide(a, b) */                                       \
-  X(6, Minimum, 2)        /* the lesser of a and b */                                           \
-  X(7, Maximum, 2)        /* the greater of a and b */                                          \
-  X(8, Less, 2)           /* a < b, as 0 or 1 */                                                \
-  X(9, Equal, 2)          /* a == b, as 0 or 1 */                                               \
-  X(10, Select, 3)        /* a != 0 ? b : c */                                                  \
-  X(11, AddSaturating, 2) /* a + b, clamped to int64 */                                         \
-  X(12, MultiplySaturating, 2) /* a * b, clamped to int64 */                                    \
+#define LIMBER_SHAPE_OPCODES(X)                                                         \
+  X(1, Add, 2)                 /* a + b; overflow fails */                              \
+  X(2, Subtract, 2)            /* a - b; overflow fails */                              \
+  X(3, Multiply, 2)            /* a * b; overflow fails */                              \
+  X(4, FloorDivide, 2)         /* a / b rounded down, or 0 if b is 0; overflow fails */ \
+  X(5, Modulo, 2)              /* a - b * FloorDivide(a, b) */                          \
+  X(6, Minimum, 2)             /* the lesser of a and b */                              \
+  X(7, Maximum, 2)             /* the greater of a and b */                             \
+  X(8, Less, 2)                /* a < b, as 0 or 1 */                                   \
+  X(9, Equal, 2)               /* a == b, as 0 or 1 */                                  \
+  X(10, Select, 3)             /* a != 0 ? b : c */                                     \
+  X(11, AddSaturating, 2)      /* a + b, clamped to int64 */                            \
+  X(12, MultiplySaturating, 2) /* a * b, clamped to int64 */                            \
   X(13, Require, 1) /* fails if a is 0; its message quotes the slots quoted[b] to quoted[c - 1] */
 
 enum class ShapeOpcode : uint32_t {
@@ -43,8 +43,8 @@ struct ShapeOperation {
   uint32_t blame;  // a message for Require, and the origin of any other operation
 };
 
-// Straight-line, single-assignment int64 code. Its slots are its arguments, then its constants, then
-// the value of each operation in turn.
+// Straight-line, single-assignment int64 code. Its slots are its arguments, then its constants,
+// then the value of each operation in turn.
 struct ShapeFunction {
   uint32_t argument_count;
   absl::Span<const int64_t> constants;

@@ -6,7 +6,8 @@
 
 namespace limber::vm {
 
-// What a register holds. A value is a tensor, a sequence, a storage, or nothing; a size is an int64.
+// What a register holds. A value is a tensor, a sequence, a storage, or nothing; a size is an
+// int64.
 struct Value;
 struct Size;
 

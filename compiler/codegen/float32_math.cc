@@ -22,7 +22,9 @@ Expr FromBits(Expr bits) { return Bitcast(DType::kFloat32, bits); }
 Expr PowerOfTwo(Expr exponent) { return FromBits((exponent + kBias) << kMantissaBits); }
 
 // `magnitude` must not be negative.
-Expr WithSignOf(Expr x, Expr magnitude) { return FromBits(Bits(magnitude) | (Bits(x) & INT32_MIN)); }
+Expr WithSignOf(Expr x, Expr magnitude) {
+  return FromBits(Bits(magnitude) | (Bits(x) & INT32_MIN));
+}
 
 // From the constant term up.
 Expr Polynomial(Expr x, absl::Span<const double> coefficients) {
@@ -42,7 +44,8 @@ SplitExponential Split(Expr x) {
   const Expr shifted = MultiplyAdd(x, std::numbers::log2e, shifter);
   const Expr n = shifted - shifter;
   const Expr r = MultiplyAdd(n, -kLn2Low, MultiplyAdd(n, -kLn2High, x));
-  const Expr tail = Polynomial(r, {0.49999994, 0.166665211, 0.0416682661, 0.0083686756, 0.00138207432});
+  const Expr tail =
+      Polynomial(r, {0.49999994, 0.166665211, 0.0416682661, 0.0083686756, 0.00138207432});
   return {Bits(shifted) - Bits(shifter), MultiplyAdd(tail, r * r, r)};
 }
 
@@ -71,11 +74,13 @@ Expr Logarithm(Expr x) {
   const Expr subnormal = x < 0x1p-126;
   const Expr bits = Bits(Select(subnormal, x * 0x1p23, x));
   // x = 2^exponent * (1 + f), with 1 + f between the roots of 1/2 and 2.
-  const Expr exponent = (bits - Bits(Cast(DType::kFloat32, 1 / std::numbers::sqrt2))) >> kMantissaBits;
+  const Expr exponent =
+      (bits - Bits(Cast(DType::kFloat32, 1 / std::numbers::sqrt2))) >> kMantissaBits;
   const Expr f = FromBits(bits - (exponent << kMantissaBits)) - 1;
   const Expr n = Cast(DType::kFloat32, Select(subnormal, exponent - kMantissaBits, exponent));
-  const Expr tail = Polynomial(f, {-0.499999881, 0.333333224, -0.250015467, 0.200024575, -0.166107476,
-                                   0.141710564, -0.13216278, 0.129694805, -0.0777220502});
+  const Expr tail =
+      Polynomial(f, {-0.499999881, 0.333333224, -0.250015467, 0.200024575, -0.166107476,
+                     0.141710564, -0.13216278, 0.129694805, -0.0777220502});
   const Expr result = MultiplyAdd(n, kLn2High, MultiplyAdd(tail, f * f, n * kLn2Low) + f);
   const Expr special = Select(Eq(x, 0), -kInfinity, Select(x < 0, kNan, x));
   return Select(x > 0 && x < kInfinity, result, special);
@@ -90,7 +95,8 @@ Expr LogarithmOfOnePlus(Expr x) {
 
 Expr HyperbolicTangent(Expr x) {
   const Expr a = Min(Abs(x), 10.0);
-  const Expr tail = Polynomial(a * a, {-0.333332837, 0.133314863, -0.0537431724, 0.0206497088, -0.00571620278});
+  const Expr tail =
+      Polynomial(a * a, {-0.333332837, 0.133314863, -0.0537431724, 0.0206497088, -0.00571620278});
   const Expr near = MultiplyAdd(tail * (a * a), a, a);
   const Expr far = 1 - 2 / (ModerateExponential(a + a) + 1);
   return WithSignOf(x, Select(a >= 0.625, far, near));
@@ -100,9 +106,11 @@ Expr ErrorFunction(Expr x) {
   const Expr a = Min(Abs(x), 4.0);
   const Expr tail = Polynomial(a * a, {0.128379151, -0.376125038, 0.112819076, -0.0267694686,
                                        0.00499675144, -0.000600612897});
-  const Expr log_erfc = Polynomial(a - 0.875, {-1.5328244, -2.4302237, -0.82648015, -0.0472288728, 0.0121314004,
-                                               -0.00311173126, 0.000782164396, -0.000117281539});
-  return WithSignOf(x, Select(a >= 0.875, 1 - ModerateExponential(log_erfc), MultiplyAdd(tail, a, a)));
+  const Expr log_erfc =
+      Polynomial(a - 0.875, {-1.5328244, -2.4302237, -0.82648015, -0.0472288728, 0.0121314004,
+                             -0.00311173126, 0.000782164396, -0.000117281539});
+  return WithSignOf(x,
+                    Select(a >= 0.875, 1 - ModerateExponential(log_erfc), MultiplyAdd(tail, a, a)));
 }
 
 }  // namespace

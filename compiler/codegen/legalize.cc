@@ -34,7 +34,8 @@ Expr Decode(Expr x) {
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   value = Select(magnitude > format.largest_bits(), kNan, value);
   if (format.specials == kIeee) {
-    value = Select(Eq(magnitude, format.overflow_bits()), std::numeric_limits<double>::infinity(), value);
+    value = Select(Eq(magnitude, format.overflow_bits()), std::numeric_limits<double>::infinity(),
+                   value);
   }
   if (format.specials == kMinusZeroIsNan) value = Select(Eq(bits, format.sign_bit()), kNan, value);
   return Select(Eq(bits, magnitude), value, -value);
@@ -65,7 +66,8 @@ Expr Encode(DType dtype, Expr x) {
 
   Expr negative = Bitcast(integer, x) < 0;
   if (format.specials == kMinusZeroIsNan) negative = negative && Ne(magnitude, 0);
-  const Expr bits = format.has_sign ? Select(negative, magnitude | format.sign_bit(), magnitude) : magnitude;
+  const Expr bits =
+      format.has_sign ? Select(negative, magnitude | format.sign_bit(), magnitude) : magnitude;
   return Bitcast(dtype, Cast(UnsignedAsWideAs(dtype), bits));
 }
 
@@ -77,7 +79,8 @@ Expr LegalizeCast(DType to, Expr x) {
 
 Expr LegalizeMath(Expr call) {
   if (call.dtype() == kFloat64) return call;
-  if (const std::optional<Expr> inlined = InlineFloat32Math(call.function(), call.operand(0))) return *inlined;
+  if (const std::optional<Expr> inlined = InlineFloat32Math(call.function(), call.operand(0)))
+    return *inlined;
   std::vector<Expr> operands;
   for (Expr operand : call.operands()) operands.push_back(Cast(kFloat64, operand));
   return Cast(kFloat32, Apply(call.function(), operands));

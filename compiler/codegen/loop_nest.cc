@@ -92,7 +92,8 @@ bool ColumnsAreIndependent(const primitive::Update& update, Value result, Dim in
   };
   bool independent = in_own_column(update.position);
   for (Expr expr : update.position.Then({update.guard, update.element})) {
-    for (Expr load : Loads(expr)) independent &= load.tensor() != result || in_own_column(IndexOf(load));
+    for (Expr load : Loads(expr))
+      independent &= load.tensor() != result || in_own_column(IndexOf(load));
   }
   return independent;
 }
@@ -151,7 +152,8 @@ LoopNest LowerUpdate(const primitive::Update& update, Value result, FlatBuffers&
           .offset = Legalize(buffers.Lower(Flatten(update.position, result.shape()))),
           .element = Legalize(buffers.Lower(update.element)),
           .sequential = true,
-          .innermost_is_parallel = !variables.empty() && ColumnsAreIndependent(update, result, variables[-1])};
+          .innermost_is_parallel =
+              !variables.empty() && ColumnsAreIndependent(update, result, variables[-1])};
 }
 
 LoopNest LowerHook(const primitive::Call::Hook& hook, FlatBuffers& buffers) {
@@ -178,6 +180,10 @@ std::optional<Expr> Stride(Expr offset, Dim variable) {
 }
 
 bool PrefersLanesAlong(Expr expr, Dim variable) {
+  // Copying a few scattered elements one by one beats a masked gather and a masked store.
+  if (expr.op() == Op::kLoad && (variable.extent() < kMinLanesWorthReducing).proved()) {
+    return CountAdjacentLoads(expr, variable) > 0;
+  }
   bool prefers = true;
   if (!expr.Contains(Op::kReduce)) return prefers;
   ForEachPart(expr, [&](Expr part) {
@@ -186,7 +192,8 @@ bool PrefersLanesAlong(Expr expr, Dim variable) {
     if ((k.extent() < kMinLanesWorthReducing).proved()) return;
     const int along_reduction = CountAdjacentLoads(part, k);
     const bool too_short = (variable.extent() < kMinLanesWorthReducing).proved();
-    prefers &= along_reduction == 0 || (!too_short && along_reduction <= CountAdjacentLoads(part, variable));
+    prefers &= along_reduction == 0 ||
+               (!too_short && along_reduction <= CountAdjacentLoads(part, variable));
   });
   return prefers;
 }

@@ -1,6 +1,6 @@
 // A block is emitted in stretches, each of which ends where a size comes from data or control flow
-// begins. A stretch calls one shape function and allocates one storage, and then only carves tensors
-// and invokes kernels.
+// begins. A stretch calls one shape function and allocates one storage, and then only carves
+// tensors and invokes kernels.
 
 #include "compiler/emit/bytecode_emitter.h"
 
@@ -25,7 +25,9 @@ bool AllocatesResults(const Node& node) { return node.As<Generate>() || node.As<
 
 // What is the same in all blocks.
 struct Function {
-  uint32_t RegisterOf(Value value) { return registers.try_emplace(value, registers.size()).first->second; }
+  uint32_t RegisterOf(Value value) {
+    return registers.try_emplace(value, registers.size()).first->second;
+  }
 
   KernelLibrary& kernels;
   ProgramTables& tables;
@@ -46,8 +48,13 @@ class BlockEmitter {
  public:
   // The block frees, or passes on, the values that it defines and those in `owned`.
   BlockEmitter(Function& function, const Block& block, const Values& owned, bool is_main = false)
-      : function_(function), sizes_(function.sizes), code_(function.stretch), block_(block), lifetimes_(block),
-        owned_(owned.begin(), owned.end()), is_main_(is_main) {
+      : function_(function),
+        sizes_(function.sizes),
+        code_(function.stretch),
+        block_(block),
+        lifetimes_(block),
+        owned_(owned.begin(), owned.end()),
+        is_main_(is_main) {
     for (const Node& node : block.nodes) nodes_.push_back(&node);
     for (Value parameter : block.parameters) BindSymbols(parameter);
     for (Value value : owned) {
@@ -76,11 +83,14 @@ class BlockEmitter {
   }
 
  private:
-  bool IsUnbound(Dim size) const { return size.kind() == Dim::Kind::kSymbol && !sizes_.Holds(size); }
+  bool IsUnbound(Dim size) const {
+    return size.kind() == Dim::Kind::kSymbol && !sizes_.Holds(size);
+  }
 
   static bool EndsStretch(const Node& node) {
     if (node.As<Alias>()) return !node.operands[0].type().is_tensor();
-    return node.As<Read>() || node.As<SequenceAt>() || node.As<Concatenate>() || !node.regions.empty();
+    return node.As<Read>() || node.As<SequenceAt>() || node.As<Concatenate>() ||
+           !node.regions.empty();
   }
 
   void EmitStretch(size_t begin, size_t end) {
@@ -91,7 +101,8 @@ class BlockEmitter {
       if (const auto* require = node.As<Require>()) Check(*require, node.origins[0]);
       for (Value result : AllocatesResults(node) ? node.results : Values()) {
         sizes_.Get(result.shape());
-        if (!lifetimes_.Escapes(result)) tenancies.push_back({result, i, lifetimes_.LastReader(result)});
+        if (!lifetimes_.Escapes(result))
+          tenancies.push_back({result, i, lifetimes_.LastReader(result)});
       }
     }
     plan_ = PlanMemory(tenancies);
@@ -118,13 +129,16 @@ class BlockEmitter {
 
   void Check(const Require& require, Origin origin) {
     if (sizes_.Require(require.condition, require.message) && is_main_) {
-      function_.tables.contents().constraints.push_back(absl::StrCat(require.condition.value(), ", for ", origin.text()));
+      function_.tables.contents().constraints.push_back(
+          absl::StrCat(require.condition.value(), ", for ", origin.text()));
     }
   }
 
   // Registers.
 
-  bool DiesHere(Value value) const { return owned_.contains(value) && !lifetimes_.IsUsedAfter(value, position_); }
+  bool DiesHere(Value value) const {
+    return owned_.contains(value) && !lifetimes_.IsUsedAfter(value, position_);
+  }
 
   OutValue Define(Value value) {
     owned_.insert(value);
@@ -133,7 +147,8 @@ class BlockEmitter {
 
   InValue Use(Value value) {
     const uint32_t number = function_.RegisterOf(value);
-    if (value.is_constant() && loaded_.insert(value).second) code_.LoadConstant({number}, {function_.tables.AddConstant(value)});
+    if (value.is_constant() && loaded_.insert(value).second)
+      code_.LoadConstant({number}, {function_.tables.AddConstant(value)});
     return {number};
   }
 
@@ -169,15 +184,19 @@ class BlockEmitter {
   void TakeOverOperands(const Node& node) {
     Values still_read = Uses(Node{node.primitive});
     for (const Block& region : node.regions) {
-      for (const Node& inner : region.nodes) std::ranges::copy(Uses(inner), std::back_inserter(still_read));
+      for (const Node& inner : region.nodes)
+        std::ranges::copy(Uses(inner), std::back_inserter(still_read));
       std::ranges::copy(region.results, std::back_inserter(still_read));
     }
-    TransferAll(node.results, Values(node.operands.begin(), node.operands.begin() + std::ssize(node.results)), still_read);
+    TransferAll(node.results,
+                Values(node.operands.begin(), node.operands.begin() + std::ssize(node.results)),
+                still_read);
   }
 
   void BindSymbols(Value value) {
     for (int axis = 0; value.type().is_tensor() && axis < value.rank(); ++axis) {
-      if (IsUnbound(value.dim(axis))) code_.ReadExtent(sizes_.Bind(value.dim(axis)), Use(value), NumberOf(axis));
+      if (IsUnbound(value.dim(axis)))
+        code_.ReadExtent(sizes_.Bind(value.dim(axis)), Use(value), NumberOf(axis));
     }
   }
 
@@ -188,10 +207,12 @@ class BlockEmitter {
   void Allocate(Value tensor, const Node& node) {
     const std::vector<vm::In<vm::Size>> shape = sizes_.Get(tensor.shape());
     if (auto offset = plan_.offsets.find(tensor); offset != plan_.offsets.end()) {
-      code_.CarveTensor(Define(tensor), Use(storage_), sizes_.Get(offset->second), ElementTypeOf(tensor), shape, OriginOf(node));
+      code_.CarveTensor(Define(tensor), Use(storage_), sizes_.Get(offset->second),
+                        ElementTypeOf(tensor), shape, OriginOf(node));
       if (--carves_left_ == 0) Free(storage_);
     } else if (auto output = function_.outputs.find(tensor); output != function_.outputs.end()) {
-      code_.AllocateOutput(Define(tensor), {output->second}, ElementTypeOf(tensor), shape, OriginOf(node));
+      code_.AllocateOutput(Define(tensor), {output->second}, ElementTypeOf(tensor), shape,
+                           OriginOf(node));
     } else {
       code_.AllocateTensor(Define(tensor), ElementTypeOf(tensor), shape, OriginOf(node));
     }
@@ -204,17 +225,20 @@ class BlockEmitter {
     format::CallSiteT& site = AddRow(tables.contents().call_sites);
     site.kernel = use.kernel;
     for (Origin origin : node.origins) site.origins.push_back(tables.AddOrigin(origin));
-    for (const FaultText* fault : use.arguments.faults.items()) site.faults.push_back(tables.AddMessage(fault->origin, fault->pieces));
+    for (const FaultText* fault : use.arguments.faults.items())
+      site.faults.push_back(tables.AddMessage(fault->origin, fault->pieces));
 
     // A kernel without a reduction reads no more of a tensor than it writes, give or take the type.
     const auto* generate = node.As<Generate>();
     const bool streams = generate != nullptr && !generate->element.Contains(Op::kReduce);
     Dim bytes = 0;
     for (Value buffer : use.arguments.buffers.items()) {
-      bytes = AddSaturating(bytes, streams ? Min(BytesOf(buffer), BytesOf(node.result())) : BytesOf(buffer));
+      bytes = AddSaturating(
+          bytes, streams ? Min(BytesOf(buffer), BytesOf(node.result())) : BytesOf(buffer));
     }
-    code_.InvokeKernel(site_id, UseAll(use.arguments.buffers.items()), sizes_.Get(use.arguments.sizes.items()),
-                       sizes_.Get(use.operations), sizes_.Get(bytes));
+    code_.InvokeKernel(site_id, UseAll(use.arguments.buffers.items()),
+                       sizes_.Get(use.arguments.sizes.items()), sizes_.Get(use.operations),
+                       sizes_.Get(bytes));
   }
 
   // The primitives.
@@ -238,7 +262,8 @@ class BlockEmitter {
 
   void Emit(const Alias&, const Node& node) {
     const Value result = node.result();
-    if (!node.operands[0].type().is_tensor() || !result.type().is_tensor()) return TakeOverOperands(node);
+    if (!node.operands[0].type().is_tensor() || !result.type().is_tensor())
+      return TakeOverOperands(node);
     code_.Reshape(Define(result), Use(node.operands[0]), sizes_.Get(result.shape()));
   }
 
@@ -255,11 +280,14 @@ class BlockEmitter {
 
   void Emit(const Nothing&, const Node& node) { code_.LoadNothing(Define(node.result())); }
 
-  void Emit(const NewSequence&, const Node& node) { code_.NewSequence(Define(node.result()), ElementTypeOf(node.result())); }
+  void Emit(const NewSequence&, const Node& node) {
+    code_.NewSequence(Define(node.result()), ElementTypeOf(node.result()));
+  }
 
   void Emit(const SequenceInsert& insert, const Node& node) {
     TakeOverOperands(node);
-    code_.SequenceInsert({Use(node.result()).word}, Use(node.operands[1]), sizes_.Get(insert.position), OriginOf(node));
+    code_.SequenceInsert({Use(node.result()).word}, Use(node.operands[1]),
+                         sizes_.Get(insert.position), OriginOf(node));
   }
 
   void Emit(const SequenceErase& erase, const Node& node) {
@@ -272,7 +300,8 @@ class BlockEmitter {
   }
 
   void Emit(const Concatenate& join, const Node& node) {
-    code_.Concatenate(Define(node.result()), Use(node.operands[0]), NumberOf(join.axis), NumberOf(join.new_axis ? 1 : 0), OriginOf(node));
+    code_.Concatenate(Define(node.result()), Use(node.operands[0]), NumberOf(join.axis),
+                      NumberOf(join.new_axis ? 1 : 0), OriginOf(node));
   }
 
   // Jumps go straight into the function's code, between stretches.
@@ -326,7 +355,8 @@ class BlockEmitter {
     const vm::Label head = function_.code.here();
     const vm::Label to_exit = JumpIfZero({more});
     for (size_t i = 0; i < body.parameters.size(); ++i) {
-      code_.Move({function_.RegisterOf(body.parameters[i])}, {function_.RegisterOf(node.results[i])});
+      code_.Move({function_.RegisterOf(body.parameters[i])},
+                 {function_.RegisterOf(node.results[i])});
     }
     sizes_.InRegion([&] {
       BlockEmitter inner(function_, body, body.parameters);

@@ -6,8 +6,8 @@
 
 namespace limber {
 
-// Writes the graph as the program's main function, with its shape functions and call sites. The graph
-// must have no Composite and no Sort.
+// Writes the graph as the program's main function, with its shape functions and call sites. The
+// graph must have no Composite and no Sort.
 void EmitBytecode(const Graph& graph, KernelLibrary& kernels, ProgramTables& tables);
 
 }  // namespace limber

@@ -20,8 +20,9 @@ absl::StatusOr<vm::ProgramImage> EmitProgram(const Graph& graph, std::vector<Cpu
   LIMBER_ASSIGN_OR_RETURN(std::vector<KernelLibrary::Image> images, kernels.Compile());
   for (KernelLibrary::Image& image : images) {
     format::CodeImageT& row = AddRow(tables.contents().images);
-    row.instruction_set = image.instruction_set == cpu::InstructionSet::kAvx512 ? format::InstructionSet::Avx512
-                                                                                : format::InstructionSet::Avx2;
+    row.instruction_set = image.instruction_set == cpu::InstructionSet::kAvx512
+                              ? format::InstructionSet::Avx512
+                              : format::InstructionSet::Avx2;
     const auto code = std::make_shared<std::vector<std::byte>>(std::move(image.code));
     row.segment = tables.AddSegment({*code, code});
     row.entries = std::move(image.entries);

@@ -8,8 +8,8 @@
 
 namespace limber {
 
-// When the values of a block are last needed. Its nodes are numbered from 0, and its results count as
-// used by one more.
+// When the values of a block are last needed. Its nodes are numbered from 0, and its results count
+// as used by one more.
 class Lifetimes {
  public:
   explicit Lifetimes(const Block& block);

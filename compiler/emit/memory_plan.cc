@@ -18,13 +18,15 @@ constexpr double kMaxWaste = 8;
 Dim ExactBytes(Value tensor) { return tensor.count() * ByteSize(tensor.dtype()); }
 
 double TypicalBytes(Value tensor) {
-  const std::optional<int64_t> bytes = Evaluate(ExactBytes(tensor), [](Dim) { return kTypicalSize; });
+  const std::optional<int64_t> bytes =
+      Evaluate(ExactBytes(tensor), [](Dim) { return kTypicalSize; });
   return std::max<double>(abi::kAlignment, static_cast<double>(bytes.value_or(Range::kHighest)));
 }
 
 Dim AlignedBytes(Value tensor) {
   if (DivideExactly(ExactBytes(tensor), abi::kAlignment)) return BytesOf(tensor);
-  return MultiplySaturating(AddSaturating(BytesOf(tensor), abi::kAlignment - 1) / abi::kAlignment, abi::kAlignment);
+  return MultiplySaturating(AddSaturating(BytesOf(tensor), abi::kAlignment - 1) / abi::kAlignment,
+                            abi::kAlignment);
 }
 
 struct Slot {

@@ -21,8 +21,8 @@ struct MemoryPlan {
   std::string formula;  // `bytes`, for people
 };
 
-// Tensors that never live at once share a slot, which is as large as the largest of them turns out to
-// be. `tenancies` are in order of `first`.
+// Tensors that never live at once share a slot, which is as large as the largest of them turns out
+// to be. `tenancies` are in order of `first`.
 MemoryPlan PlanMemory(const std::vector<Tenancy>& tenancies);
 
 // Saturates, so that an absurd tensor is an allocation that fails.

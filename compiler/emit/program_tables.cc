@@ -23,14 +23,17 @@ ProgramTables::ProgramTables(const Graph& graph) {
   for (size_t i = 0; i < graph.body.parameters.size(); ++i) {
     const Type& type = graph.body.parameters[i].type();
     format::PortT& port = AddRow(contents().inputs);
-    DescribePort(port, i < graph.input_names.size() ? graph.input_names[i] : absl::StrCat("input_", i), type);
+    DescribePort(port,
+                 i < graph.input_names.size() ? graph.input_names[i] : absl::StrCat("input_", i),
+                 type);
     for (int axis = 0; axis < std::ssize(port.axes); ++axis) {
       if (type.shape[axis].constant()) continue;
       port.axes[axis]->symbol = symbols.try_emplace(type.shape[axis], symbols.size()).first->second;
     }
   }
   for (size_t i = 0; i < graph.body.results.size(); ++i) {
-    DescribePort(AddRow(contents().outputs), i < graph.output_names.size() ? graph.output_names[i] : absl::StrCat("output_", i),
+    DescribePort(AddRow(contents().outputs),
+                 i < graph.output_names.size() ? graph.output_names[i] : absl::StrCat("output_", i),
                  graph.body.results[i].type());
   }
 }

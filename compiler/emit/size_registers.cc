@@ -15,7 +15,8 @@ void SizeRegisters::Remember(absl::flat_hash_map<Dim, uint32_t>& table, Dim key,
 void SizeRegisters::InRegion(absl::FunctionRef<void()> body) {
   const size_t outer = history_.size();
   body();
-  for (; history_.size() > outer; history_.pop_back()) history_.back().first->erase(history_.back().second);
+  for (; history_.size() > outer; history_.pop_back())
+    history_.back().first->erase(history_.back().second);
 }
 
 vm::Out<vm::Size> SizeRegisters::Bind(Dim symbol) {
@@ -35,7 +36,8 @@ SizeRegisters::Slot SizeRegisters::SlotOf(Dim size) {
   } else if (Holds(size)) {
     slot = append(Slot::kArgument, pending_.arguments, vm::In<vm::Size>{registers_.at(size)});
   } else {
-    CHECK(size.kind() != Dim::Kind::kSymbol && size.indices().empty()) << "nothing binds " << ToString(size);
+    CHECK(size.kind() != Dim::Kind::kSymbol && size.indices().empty())
+        << "nothing binds " << ToString(size);
     const DimStep step = Decompose(size);
     Operation operation{step.opcode, {}, tables_.AddOrigin(blame_)};
     for (Dim operand : step.operands) operation.operands.push_back(SlotOf(operand));
@@ -60,7 +62,9 @@ std::vector<vm::In<vm::Size>> SizeRegisters::Get(absl::Span<const Dim> sizes) {
 
 bool SizeRegisters::Require(Condition condition, const Message<Dim>& message) {
   if (checks_.contains(condition.value())) return false;
-  Operation check{ShapeOpcode::kRequire, {SlotOf(condition.value())}, tables_.AddMessage(blame_, message.pieces)};
+  Operation check{ShapeOpcode::kRequire,
+                  {SlotOf(condition.value())},
+                  tables_.AddMessage(blame_, message.pieces)};
   for (Dim value : message.values) check.operands.push_back(SlotOf(value));
   Remember(checks_, condition.value(), check.blame);
   pending_.operations.push_back(std::move(check));
@@ -74,7 +78,8 @@ void SizeRegisters::CallPending(vm::Assembler& code) {
     return slot.number + (slot.kind > Slot::kArgument ? pending.arguments.size() : 0) +
            (slot.kind > Slot::kConstant ? pending.constants.size() : 0);
   };
-  code.CallShape({static_cast<uint32_t>(tables_.contents().shape_functions.size())}, pending.arguments, pending.destinations);
+  code.CallShape({static_cast<uint32_t>(tables_.contents().shape_functions.size())},
+                 pending.arguments, pending.destinations);
 
   format::ShapeFunctionT& function = AddRow(tables_.contents().shape_functions);
   function.argument_count = pending.arguments.size();
@@ -84,13 +89,15 @@ void SizeRegisters::CallPending(vm::Assembler& code) {
     ShapeOperation operation{.opcode = opcode, .a = place(operands[0]), .blame = blame};
     if (opcode == ShapeOpcode::kRequire) {
       operation.b = function.quoted.size();
-      for (Slot quoted : absl::MakeSpan(operands).subspan(1)) function.quoted.push_back(place(quoted));
+      for (Slot quoted : absl::MakeSpan(operands).subspan(1))
+        function.quoted.push_back(place(quoted));
       operation.c = function.quoted.size();
     } else {
       operation.b = place(operands[1]);
       operation.c = operands.size() > 2 ? place(operands[2]) : 0;
     }
-    const auto words = std::bit_cast<std::array<uint32_t, sizeof(operation) / sizeof(uint32_t)>>(operation);
+    const auto words =
+        std::bit_cast<std::array<uint32_t, sizeof(operation) / sizeof(uint32_t)>>(operation);
     function.operations.insert(function.operations.end(), words.begin(), words.end());
   }
 }

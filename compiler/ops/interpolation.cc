@@ -1,6 +1,7 @@
 #include "compiler/ops/interpolation.h"
 
 #include "compiler/ops/cast.h"
+#include "compiler/ops/movement.h"
 #include "compiler/ops/window.h"
 
 namespace limber {
@@ -20,6 +21,9 @@ Expr Mirror(Expr x, Expr low, Expr high) {
   const Expr phase = x - low - period * Floor((x - low) / period);
   return low + Min(phase, period - phase);
 }
+
+// An Alias needs its operand whole, so no pass will choose another layout for it.
+Value Stored(Builder& op, Value x) { return op.Add(primitive::Alias{}, {x}, {x.type()}).result(); }
 
 }  // namespace
 
@@ -76,6 +80,17 @@ void RequireSampleable(Builder& op, Value image, Dim samples) {
     op.Require((size >= 1 && size <= INT32_MAX) || Eq(samples, 0),
                "expected spatial sizes from 1 to ", INT32_MAX, ", got ", image.shape());
   }
+}
+
+Value WithAdjacentChannels(Builder& op, Value image) {
+  return MoveAxis(op, Stored(op, MoveAxis(op, image, 1, -1)), -1, 1);
+}
+
+Value GenerateByPixel(Builder& op, DType dtype, const Shape& shape, Builder::Element element) {
+  const Value pixels = op.Generate(dtype, shape.Without(1).Then({shape[1]}), [&](const Index& at) {
+    return element(at.Before(-1).Inserting(1, at[-1]));
+  });
+  return MoveAxis(op, Stored(op, pixels), -1, 1);
 }
 
 DType BlendType(DType dtype) {

@@ -42,6 +42,11 @@ Expr Interpolate(Value image, const Index& leading, absl::Span<const Taps> taps)
 // Requires what the functions above rely on, in order to take this many samples of `image`.
 void RequireSampleable(Builder& op, Value image, Dim samples);
 
+// Sampling is fast when it finds its place once for each pixel, and moves the channels as a vector.
+// These two give an image, or a generated one, with its channels side by side in memory.
+Value WithAdjacentChannels(Builder& op, Value image);
+Value GenerateByPixel(Builder& op, DType dtype, const Shape& shape, Builder::Element element);
+
 // The floating-point type in which to blend elements of `dtype`, and a blend as such an element.
 DType BlendType(DType dtype);
 Expr FromBlend(DType dtype, Expr blend);

@@ -2,7 +2,6 @@
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/interpolation.h"
-#include "compiler/ops/movement.h"
 
 namespace limber {
 namespace {
@@ -31,13 +30,6 @@ Value CheckedBatches(Builder& op, Value image, Value batches, Dim regions) {
         batch >= 0 && batch < count, batch,
         op.Fault(DType::kInt64, "batch index ", batch, " is out of range for ", count, " images"));
   });
-}
-
-// The same image with the channels of a pixel side by side in memory, so that they load as vectors.
-Value WithAdjacentChannels(Builder& op, Value image) {
-  const Value moved = MoveAxis(op, image, 1, -1);
-  // An Alias needs its operand whole, so this view is stored, unless it lies so already.
-  return MoveAxis(op, op.Add(primitive::Alias{}, {moved}, {moved.type()}).result(), -1, 1);
 }
 
 // The scaled coordinate at which a box starts (end 0) or ends (end 1) along a spatial axis.
@@ -137,7 +129,7 @@ Value RoiAlign(Builder& op, Value image, Value boxes, Value batches, const Regio
   const DType real = ComputeType(image.dtype());
   const Op combine = options.maximum ? Op::kMaximum : Op::kAdd;
 
-  return op.Generate(image.dtype(), shape, [&](const Index& at) {
+  return GenerateByPixel(op, image.dtype(), shape, [&](const Index& at) {
     auto samples = [&](const AlignedAxis& axis) {
       return options.samples > 0 ? Expr(Dim(options.samples))
                                  : Cast(DType::kInt64, axis.samples[{at[0]}]);
@@ -163,7 +155,7 @@ Value RoiMaxPool(Builder& op, Value image, Value boxes, Value batches,
   const PooledAxis x = PoolAxis(op, image, boxes, regions, 1);
   const Shape largest_bin = {GreatestCount(op, y.count), GreatestCount(op, x.count)};
 
-  return op.Generate(image.dtype(), shape, [&](const Index& at) {
+  return GenerateByPixel(op, image.dtype(), shape, [&](const Index& at) {
     auto row = [&](Value table) { return Cast(DType::kInt64, table[{at[0], at[2]}]); };
     auto column = [&](Value table) { return Cast(DType::kInt64, table[{at[0], at[3]}]); };
     const Expr greatest = Reduce(Op::kMaximum, largest_bin, [&](const Index& k) {

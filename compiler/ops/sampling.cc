@@ -39,8 +39,9 @@ Value GridSample(Builder& op, Value image, Value grid, Interpolation interpolati
   const Shape shape = grid.shape().Before(-1).Inserting(1, image.dim(1));
   RequireSampleable(op, image, Product(shape));
   const DType real = grid.dtype() == DType::kFloat64 ? grid.dtype() : BlendType(image.dtype());
+  image = WithAdjacentChannels(op, image);
 
-  return op.Generate(image.dtype(), shape, [&](const Index& at) {
+  return GenerateByPixel(op, image.dtype(), shape, [&](const Index& at) {
     std::vector<Taps> taps;
     for (int axis = 0; axis < rank; ++axis) {
       const Expr normalized = Cast(real, grid[at.Without(1).Then({rank - 1 - axis})]);

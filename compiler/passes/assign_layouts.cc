@@ -20,7 +20,8 @@ std::optional<Axes> OrderInMemory(Expr load, const Shape& shape) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const Dim variable = variables[axis];
     if (variable.constant()) continue;
-    const auto* index = std::ranges::find_if(load.operands(), [&](Expr at) { return at.DependsOn(variable); });
+    const auto* index =
+        std::ranges::find_if(load.operands(), [&](Expr at) { return at.DependsOn(variable); });
     if (index == load.operands().end()) return std::nullopt;
     const Dim slope = Slope(index->size().value_or(variable), variable).value_or(1);
     const int64_t step = Evaluate(slope, [](Dim) { return kTypicalSize; }).value_or(1);
@@ -36,7 +37,8 @@ std::optional<Axes> OrderInMemory(Expr load, const Shape& shape) {
 
 std::optional<Axes> BetterOrder(Expr element, const Shape& shape) {
   for (Expr load : Loads(element)) {
-    std::optional<Axes> order = load.tensor().is_constant() ? std::nullopt : OrderInMemory(load, shape);
+    std::optional<Axes> order =
+        load.tensor().is_constant() ? std::nullopt : OrderInMemory(load, shape);
     if (order && !std::ranges::is_sorted(*order)) return order;
   }
   return std::nullopt;

@@ -40,7 +40,8 @@ void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)>
 
 void ReplaceNode(Block& block, NodePosition node, const Values& replacements) {
   for (Block& region : node->regions) {
-    for (auto next = region.nodes.begin(); next != region.nodes.end() && !next->As<primitive::Read>();) {
+    for (auto next = region.nodes.begin();
+         next != region.nodes.end() && !next->As<primitive::Read>();) {
       const NodePosition inner = next++;
       if (inner->As<primitive::Require>()) block.nodes.splice(node, region.nodes, inner);
     }
@@ -48,7 +49,8 @@ void ReplaceNode(Block& block, NodePosition node, const Values& replacements) {
   for (size_t i = 0; i < replacements.size(); ++i) {
     const Value result = node->results[i];
     const Expr element = replacements[i][LoopIndex(result.shape())];
-    result.set_producer(&*block.nodes.insert(node, {primitive::Generate{element}, {}, {result}, {}, node->origins}));
+    result.set_producer(&*block.nodes.insert(
+        node, {primitive::Generate{element}, {}, {result}, {}, node->origins}));
   }
   block.nodes.erase(node);
 }
@@ -57,7 +59,8 @@ void StoreInOrder(Block& block, NodePosition node, const Axes& order) {
   Expr& element = node->As<primitive::Generate>()->element;
   const Shape& shape = node->result().shape();
   const Index at = LoopIndex(shape.Pick(order)).Pick(InversePermutation(order));
-  const Value stored = Builder(block, node).Materialize(shape.Pick(order), ElementAt(element, shape, at));
+  const Value stored =
+      Builder(block, node).Materialize(shape.Pick(order), ElementAt(element, shape, at));
   stored.producer()->origins = node->origins;
   element = stored[LoopIndex(shape).Pick(order)];
 }
@@ -86,7 +89,8 @@ absl::flat_hash_map<Value, int> CountUsers(Graph& graph) {
 absl::flat_hash_set<Value> DirectlyUsedValues(Graph& graph) {
   absl::flat_hash_set<Value> values;
   ForEachBlock(graph.body, [&](Block& block) {
-    for (Node& node : block.nodes) ForEachDirectUse(node, [&](Value value) { values.insert(value); });
+    for (Node& node : block.nodes)
+      ForEachDirectUse(node, [&](Value value) { values.insert(value); });
     values.insert(block.results.begin(), block.results.end());
   });
   return values;
@@ -95,7 +99,8 @@ absl::flat_hash_set<Value> DirectlyUsedValues(Graph& graph) {
 absl::flat_hash_set<Value> UpdatedValues(Graph& graph) {
   absl::flat_hash_set<Value> values;
   ForEachNode(graph.body, [&](Node& node) {
-    if (node.As<primitive::Update>() && !node.operands[0].is_constant()) values.insert(node.operands[0]);
+    if (node.As<primitive::Update>() && !node.operands[0].is_constant())
+      values.insert(node.operands[0]);
   });
   return values;
 }
@@ -105,10 +110,12 @@ ComputableValues::ComputableValues(Graph& graph) {
     const auto* generate = node.As<primitive::Generate>();
     if (generate == nullptr || !generate->element.Contains(Op::kLoad)) return;
     auto is_fixed = [](Dim size) { return size.constant() >= 0; };
-    if (!std::ranges::all_of(node.result().shape(), is_fixed) || !Suffice(generate->element)) return;
+    if (!std::ranges::all_of(node.result().shape(), is_fixed) || !Suffice(generate->element))
+      return;
     Dim read = 0;
     for (Value value : Uses(node)) read += value.count();
-    if ((node.result().count() <= kMaxGrowth * read + kSmallConstant).proved()) values_.insert(node.result());
+    if ((node.result().count() <= kMaxGrowth * read + kSmallConstant).proved())
+      values_.insert(node.result());
   });
 }
 

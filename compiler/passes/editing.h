@@ -12,8 +12,8 @@ namespace limber {
 // replace it.
 void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)> visit);
 
-// Removes a node, and defines its results as views of `replacements`, which InlineViews will remove.
-// The size checks within a Composite stay.
+// Removes a node, and defines its results as views of `replacements`, which InlineViews will
+// remove. The size checks within a Composite stay.
 void ReplaceNode(Block& block, NodePosition node, const Values& replacements);
 
 // Makes a Generate a view of a new one, which has the same elements with its axes in `order`.

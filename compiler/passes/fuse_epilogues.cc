@@ -33,7 +33,8 @@ void FuseInBlock(Block& block, absl::flat_hash_map<Value, int>& users) {
   for (auto next = block.nodes.begin(); next != block.nodes.end();) {
     const NodePosition node = next++;
     auto is_used = [&](Value result) { return users.contains(result); };
-    if (node->As<Call>() && std::ranges::count_if(node->results, is_used) == 1 && HookThatStores(*node, node->result())) {
+    if (node->As<Call>() && std::ranges::count_if(node->results, is_used) == 1 &&
+        HookThatStores(*node, node->result())) {
       calls[node->result()] = {++count, node};
     }
     const auto* generate = node->As<primitive::Generate>();
@@ -44,7 +45,8 @@ void FuseInBlock(Block& block, absl::flat_hash_map<Value, int>& users) {
     std::optional<Expr> latest;
     for (Expr load : loads) {
       const Value tensor = load.tensor();
-      const bool fits = calls.contains(tensor) && users[tensor] == 1 && std::ranges::count(loads, tensor, &Expr::tensor) == 1 &&
+      const bool fits = calls.contains(tensor) && users[tensor] == 1 &&
+                        std::ranges::count(loads, tensor, &Expr::tensor) == 1 &&
                         ReadsInOrder(load, result.shape());
       if (fits && (!latest || calls[tensor].first > calls[latest->tensor()].first)) latest = load;
     }

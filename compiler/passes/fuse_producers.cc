@@ -19,8 +19,8 @@ constexpr int kMaxKernelWeight = 200;
 
 int Weight(Expr element) { return Cost(element) + 4 * static_cast<int>(Loads(element).size()); }
 
-// The loops around a part of a kernel. Code generation hoists the part out of those from `fixed` on,
-// as far as it does not depend on them.
+// The loops around a part of a kernel. Code generation hoists the part out of those from `fixed`
+// on, as far as it does not depend on them.
 struct Surroundings {
   Shape loops;
   int fixed = 0;
@@ -32,20 +32,24 @@ struct Surroundings {
   }
 };
 
-// Decides whether inlining `producer` would leave each of its elements computed about once per load.
+// Decides whether inlining `producer` would leave each of its elements computed about once per
+// load.
 class RepeatCheck {
  public:
-  explicit RepeatCheck(const Node& producer) : tensor_(producer.result()), element_(*ElementOf(tensor_)) {}
+  explicit RepeatCheck(const Node& producer)
+      : tensor_(producer.result()), element_(*ElementOf(tensor_)) {}
 
   void Visit(Expr part, const Surroundings& around) {
-    if (!part.Contains(Op::kLoad) || !visited_.emplace(part, around.loops, around.fixed).second) return;
+    if (!part.Contains(Op::kLoad) || !visited_.emplace(part, around.loops, around.fixed).second)
+      return;
     const Shape loops = around.LoopsThatEvaluate(part);
     if (part.op() == Op::kLoad && part.tensor() == tensor_) {
       loads_.insert(part);
       repeats_ |= Repeats(part, loops);
     }
     const Surroundings unchanged = {loops, around.fixed};
-    if (part.op() == Op::kReduce) return Visit(part.operand(0), {loops.Then({part.variable()}), loops.rank()});
+    if (part.op() == Op::kReduce)
+      return Visit(part.operand(0), {loops.Then({part.variable()}), loops.rank()});
     for (const Expr& operand : part.operands()) {
       const bool is_lazy = part.op() == Op::kIf && &operand != part.operands().data();
       Visit(operand, is_lazy ? Surroundings{loops, loops.rank()} : unchanged);
@@ -68,7 +72,8 @@ class RepeatCheck {
     const bool reduces = element_.Contains(Op::kReduce);
     auto steps_evenly = [&](Expr index) {
       if (index.indices().size() != 1) return index.indices().empty();
-      const std::optional<Dim> slope = index.size() ? Slope(*index.size(), index.indices()[0]) : std::nullopt;
+      const std::optional<Dim> slope =
+          index.size() ? Slope(*index.size(), index.indices()[0]) : std::nullopt;
       return slope && (slope->constant() || !reduces);
     };
     if (std::ranges::all_of(load.operands(), steps_evenly)) return false;
@@ -78,7 +83,8 @@ class RepeatCheck {
   // Reading two full tensors again costs more than reading their stored sum.
   bool IsWorthRepeating() const {
     const size_t axes = element_.indices().size();
-    const auto full_loads = std::ranges::count_if(Loads(element_), [&](Expr load) { return load.indices().size() == axes; });
+    const auto full_loads = std::ranges::count_if(
+        Loads(element_), [&](Expr load) { return load.indices().size() == axes; });
     return !element_.Contains(Op::kReduce) && Cost(element_) <= kMaxRepeatedCost && full_loads <= 1;
   }
 
@@ -91,7 +97,8 @@ class RepeatCheck {
 
 bool RepeatsLittle(const Node& producer, Node& consumer) {
   const auto* update = consumer.As<primitive::Update>();
-  Surroundings around{LoopVariables(update != nullptr ? update->domain : consumer.result().shape())};
+  Surroundings around{
+      LoopVariables(update != nullptr ? update->domain : consumer.result().shape())};
   std::erase(around.loops, Dim(0));
   if (update != nullptr) around.fixed = around.loops.rank();
   RepeatCheck check(producer);
@@ -120,7 +127,9 @@ class Fuser {
 
  private:
   void NoteConsumer(Value value, Node* consumer) {
-    if (const auto [entry, is_new] = consumers_.try_emplace(value, consumer); entry->second != consumer) entry->second = nullptr;
+    if (const auto [entry, is_new] = consumers_.try_emplace(value, consumer);
+        entry->second != consumer)
+      entry->second = nullptr;
   }
 
   void Keep(Node& node) {
@@ -140,7 +149,8 @@ class Fuser {
     const auto* generate = producer.As<primitive::Generate>();
     const auto found = generate == nullptr ? consumers_.end() : consumers_.find(producer.result());
     Node* const consumer = found == consumers_.end() ? nullptr : found->second;
-    if (consumer == nullptr || weights_[consumer] + Weight(generate->element) > kMaxKernelWeight) return nullptr;
+    if (consumer == nullptr || weights_[consumer] + Weight(generate->element) > kMaxKernelWeight)
+      return nullptr;
     // A read must not move past an update of its tensor, which could then not be in place.
     for (Value used : Uses(producer)) {
       const auto update = next_updates_.find(used);

@@ -14,7 +14,8 @@ constexpr int kMaxIndexAtoms = 40;
 
 int CountIndexAtoms(Expr view) {
   int atoms = 0;
-  for (Expr index : view.operands()) ForEachIndexedAtom(index.size().value_or(0), [&](Dim) { ++atoms; });
+  for (Expr index : view.operands())
+    ForEachIndexedAtom(index.size().value_or(0), [&](Dim) { ++atoms; });
   return atoms;
 }
 
@@ -26,22 +27,25 @@ bool ViewInliner::IsFree(Value value) const {
   // Reading through packed weights would keep the unpacked ones in the file too.
   if (IsView(*element) && element->tensor().is_constant() && stored_.contains(value)) return false;
   // Read late, a tensor could no longer be updated in place. FuseProducers knows when it is safe.
-  if (IsView(*element)) return !updated_.contains(element->tensor()) && CountIndexAtoms(*element) <= kMaxIndexAtoms;
-  return !element->Contains(Op::kLoad) && !element->Contains(Op::kReduce) && !element->Contains(Op::kFault) &&
-         Cost(*element) <= kMaxFormulaCost;
+  if (IsView(*element))
+    return !updated_.contains(element->tensor()) && CountIndexAtoms(*element) <= kMaxIndexAtoms;
+  return !element->Contains(Op::kLoad) && !element->Contains(Op::kReduce) &&
+         !element->Contains(Op::kFault) && Cost(*element) <= kMaxFormulaCost;
 }
 
 void ViewInliner::SkipIdentity(Value& value) const {
   const Expr* element = ElementOf(value);
-  if (element != nullptr && element->op() == Op::kLoad && element->tensor().type() == value.type() &&
-      ReadsInOrder(*element, value.shape())) {
+  if (element != nullptr && element->op() == Op::kLoad &&
+      element->tensor().type() == value.type() && ReadsInOrder(*element, value.shape())) {
     value = element->tensor();
   }
 }
 
 void ViewInliner::InlineInto(Node& node) const {
   ForEachExpr(node, [&](Expr& expr) {
-    expr = Rewrite(expr, [&](Expr part) { return part.op() == Op::kLoad && IsFree(part.tensor()) ? Inline(part) : part; });
+    expr = Rewrite(expr, [&](Expr part) {
+      return part.op() == Op::kLoad && IsFree(part.tensor()) ? Inline(part) : part;
+    });
   });
   ForEachDirectUse(node, [&](Value& value) { SkipIdentity(value); });
   for (Block& region : node.regions) InlineIntoResults(region);

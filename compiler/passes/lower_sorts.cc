@@ -11,7 +11,8 @@ void LowerSorts(Graph& graph) {
     const Value positions = node->result();
     const Value workspace(Type{DType::kInt64, keys.shape().Then({2})});
     Builder op(block, node);
-    AddCall(op, "sort", {keys.dim(0), keys.dim(1), positions.dim(1), keys, positions, workspace}, 0, {positions, workspace});
+    AddCall(op, "sort", {keys.dim(0), keys.dim(1), positions.dim(1), keys, positions, workspace}, 0,
+            {positions, workspace});
     block.nodes.erase(node);
   });
 }

@@ -1,5 +1,5 @@
-// Works back from a contraction, out[..] = sum over t of weights[.., t] * value[t, ..]. The weights must
-// be a softmax over t of some function of another contraction, of a query with the key at t.
+// Works back from a contraction, out[..] = sum over t of weights[.., t] * value[t, ..]. The weights
+// must be a softmax over t of some function of another contraction, of a query with the key at t.
 
 #include <algorithm>
 
@@ -28,7 +28,9 @@ struct Attention {
 };
 
 Expr WithoutFloatCasts(Expr x) {
-  while (x.op() == Op::kCast && IsFloat(x.operand(0).dtype()) && IsFloat(x.dtype()) && x.dtype() != DType::kFloat64) x = x.operand(0);
+  while (x.op() == Op::kCast && IsFloat(x.operand(0).dtype()) && IsFloat(x.dtype()) &&
+         x.dtype() != DType::kFloat64)
+    x = x.operand(0);
   return x;
 }
 
@@ -50,7 +52,8 @@ Expr PeelScale(Expr factor, Expr& scale) {
     const Expr scalar = element->operand(side);
     if (!scalar.indices().empty() || !IsView(element->operand(1 - side))) continue;
     scale = scale * scalar;
-    return PeelScale(ElementAt(element->operand(1 - side), factor.tensor().shape(), IndexOf(factor)), scale);
+    return PeelScale(
+        ElementAt(element->operand(1 - side), factor.tensor().shape(), IndexOf(factor)), scale);
   }
   return factor;
 }
@@ -60,24 +63,31 @@ class Matcher {
   explicit Matcher(Graph& graph) : users_(CountUsers(graph)) {}
 
   std::optional<Attention> Match(const Contraction& product) const {
-    for (const auto& [weights, value] : {std::pair(product.left, product.right), std::pair(product.right, product.left)}) {
+    for (const auto& [weights, value] :
+         {std::pair(product.left, product.right), std::pair(product.right, product.left)}) {
       Attention attention{.t = product.k, .value = value};
       const std::optional<Expr> logit = FindLogit(weights, attention);
-      if (logit && value.DependsOn(attention.t) && FindScore(Cast(DType::kFloat32, *logit), *logit, attention, kMaxChain)) return attention;
+      if (logit && value.DependsOn(attention.t) &&
+          FindScore(Cast(DType::kFloat32, *logit), *logit, attention, kMaxChain))
+        return attention;
     }
     return std::nullopt;
   }
 
  private:
-  bool HasUsers(Value value, int at_most) const { return users_.contains(value) && users_.at(value) <= at_most; }
+  bool HasUsers(Value value, int at_most) const {
+    return users_.contains(value) && users_.at(value) <= at_most;
+  }
 
   // The element that the softmax behind `weights` takes in.
   std::optional<Expr> FindLogit(Expr weights, Attention& attention) const {
     for (int step = 0; step < kMaxChain; ++step) {
       const std::vector<Expr> loads = Loads(weights);
-      const auto next = std::ranges::find_if(loads, [](Expr load) { return ElementOf(load.tensor()) != nullptr; });
+      const auto next = std::ranges::find_if(
+          loads, [](Expr load) { return ElementOf(load.tensor()) != nullptr; });
       if (next == loads.end()) break;
-      if (!HasUsers(next->tensor(), 1) || ElementOf(next->tensor())->Contains(Op::kReduce)) return std::nullopt;
+      if (!HasUsers(next->tensor(), 1) || ElementOf(next->tensor())->Contains(Op::kReduce))
+        return std::nullopt;
       weights = Replace(weights, *next, Inline(*next));
     }
     weights = WithoutFloatCasts(weights);
@@ -88,24 +98,33 @@ class Matcher {
     }
     const primitive::Composite* softmax = SoftmaxOf(weights);
     const int readers = attention.nan_weights_are_zero ? 2 : 1;
-    if (softmax == nullptr || !HasUsers(weights.tensor(), readers) || weights.dtype() == DType::kFloat64) return std::nullopt;
+    if (softmax == nullptr || !HasUsers(weights.tensor(), readers) ||
+        weights.dtype() == DType::kFloat64)
+      return std::nullopt;
 
     const int64_t axis = softmax->attributes[0].constant_term();
     const Index at = IndexOf(weights);
-    const bool runs_along_row = at[axis] == Expr(attention.t) && weights.tensor().dim(axis) == attention.t.extent() &&
-                                std::ranges::none_of(at.Without(axis), [&](Expr index) { return index.DependsOn(attention.t); });
+    const bool runs_along_row =
+        at[axis] == Expr(attention.t) && weights.tensor().dim(axis) == attention.t.extent() &&
+        std::ranges::none_of(at.Without(axis),
+                             [&](Expr index) { return index.DependsOn(attention.t); });
     if (!runs_along_row) return std::nullopt;
     return weights.tensor().producer()->operands[0][at];
   }
 
   // Looks for the product of query and key behind `load`, which is part of `score`.
   bool FindScore(Expr score, Expr load, Attention& attention, int steps) const {
-    if (load.op() != Op::kLoad || ElementOf(load.tensor()) == nullptr || !load.DependsOn(attention.t) || steps == 0) return false;
+    if (load.op() != Op::kLoad || ElementOf(load.tensor()) == nullptr ||
+        !load.DependsOn(attention.t) || steps == 0)
+      return false;
     const Expr element = Inline(load);
     if (const std::optional<Contraction> product = AsContraction(element)) {
-      const auto [query, key] = product->left.DependsOn(attention.t) ? std::pair(product->right, product->left)
-                                                                     : std::pair(product->left, product->right);
-      if (query.DependsOn(attention.t) || !HasUsers(load.tensor(), 1) || !IsUnconditional(score, load)) return false;
+      const auto [query, key] = product->left.DependsOn(attention.t)
+                                    ? std::pair(product->right, product->left)
+                                    : std::pair(product->left, product->right);
+      if (query.DependsOn(attention.t) || !HasUsers(load.tensor(), 1) ||
+          !IsUnconditional(score, load))
+        return false;
       Expr scale = Cast(DType::kFloat32, 1);
       attention.d = product->k;
       attention.query = PeelScale(query, scale);
@@ -136,13 +155,15 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention) {
   for (Dim variable : LoopVariables(node.result().shape())) {
     const bool in_key = attention.key.DependsOn(variable);
     const bool in_value = attention.value.DependsOn(variable);
-    const bool in_weights = in_key || attention.query.DependsOn(variable) || attention.score.DependsOn(variable);
+    const bool in_weights =
+        in_key || attention.query.DependsOn(variable) || attention.score.DependsOn(variable);
     (!in_weights ? features : in_key || in_value ? batch : queries).Add(variable);
   }
   const AxisGroup keys = GroupOf(attention.t);
   const AxisGroup depth = GroupOf(attention.d);
   auto matrices = [&](Expr element, const AxisGroup& rows, const AxisGroup& columns) {
-    return DenseMatrices(op, SizesOf({batch, rows, columns}), Regroup(element, {batch, rows, columns}));
+    return DenseMatrices(op, SizesOf({batch, rows, columns}),
+                         Regroup(element, {batch, rows, columns}));
   };
 
   // Heads are stored side by side, which is how the projection that follows wants them.
@@ -155,15 +176,20 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention) {
   const Value out(Type{DType::kFloat32, SizesOf({sequences, queries, heads, features})});
   const Dim head = Dim::Index(0, batch.size());
   const Dim row_stride = heads.size() * features.size();
-  const Dim offset = head / heads.size() * queries.size() * row_stride + head % heads.size() * features.size();
+  const Dim offset =
+      head / heads.size() * queries.size() * row_stride + head % heads.size() * features.size();
 
   AddCall(op, "attention",
-          {batch.size(), queries.size(), keys.size(), depth.size(), features.size(), Dim(attention.nan_weights_are_zero),
-           matrices(attention.query, queries, depth), matrices(attention.key, keys, depth),
-           matrices(attention.value, keys, features), Call::Matrices{out, batch.size(), offset, row_stride},
-           Call::Hook{SizesOf({batch, queries, keys}), Regroup(attention.score, {batch, queries, keys})}},
-          Flops({batch.size(), queries.size(), keys.size(), depth.size() + features.size()}), {out});
-  const Expr element = out[{sequences.position(), queries.position(), heads.position(), features.position()}];
+          {batch.size(), queries.size(), keys.size(), depth.size(), features.size(),
+           Dim(attention.nan_weights_are_zero), matrices(attention.query, queries, depth),
+           matrices(attention.key, keys, depth), matrices(attention.value, keys, features),
+           Call::Matrices{out, batch.size(), offset, row_stride},
+           Call::Hook{SizesOf({batch, queries, keys}),
+                      Regroup(attention.score, {batch, queries, keys})}},
+          Flops({batch.size(), queries.size(), keys.size(), depth.size() + features.size()}),
+          {out});
+  const Expr element =
+      out[{sequences.position(), queries.position(), heads.position(), features.position()}];
   node.primitive = primitive::Generate{Cast(node.result().dtype(), element)};
 }
 
@@ -173,8 +199,10 @@ void MatchAttention(Graph& graph) {
   const Matcher matcher(graph);
   ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
     const auto* generate = node->As<primitive::Generate>();
-    const std::optional<Contraction> product = generate == nullptr ? std::nullopt : AsContraction(generate->element);
-    if (const std::optional<Attention> attention = product ? matcher.Match(*product) : std::nullopt) {
+    const std::optional<Contraction> product =
+        generate == nullptr ? std::nullopt : AsContraction(generate->element);
+    if (const std::optional<Attention> attention =
+            product ? matcher.Match(*product) : std::nullopt) {
       Builder op(block, node);
       CallRoutine(op, *node, *attention);
     }

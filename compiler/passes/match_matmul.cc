@@ -26,7 +26,8 @@ class Matcher {
     const auto* generate = node->As<primitive::Generate>();
     if (generate == nullptr || computable_.Contains(node->result())) return;
     const std::optional<Contraction> product = AsContraction(generate->element);
-    if (!product || !product->left.DependsOn(product->k) || !product->right.DependsOn(product->k)) return;
+    if (!product || !product->left.DependsOn(product->k) || !product->right.DependsOn(product->k))
+      return;
     const Shape& shape = node->result().shape();
     const auto [a, b] = OrderFactors(*product, LoopVariables(shape));
 
@@ -42,12 +43,15 @@ class Matcher {
     }
 
     Builder op(block, node);
-    const Call::Matrices left = DenseMatrices(op, SizesOf({batch, rows, depth}), Regroup(a, {batch, rows, depth}));
+    const Call::Matrices left =
+        DenseMatrices(op, SizesOf({batch, rows, depth}), Regroup(a, {batch, rows, depth}));
     const Expr right = Regroup(b, {batch, depth, columns});
     const Value panels = Pack(op, SizesOf({batch, depth, columns}), right);
-    const Call::Matrices packed = {panels, batch.size(), Dim::Index(0, batch.size()) * Product(panels.shape().From(1)), 0};
+    const Call::Matrices packed = {
+        panels, batch.size(), Dim::Index(0, batch.size()) * Product(panels.shape().From(1)), 0};
     const Call::Hook epilogue = StoringHook(SizesOf({batch, rows, columns}));
-    AddCall(op, "matmul", {batch.size(), rows.size(), columns.size(), depth.size(), left, packed, epilogue},
+    AddCall(op, "matmul",
+            {batch.size(), rows.size(), columns.size(), depth.size(), left, packed, epilogue},
             Flops(SizesOf({batch, rows, columns, depth})), {epilogue.target});
 
     const Expr sum = epilogue.target[{batch.position(), rows.position(), columns.position()}];
@@ -62,7 +66,8 @@ class Matcher {
       if (!node.As<primitive::Generate>() || computable.Contains(node.result())) return;
       ForEachExpr(node, [&](Expr& expr) {
         if (expr.Contains(Op::kReduce)) return;
-        expr = Rewrite(expr, [&](Expr part) { return part.op() == Op::kLoad ? FromPanels(part) : part; });
+        expr = Rewrite(expr,
+                       [&](Expr part) { return part.op() == Op::kLoad ? FromPanels(part) : part; });
       });
     });
   }
@@ -72,7 +77,8 @@ class Matcher {
   std::pair<Expr, Expr> OrderFactors(const Contraction& product, Shape variables) const {
     std::erase(variables, Dim(0));
     auto preference = [&](Expr factor) {
-      return std::pair(computable_.Suffice(factor), !variables.empty() && factor.DependsOn(variables[-1]));
+      return std::pair(computable_.Suffice(factor),
+                       !variables.empty() && factor.DependsOn(variables[-1]));
     };
     if (preference(product.left) > preference(product.right)) return {product.right, product.left};
     return {product.left, product.right};
@@ -80,8 +86,10 @@ class Matcher {
 
   Value Pack(Builder& op, const Shape& domain, Expr element) {
     for (const Axes& order : {Axes{1, 2}, Axes{2, 1}}) {
-      const bool is_whole_constant = element.op() == Op::kLoad && element.tensor().is_constant() && domain[0] == 1 &&
-                                     IndexOf(element) == LoopIndex(domain).Pick(order) && element.tensor().shape() == domain.Pick(order);
+      const bool is_whole_constant = element.op() == Op::kLoad && element.tensor().is_constant() &&
+                                     domain[0] == 1 &&
+                                     IndexOf(element) == LoopIndex(domain).Pick(order) &&
+                                     element.tensor().shape() == domain.Pick(order);
       if (!is_whole_constant) continue;
       // At the very start, where every reader of the matrix can see them.
       Builder start(graph_.body, graph_.body.nodes.begin());
@@ -98,7 +106,8 @@ class Matcher {
     if (found == packed_.end()) return load;
     const auto [panels, column_axis] = found->second;
     const Expr column = load.operand(column_axis);
-    return panels[{0, column / cpu::kPanelWidth, load.operand(1 - column_axis), column % cpu::kPanelWidth}];
+    return panels[{0, column / cpu::kPanelWidth, load.operand(1 - column_axis),
+                   column % cpu::kPanelWidth}];
   }
 
   Graph& graph_;

@@ -10,12 +10,13 @@ namespace {
 
 constexpr int kNoAxis = -1;
 
-// The axis of its tensor that `load` walks along in the innermost of `loops`, if it comes back to each
-// element in some other loop.
+// The axis of its tensor that `load` walks along in the innermost of `loops`, if it comes back to
+// each element in some other loop.
 int AxisReadRepeatedly(Expr load, const Shape& loops) {
   if (std::ranges::all_of(loops, [&](Dim loop) { return load.DependsOn(loop); })) return kNoAxis;
   const auto* index = std::ranges::find(load.operands(), Expr(loops[-1]));
-  return index == load.operands().end() ? kNoAxis : static_cast<int>(index - load.operands().begin());
+  return index == load.operands().end() ? kNoAxis
+                                        : static_cast<int>(index - load.operands().begin());
 }
 
 }  // namespace
@@ -30,7 +31,8 @@ void OrientTables(Graph& graph) {
     std::erase(loops, Dim(0));
     for (Expr load : Loads(generate->element)) {
       const int axis = AxisReadRepeatedly(load, loops);
-      if (const auto [entry, is_new] = axes.try_emplace(load.tensor(), axis); entry->second != axis) entry->second = kNoAxis;
+      if (const auto [entry, is_new] = axes.try_emplace(load.tensor(), axis); entry->second != axis)
+        entry->second = kNoAxis;
     }
   });
 
@@ -39,7 +41,8 @@ void OrientTables(Graph& graph) {
     if (found == axes.end() || found->second == kNoAxis) return;
     const int axis = found->second;
     const Shape& shape = node->result().shape();
-    if (Product(shape.From(axis + 1)) != 1) StoreInOrder(block, node, AxisRange(0, shape.rank()).Without(axis).Then({axis}));
+    if (Product(shape.From(axis + 1)) != 1)
+      StoreInOrder(block, node, AxisRange(0, shape.rank()).Without(axis).Then({axis}));
   });
   InlineViews(graph);
 }

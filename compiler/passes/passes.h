@@ -43,7 +43,8 @@ void PrecomputeConstants(Graph& graph);
 // Computes a tensor within its one consumer, where that repeats little or no work.
 void FuseProducers(Graph& graph);
 
-// Stores a tensor that its consumers broadcast, such as RoPE's tables, in the order that they read it.
+// Stores a tensor that its consumers broadcast, such as RoPE's tables, in the order that they read
+// it.
 void OrientTables(Graph& graph);
 
 // Moves the element-wise consumer of a tuned routine into the hook that stores the routine's tiles.

@@ -1,5 +1,5 @@
-// Weights are packed, dequantised and transformed by the same generated code as everything else: the
-// nodes that depend on constants alone become a program of their own, which runs once, here.
+// Weights are packed, dequantised and transformed by the same generated code as everything else:
+// the nodes that depend on constants alone become a program of their own, which runs once, here.
 
 #include "compiler/emit/emit.h"
 #include "compiler/ir/model_error.h"

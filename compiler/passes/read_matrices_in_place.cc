@@ -11,13 +11,16 @@ void ReadInPlace(Call::Matrices& matrices) {
   if (view == nullptr || !IsView(*view) || matrices.buffer.rank() != 3) return;
   const Shape& domain = matrices.buffer.shape();
   const Shape at = LoopVariables(domain);
-  if (domain[0] != matrices.batches || matrices.row_stride != domain[2] || matrices.offset != at[0] * domain[1] * domain[2]) return;
+  if (domain[0] != matrices.batches || matrices.row_stride != domain[2] ||
+      matrices.offset != at[0] * domain[1] * domain[2])
+    return;
 
   const std::optional<Dim> position = Flatten(IndexOf(*view), view->tensor().shape()).size();
   if (!position || (domain[2] != 1 && Slope(*position, at[2]) != 1)) return;
   const std::optional<Dim> row_stride = Slope(*position, at[1]);
   if (!row_stride || !row_stride->indices().empty()) return;
-  matrices = {view->tensor(), matrices.batches, *position - at[1] * *row_stride - at[2], *row_stride};
+  matrices = {view->tensor(), matrices.batches, *position - at[1] * *row_stride - at[2],
+              *row_stride};
 }
 
 }  // namespace

@@ -11,14 +11,16 @@ bool MustStay(const Node& node) {
   using namespace primitive;  // NOLINT(google-build-using-namespace)
   if (node.As<Composite>()) return std::ranges::any_of(node.regions[0].nodes, &MustStay);
   if (node.As<Alias>()) return !node.operands[0].type().is_tensor();
-  return node.As<Require>() || node.As<Read>() || node.As<SequenceAt>() || node.As<Concatenate>() || !node.regions.empty();
+  return node.As<Require>() || node.As<Read>() || node.As<SequenceAt>() || node.As<Concatenate>() ||
+         !node.regions.empty();
 }
 
 void RemoveDead(Block& block, absl::flat_hash_set<Value>& live) {
   live.insert(block.results.begin(), block.results.end());
   for (auto node = block.nodes.end(); node != block.nodes.begin();) {
     --node;
-    if (std::ranges::none_of(node->results, [&](Value result) { return live.contains(result); }) && !MustStay(*node)) {
+    if (std::ranges::none_of(node->results, [&](Value result) { return live.contains(result); }) &&
+        !MustStay(*node)) {
       node = block.nodes.erase(node);
       continue;
     }

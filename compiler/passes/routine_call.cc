@@ -9,7 +9,8 @@ using primitive::Call;
 
 std::optional<Contraction> AsContraction(Expr element) {
   const Expr sum = element.op() == Op::kCast ? element.operand(0) : element;
-  if (sum.op() != Op::kReduce || sum.combine() != Op::kAdd || sum.dtype() != DType::kFloat32) return std::nullopt;
+  if (sum.op() != Op::kReduce || sum.combine() != Op::kAdd || sum.dtype() != DType::kFloat32)
+    return std::nullopt;
   const Expr product = sum.operand(0);
   if (product.op() != Op::kMultiply || product.Contains(Op::kReduce)) return std::nullopt;
   return Contraction{sum.variable(), product.operand(0), product.operand(1)};
@@ -56,15 +57,21 @@ Call::Matrices DenseMatrices(Builder& op, const Shape& domain, Expr element) {
 }
 
 Value PackPanels(Builder& op, const Shape& domain, Expr element) {
-  const Shape packed = {domain[0], CeilDivide(domain[2], cpu::kPanelWidth), domain[1], cpu::kPanelWidth};
+  const Shape packed = {domain[0], CeilDivide(domain[2], cpu::kPanelWidth), domain[1],
+                        cpu::kPanelWidth};
   const Index at = LoopIndex(packed);
   const Expr column = at[1] * cpu::kPanelWidth + at[3];
-  return op.Materialize(packed, If(column < domain[2], Cast(DType::kFloat32, ElementAt(element, domain, {at[0], at[2], column})), 0));
+  return op.Materialize(
+      packed, If(column < domain[2],
+                 Cast(DType::kFloat32, ElementAt(element, domain, {at[0], at[2], column})), 0));
 }
 
-Call::Hook StoringHook(const Shape& domain) { return {domain, TileElement(), Value(Type{DType::kFloat32, domain})}; }
+Call::Hook StoringHook(const Shape& domain) {
+  return {domain, TileElement(), Value(Type{DType::kFloat32, domain})};
+}
 
-void AddCall(Builder& op, std::string routine, std::vector<Call::Argument> arguments, Dim flops, Values results) {
+void AddCall(Builder& op, std::string routine, std::vector<Call::Argument> arguments, Dim flops,
+             Values results) {
   Node& node = op.Add(Call{std::move(routine), std::move(arguments), flops}, {}, {});
   node.results = std::move(results);
   for (Value result : node.results) result.set_producer(&node);

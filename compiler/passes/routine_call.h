@@ -33,20 +33,20 @@ AxisGroup GroupOf(Dim variable);
 Expr Regroup(Expr expr, const std::vector<AxisGroup>& groups);
 Shape SizesOf(const std::vector<AxisGroup>& groups);
 
-// The float32 matrices whose element at each (batch, row, column) of `domain` is `element`. They are
-// a dense copy until ReadMatricesInPlace finds them in memory already.
+// The float32 matrices whose element at each (batch, row, column) of `domain` is `element`. They
+// are a dense copy until ReadMatricesInPlace finds them in memory already.
 primitive::Call::Matrices DenseMatrices(Builder& op, const Shape& domain, Expr element);
 
 // The same in panels of columns: a tensor [batch, panel, row, cpu::kPanelWidth].
 Value PackPanels(Builder& op, const Shape& domain, Expr element);
 
-// A hook that stores a routine's tiles in a new tensor of shape `domain`, until FuseEpilogues finds it
-// more to do.
+// A hook that stores a routine's tiles in a new tensor of shape `domain`, until FuseEpilogues finds
+// it more to do.
 primitive::Call::Hook StoringHook(const Shape& domain);
 
 // `results` are the new Values among the arguments that the routine writes, the main one first.
-void AddCall(Builder& op, std::string routine, std::vector<primitive::Call::Argument> arguments, Dim flops,
-             Values results);
+void AddCall(Builder& op, std::string routine, std::vector<primitive::Call::Argument> arguments,
+             Dim flops, Values results);
 
 // Two for each multiply-add, saturating.
 Dim Flops(const Shape& extents);

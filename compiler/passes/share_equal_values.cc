@@ -12,11 +12,15 @@ std::string_view BytesOf(Value constant) {
 }
 
 struct ContentHash {
-  size_t operator()(Value constant) const { return absl::HashOf(BytesOf(constant).substr(0, kHashedBytes)); }
+  size_t operator()(Value constant) const {
+    return absl::HashOf(BytesOf(constant).substr(0, kHashedBytes));
+  }
 };
 
 struct SameContent {
-  bool operator()(Value a, Value b) const { return a == b || (a.type() == b.type() && BytesOf(a) == BytesOf(b)); }
+  bool operator()(Value a, Value b) const {
+    return a == b || (a.type() == b.type() && BytesOf(a) == BytesOf(b));
+  }
 };
 
 class Sharer {
@@ -26,7 +30,8 @@ class Sharer {
     for (Node& node : block.nodes) {
       for (Value used : OwnUses(node)) {
         if (!used.is_constant() || !seen_constants_.insert(used).second) continue;
-        if (const auto [first, is_new] = constants_.insert(used); !is_new) replacements_[used] = *first;
+        if (const auto [first, is_new] = constants_.insert(used); !is_new)
+          replacements_[used] = *first;
       }
       ReplaceUses(node, replacements_);
       for (Block& region : node.regions) Share(region);

@@ -7,7 +7,8 @@ namespace limber {
 // Inlines views into one node after another, in program order.
 class ViewInliner {
  public:
-  explicit ViewInliner(Graph& graph) : updated_(UpdatedValues(graph)), stored_(DirectlyUsedValues(graph)) {}
+  explicit ViewInliner(Graph& graph)
+      : updated_(UpdatedValues(graph)), stored_(DirectlyUsedValues(graph)) {}
 
   void InlineInto(Node& node) const;
   void InlineIntoResults(Block& block) const;

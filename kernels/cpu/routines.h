@@ -6,7 +6,8 @@
 
 // The arguments of the tuned routines. A generated kernel fills one of these blocks and calls the
 // routine's image, `void(const abi::Launch*, const Arguments*)`, at its first byte. Both travel in
-// the same file, so these layouts may change freely. Every field is 8 bytes wide. Any size may be 0.
+// the same file, so these layouts may change freely. Every field is 8 bytes wide. Any size may be
+// 0.
 namespace limber::cpu {
 
 // A block of a matrix that a routine has just computed: its element (row + r, column + c) is
@@ -74,8 +75,8 @@ struct SortArguments {
 };
 
 // Greedy non-maximum suppression over boxes that are in order of falling score. A box is kept if it
-// is among the first `candidates`, fewer than `limit` are kept before it, and none of those overlaps
-// it by more than `threshold`: intersection / (area + area - intersection) > threshold.
+// is among the first `candidates`, fewer than `limit` are kept before it, and none of those
+// overlaps it by more than `threshold`: intersection / (area + area - intersection) > threshold.
 struct SuppressArguments {
   int64_t problems;
   int64_t boxes;

@@ -29,7 +29,8 @@ def test_gathers(load, ramp, node):
 )
 def test_scatters_combine_repeated_indices(load, ramp, operator, indices, reduction, combine):
     model = load(f"""(float[n] x, int64[k] i, float[k] u) => (y) <int64[1] last = {{1}}> {{
-        column = Unsqueeze(i, last)  y = {operator}<reduction = "{reduction}">(x, {indices}, u) }}""")
+        column = Unsqueeze(i, last)
+        y = {operator}<reduction = "{reduction}">(x, {indices}, u) }}""")
     for bad in BAD_INDICES:
         model.refuses([ramp(4), np.array([1, bad]), ramp(2)], f"index {bad} is out of range")
     x, at, updates = ramp(4), np.array([1, -3, 1, 3, 3] * 2), ramp(10) - 3
@@ -48,7 +49,8 @@ def test_an_index_is_checked_where_every_position_holds_the_same(load, ramp, nod
 
 
 def test_constant_indices_are_checked_against_the_run_s_size(load, ramp):
-    model = load("""(float[n, 2] x) => (last, some) <int64 minus = {-1}, int32[3] list = {2, -2, 0}> {
+    model = load("""(float[n, 2] x) => (last, some)
+        <int64 minus = {-1}, int32[3] list = {2, -2, 0}> {
         last = Gather(x, minus)  some = Gather(x, list) }""")
     x = ramp(5, 2)
     model.check([x], x[-1], x[[2, -2, 0]])

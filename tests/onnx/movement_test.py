@@ -47,7 +47,8 @@ def test_slice_with_constant_bounds(load, ramp):
 
 def test_slice_with_axes_from_the_run(load, ramp):
     model = load("""(float[a, b, c] x, int64[2] axes) => (y)
-        <int64[2] starts = {1, -2}, int64[2] ends = {3, 100}> { y = Slice(x, starts, ends, axes) }""")
+        <int64[2] starts = {1, -2}, int64[2] ends = {3, 100}> {
+        y = Slice(x, starts, ends, axes) }""")
     x = ramp(3, 4, 5)
     model.check([x, ints(0, -1)], x[1:3, :, -2:])
     model.check([x, ints(2, 1)], x[:, -2:, 1:3])
@@ -77,7 +78,8 @@ def test_reshape_to_computed_sizes_is_never_wrong_about_a_zero(load, ramp):
     model.check([ramp(3, 0)], ramp(0, 3))
 
     model = load("""(float[a, b, c] x) => (y) <int64[1] rest = {-1}> {
-        last = Shape<start = 2>(x)  target = Concat<axis = 0>(rest, last)  y = Reshape(x, target) }""")
+        last = Shape<start = 2>(x)  target = Concat<axis = 0>(rest, last)
+        y = Reshape(x, target) }""")
     model.check([ramp(2, 3, 4)], ramp(6, 4))
     model.refuses([ramp(2, 3, 0)], "allowzero")
 

@@ -30,9 +30,9 @@ absl::StatusOr<Session> CompiledGraphTest::Compile(Graph graph, CompileOptions o
   };
   name(graph.input_names, "x", graph.body.parameters.size());
   name(graph.output_names, "y", graph.body.results.size());
-  LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image,
-                          CompileGraph(std::move(graph), options));
-  LIMBER_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, vm::LoadProgram(std::move(image)));
+  LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image, CompileGraph(std::move(graph), options));
+  LIMBER_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                          vm::LoadProgram(std::move(image)));
   return Session(std::move(program), {.threads = kThreads});
 }
 

@@ -58,7 +58,8 @@ TEST_P(MathTest, InlineFunctionsAreWithinAFewUlps) {
     Graph graph;
     const Value x = graph.body.parameters.emplace_back(Type{DType::kFloat32, {Dim::Symbol("n")}});
     graph.body.results = {
-        Builder(graph.body).Materialize(x.shape(), Apply(function.math, {x[LoopIndex(x.shape())]}))};
+        Builder(graph.body)
+            .Materialize(x.shape(), Apply(function.math, {x[LoopIndex(x.shape())]}))};
     absl::StatusOr<Session> session = Compile(std::move(graph));
     ASSERT_TRUE(session.ok()) << session.status();
     const auto outputs = session->Run({TensorView{DType::kFloat32, {&count, 1}, points.data()}});

@@ -24,7 +24,9 @@ std::string attempt;
 void ReportCrashes() {
   struct sigaction action = {};
   action.sa_flags = SA_RESETHAND;
-  action.sa_handler = [](int) { std::ignore = write(STDERR_FILENO, attempt.data(), attempt.size()); };
+  action.sa_handler = [](int) {
+    std::ignore = write(STDERR_FILENO, attempt.data(), attempt.size());
+  };
   for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(signal, &action, nullptr);
 }
 

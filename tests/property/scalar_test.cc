@@ -109,7 +109,8 @@ TEST_P(ScalarTest, CastsBetweenEveryPairOfTypes) {
       std::vector<Expr> results;
       for (const DTypeInfo& to : kDTypes) {
         results.push_back(Cast(to.dtype, x[0]));
-        if (to.bits == from.bits && IsUnsigned(to.dtype)) results.push_back(Bitcast(to.dtype, x[0]));
+        if (to.bits == from.bits && IsUnsigned(to.dtype))
+          results.push_back(Bitcast(to.dtype, x[0]));
       }
       return results;
     });

@@ -50,10 +50,12 @@ absl::Status CheckTarget(std::string_view target) {
 }
 
 absl::Status Compile(const std::string& model, const Settings& settings) {
-  const std::string output =
-      settings.output.empty() ? std::filesystem::path(model).replace_extension(".vmb").string() : settings.output;
+  const std::string output = settings.output.empty()
+                                 ? std::filesystem::path(model).replace_extension(".vmb").string()
+                                 : settings.output;
   if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored)) {
-    return absl::InvalidArgumentError(absl::StrCat("'", output, "' is the model itself: name another output with -o"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", output, "' is the model itself: name another output with -o"));
   }
   Progress progress(settings.quiet);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
@@ -61,13 +63,17 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
 
   size_t passes_done = 0;
   auto after_pass = [&](std::string_view pass, const Graph& current) {
-    if (std::ranges::count(settings.print_after, pass) + std::ranges::count(settings.print_after, "all") != 0) {
+    if (std::ranges::count(settings.print_after, pass) +
+            std::ranges::count(settings.print_after, "all") !=
+        0) {
       std::cout << "// after " << pass << '\n' << Printable(Print(current)) << std::flush;
     }
-    if (++passes_done < PassNames().size()) return progress.Report("optimising", passes_done, PassNames().size());
+    if (++passes_done < PassNames().size())
+      return progress.Report("optimising", passes_done, PassNames().size());
     progress.Report("generating code");
   };
-  LIMBER_ASSIGN_OR_RETURN(const vm::ProgramImage image, CompileGraph(std::move(graph), {after_pass}));
+  LIMBER_ASSIGN_OR_RETURN(const vm::ProgramImage image,
+                          CompileGraph(std::move(graph), {after_pass}));
   progress.Report("writing");
   return vm::WriteProgramFile(image, output);
 }
@@ -103,11 +109,15 @@ int Main(int argc, char** argv) {
       .operand_name = "MODEL",
       .summary = "Compiles an ONNX model to a .vmb file, which runs at every shape.",
       .flags = {
-          {"output", "FILE", "Where to write. The default is MODEL with the extension .vmb.", StoreIn(settings.output), 'o'},
+          {"output", "FILE", "Where to write. The default is MODEL with the extension .vmb.",
+           StoreIn(settings.output), 'o'},
           {"target", "cpu", "What to compile for.", CheckTarget},
-          {"shape", "NAME=SIZES", "Replaces an input's declared shape, as in image=batch,3,h,w. A number fixes a size, and axes with one name must be equal.",
+          {"shape", "NAME=SIZES",
+           "Replaces an input's declared shape, as in image=batch,3,h,w. A number fixes a size, "
+           "and axes with one name must be equal.",
            [&](std::string_view text) { return AddShape(text, settings); }},
-          {"print-after", "PASS", "Prints the IR after a pass, or after all. An unknown name lists the passes.",
+          {"print-after", "PASS",
+           "Prints the IR after a pass, or after all. An unknown name lists the passes.",
            [&](std::string_view pass) { return AddPass(pass, settings); }},
           {"quiet", "", "Shows no progress.", SetTrue(settings.quiet), 'q'},
       }};

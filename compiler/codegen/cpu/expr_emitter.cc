@@ -75,21 +75,24 @@ LlvmValue ExprEmitter::EmitSize(Dim size) {
     return Argument(offsetof(abi::Launch, sizes), kernel_.arguments.sizes.NumberOf(size), kI64);
   }
   const DimStep step = Decompose(size);
-  return EmitDimStep(code_, step, EmitAll(Index(step.operands.begin(), step.operands.end()), lanes));
+  return EmitDimStep(code_, step,
+                     EmitAll(Index(step.operands.begin(), step.operands.end()), lanes));
 }
 
 LlvmValue ExprEmitter::Argument(size_t array_offset, int number, LlvmType type) {
   LlvmValue& argument = arguments_[std::pair(array_offset, number)];
   if (argument.name.empty()) {
     code_.AtEntry([&] {
-      argument = code_.Field(code_.Field(Launch(), array_offset, kPointer), number * sizeof(int64_t), type);
+      argument = code_.Field(code_.Field(Launch(), array_offset, kPointer),
+                             number * sizeof(int64_t), type);
     });
   }
   return argument;
 }
 
 LlvmValue ExprEmitter::AddressOf(Value tensor) {
-  return Argument(offsetof(abi::Launch, buffers), kernel_.arguments.buffers.NumberOf(tensor), kPointer);
+  return Argument(offsetof(abi::Launch, buffers), kernel_.arguments.buffers.NumberOf(tensor),
+                  kPointer);
 }
 
 Buffer ExprEmitter::BufferOf(Value flat) {
@@ -110,9 +113,13 @@ LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
   const Range range = stride->size().value_or(-1).range();
   const bool broadcasts = range.low >= 0 && range.high <= 1;
   const LlvmFunction::Variable result = code_.Allocate(LlvmType::Of(buffer.dtype, lanes_.count));
-  code_.If(code_.Compare("icmp eq", step, I64(1)),
-           [&] { code_.Set(result, LoadAdjacent(code_, buffer, first, lanes_)); },
-           [&] { code_.Set(result, broadcasts ? LoadAdjacent(code_, buffer, first, {}) : LoadStrided(code_, buffer, first, step, lanes_)); });
+  code_.If(
+      code_.Compare("icmp eq", step, I64(1)),
+      [&] { code_.Set(result, LoadAdjacent(code_, buffer, first, lanes_)); },
+      [&] {
+        code_.Set(result, broadcasts ? LoadAdjacent(code_, buffer, first, {})
+                                     : LoadStrided(code_, buffer, first, step, lanes_));
+      });
   return code_.Get(result);
 }
 
@@ -124,7 +131,8 @@ void ExprEmitter::Store(Value target, Expr offset, Expr element) {
 void ExprEmitter::InScope(Body body) {
   const size_t outer = emitted_order_.size();
   body();
-  for (; emitted_order_.size() > outer; emitted_order_.pop_back()) emitted_.erase(emitted_order_.back());
+  for (; emitted_order_.size() > outer; emitted_order_.pop_back())
+    emitted_.erase(emitted_order_.back());
 }
 
 void ExprEmitter::Where(const LlvmValue& test, Body body) {
@@ -152,21 +160,25 @@ LlvmValue ExprEmitter::EmitIf(Expr expr) {
     return code_.Get(result);
   };
   const LlvmValue if_true = take(expr.operand(1), test);
-  const LlvmValue if_false = take(expr.operand(2), code_.Binary("xor", test, LlvmValue::Literal(test.type, 1)));
+  const LlvmValue if_false =
+      take(expr.operand(2), code_.Binary("xor", test, LlvmValue::Literal(test.type, 1)));
   return code_.Select(test, if_true, if_false);
 }
 
 LlvmValue ExprEmitter::EmitFault(Expr fault) {
   LlvmValue lane = I64(0);
   if (IsVector(fault)) {
-    const LlvmValue numbers = code_.Select(lanes_.active(), LaneNumbers(lanes_.count),
-                                           LlvmValue::Literal({"i64", lanes_.count}, lanes_.count - 1));
+    const LlvmValue numbers =
+        code_.Select(lanes_.active(), LaneNumbers(lanes_.count),
+                     LlvmValue::Literal({"i64", lanes_.count}, lanes_.count - 1));
     lane = code_.Compute(kI64, "call i64 @llvm.vector.reduce.umin(", numbers, ")");
   }
   std::vector<LlvmValue> values(abi::kFaultValues, I64(0));
-  for (size_t i = 0; i < fault.operands().size(); ++i) values[i] = code_.Extract(Emit(fault.operands()[i]), lane);
-  code_.Do("call void @report_fault(", Launch(), ", i64 ", 1 + kernel_.arguments.faults.NumberOf(&fault.fault()),
-           ", ", absl::StrJoin(values, ", "), ")");
+  for (size_t i = 0; i < fault.operands().size(); ++i)
+    values[i] = code_.Extract(Emit(fault.operands()[i]), lane);
+  code_.Do("call void @report_fault(", Launch(), ", i64 ",
+           1 + kernel_.arguments.faults.NumberOf(&fault.fault()), ", ", absl::StrJoin(values, ", "),
+           ")");
   return Zero(LlvmType::Of(fault.dtype(), LanesOf(fault)));
 }
 
@@ -175,18 +187,21 @@ LlvmValue ExprEmitter::EmitMathCall(Expr call) {
   const std::vector<LlvmValue> operands = EmitAll(call.operands(), type.lanes);
   const LlvmValue runtime = code_.Field(Launch(), offsetof(abi::Launch, runtime), kPointer);
   const LlvmValue table = code_.Field(runtime, offsetof(abi::Runtime, math), kPointer);
-  const LlvmValue function = code_.Field(table, static_cast<size_t>(call.function()) * sizeof(void*), kPointer);
+  const LlvmValue function =
+      code_.Field(table, static_cast<size_t>(call.function()) * sizeof(void*), kPointer);
   auto call_on = [&](const LlvmValue& lane) {
     std::vector<LlvmValue> scalars;
     for (const LlvmValue& operand : operands) scalars.push_back(code_.Extract(operand, lane));
-    return code_.Compute({"double"}, "call double ", function.name, "(", absl::StrJoin(scalars, ", "), ")");
+    return code_.Compute({"double"}, "call double ", function.name, "(",
+                         absl::StrJoin(scalars, ", "), ")");
   };
   if (type.lanes == 0) return call_on(I64(0));
   const LlvmFunction::Variable result = code_.Declare(Zero(type));
   code_.For(I64(0), I64(type.lanes), 1, [&](const LlvmValue& lane) {
     code_.If(code_.Extract(lanes_.active(), lane), [&] {
       const LlvmValue value = call_on(lane);
-      code_.Set(result, code_.Compute(type, "insertelement ", code_.Get(result), ", ", value, ", ", lane));
+      code_.Set(result,
+                code_.Compute(type, "insertelement ", code_.Get(result), ", ", value, ", ", lane));
     });
   });
   return code_.Get(result);
@@ -197,10 +212,12 @@ std::string FaultReporter() {
   for (int i = 0; i < abi::kFaultValues; ++i) absl::StrAppend(&signature, ", i64 %value", i);
   LlvmFunction code(signature + ") cold");
   const LlvmValue fault = code.Field(Launch(), offsetof(abi::Launch, fault), kPointer);
-  const LlvmValue exchange = code.Compute({"{i64, i1}"}, "cmpxchg ", fault, ", i64 0, i64 %site monotonic monotonic");
+  const LlvmValue exchange =
+      code.Compute({"{i64, i1}"}, "cmpxchg ", fault, ", i64 0, i64 %site monotonic monotonic");
   code.If(code.Compute(kI1, "extractvalue ", exchange, ", 1"), [&] {
     const LlvmValue values = code.Address(fault, {"i8"}, I64(offsetof(abi::Fault, values)));
-    for (int i = 0; i < abi::kFaultValues; ++i) code.Do("store i64 %value", i, ", ", code.Address(values, kI64, I64(i)));
+    for (int i = 0; i < abi::kFaultValues; ++i)
+      code.Do("store i64 %value", i, ", ", code.Address(values, kI64, I64(i)));
   });
   return code.Finish();
 }

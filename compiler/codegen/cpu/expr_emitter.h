@@ -19,8 +19,8 @@ struct KernelContext {
   int vector_lanes;  // float32 lanes in a register
 };
 
-// A loop's part of its extent. Unless it is `ragged`, it begins at a multiple of kLoopGranule and ends
-// at another or at the extent.
+// A loop's part of its extent. Unless it is `ragged`, it begins at a multiple of kLoopGranule and
+// ends at another or at the extent.
 struct LoopBounds {
   LlvmValue begin;
   LlvmValue end;
@@ -30,8 +30,8 @@ inline constexpr int kLoopGranule = 64;
 
 // Emits expressions, and the loops that bind their variables, into a function with a `%launch`.
 //
-// At most one loop variable at a time runs along the vector lanes. What depends on it is a vector, and
-// all else stays scalar. Some lane is active wherever code runs, so scalar loads need no mask.
+// At most one loop variable at a time runs along the vector lanes. What depends on it is a vector,
+// and all else stays scalar. Some lane is active wherever code runs, so scalar loads need no mask.
 class ExprEmitter {
  public:
   using Body = LlvmFunction::Body;
@@ -47,14 +47,15 @@ class ExprEmitter {
   // Loads from this flat tensor see the kernel's own stores.
   void SetMutable(Value target) { mutable_ = target; }
 
-  // Evaluates now the parts of `expr` that only depend on loops that are open, and that the loops to
-  // come would evaluate anyway, provided that those are not empty.
+  // Evaluates now the parts of `expr` that only depend on loops that are open, and that the loops
+  // to come would evaluate anyway, provided that those are not empty.
   void Hoist(Expr expr);
 
   void ScalarLoop(Dim variable, const LoopBounds& bounds, Body body);
   // Whole vectors of `lanes`, then a masked tail.
   void VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body);
-  // The width for a loop over `variable`. Several registers' worth hides the latency of accumulating.
+  // The width for a loop over `variable`. Several registers' worth hides the latency of
+  // accumulating.
   int ChooseLanes(Dim variable, bool accumulates) const;
 
   // Runs `body` in the lanes where `test` holds, if there are any.

@@ -15,7 +15,9 @@ constexpr int kAccumulators = 4;
 // The parts that every evaluation of `expr` evaluates, operands first.
 void CollectCertainParts(Expr expr, absl::flat_hash_set<Expr>& seen, std::vector<Expr>& parts) {
   if (!seen.insert(expr).second) return;
-  const size_t certain = expr.op() == Op::kReduce ? 0 : expr.op() == Op::kIf ? 1 : expr.operands().size();
+  const size_t certain = expr.op() == Op::kReduce ? 0
+                         : expr.op() == Op::kIf   ? 1
+                                                  : expr.operands().size();
   for (Expr operand : expr.operands().first(certain)) CollectCertainParts(operand, seen, parts);
   parts.push_back(expr);
 }
@@ -30,12 +32,14 @@ void ExprEmitter::Hoist(Expr expr) {
     auto is_open = [&](Dim index) { return variables_.contains(index); };
     auto may_change = [&](Expr load) { return load.tensor() == mutable_; };
     // An offset is left for its load, which may only need its first lane.
-    const bool is_offset = part.dtype() == DType::kInt64 && IsVector(part) && Stride(part, lane_variable_);
+    const bool is_offset =
+        part.dtype() == DType::kInt64 && IsVector(part) && Stride(part, lane_variable_);
     return !std::ranges::all_of(part.indices(), is_open) || is_offset ||
            (mutable_ && std::ranges::any_of(Loads(part), may_change));
   });
   // A mean goes before the variance that contains it, or it would be computed within that too.
-  const auto others = std::ranges::stable_partition(parts, [](Expr part) { return part.op() == Op::kReduce; });
+  const auto others =
+      std::ranges::stable_partition(parts, [](Expr part) { return part.op() == Op::kReduce; });
   std::ranges::sort(parts.begin(), others.begin(), {}, &Expr::id);
   for (Expr part : parts) Emit(part);
 }
@@ -55,7 +59,9 @@ void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, 
     Bind(variable, position);
     InScope(body);
   };
-  const LlvmValue rest = (variable.extent() < lanes).proved() ? bounds.begin : code_.For(bounds.begin, bounds.end, lanes, trip);
+  const LlvmValue rest = (variable.extent() < lanes).proved()
+                             ? bounds.begin
+                             : code_.For(bounds.begin, bounds.end, lanes, trip);
   if (bounds.ragged || variable.extent() % lanes != 0) {
     code_.If(code_.Compare("icmp slt", rest, bounds.end), [&] {
       const LlvmValue left = code_.Convert("trunc", code_.Binary("sub", bounds.end, rest), {"i32"});
@@ -71,7 +77,8 @@ void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, 
 int ExprEmitter::ChooseLanes(Dim variable, bool accumulates) const {
   const Dim extent = variable.extent();
   int lanes = kernel_.vector_lanes;
-  while (accumulates && lanes < kAccumulators * kernel_.vector_lanes && extent % (2 * lanes) == 0) lanes *= 2;
+  while (accumulates && lanes < kAccumulators * kernel_.vector_lanes && extent % (2 * lanes) == 0)
+    lanes *= 2;
   while (lanes > 2 && (extent <= lanes / 2).proved()) lanes /= 2;
   return lanes;
 }
@@ -80,7 +87,8 @@ LlvmValue ExprEmitter::Accumulate(Expr reduce, const LlvmValue& total) {
   const Expr term = reduce.operand(0);
   const DType dtype = reduce.dtype();
   const bool fuses = reduce.combine() == Op::kAdd && term.op() == Op::kMultiply && IsFloat(dtype);
-  std::vector<LlvmValue> operands = EmitAll(fuses ? term.operands() : absl::MakeSpan(&term, 1), total.type.lanes);
+  std::vector<LlvmValue> operands =
+      EmitAll(fuses ? term.operands() : absl::MakeSpan(&term, 1), total.type.lanes);
   operands.insert(fuses ? operands.end() : operands.begin(), total);
   return EmitScalarOp(code_, fuses ? Op::kMultiplyAdd : reduce.combine(), dtype, dtype, operands);
 }
@@ -89,16 +97,20 @@ LlvmValue ExprEmitter::EmitReduce(Expr reduce) {
   const Dim k = reduce.variable();
   const Expr term = reduce.operand(0);
   // Either each lane has its own reduction, or the lanes share this one.
-  const bool across_lanes = !IsVector(reduce) && !(k.extent() < 4).proved() && PrefersLanesAlong(term, k);
-  const int lanes = across_lanes ? ChooseLanes(k, /*accumulates=*/!term.Contains(Op::kReduce)) : LanesOf(reduce);
+  const bool across_lanes =
+      !IsVector(reduce) && !(k.extent() < 4).proved() && PrefersLanesAlong(term, k);
+  const int lanes =
+      across_lanes ? ChooseLanes(k, /*accumulates=*/!term.Contains(Op::kReduce)) : LanesOf(reduce);
   const LoopBounds bounds = {I64(0), Emit(k.extent())};
-  const LlvmFunction::Variable total = code_.Declare(code_.Splat(EmitConstant(Identity(reduce.combine(), reduce.dtype())), lanes));
+  const LlvmFunction::Variable total =
+      code_.Declare(code_.Splat(EmitConstant(Identity(reduce.combine(), reduce.dtype())), lanes));
   // The same reduction may enclose this one, where a result of it is an index of it.
   auto shadowed = variables_.extract(k);
 
   Where(code_.Compare("icmp sgt", bounds.end, I64(0)), [&] {
     Hoist(term);
-    if (!across_lanes) return ScalarLoop(k, bounds, [&] { code_.Set(total, Accumulate(reduce, code_.Get(total))); });
+    if (!across_lanes)
+      return ScalarLoop(k, bounds, [&] { code_.Set(total, Accumulate(reduce, code_.Get(total))); });
     VectorLoop(k, bounds, lanes, [&] {
       const LlvmValue before = code_.Get(total);
       const LlvmValue after = Accumulate(reduce, before);
@@ -111,10 +123,11 @@ LlvmValue ExprEmitter::EmitReduce(Expr reduce) {
   if (!across_lanes) return result;
   for (int half = lanes / 2; half > 0; half /= 2) {
     auto part = [&](int first) {
-      return code_.Compute({result.type.element, half}, "shufflevector ", result, ", ", result.type, " poison, ",
-                           LaneNumbers(half, "i32", first));
+      return code_.Compute({result.type.element, half}, "shufflevector ", result, ", ", result.type,
+                           " poison, ", LaneNumbers(half, "i32", first));
     };
-    result = EmitScalarOp(code_, reduce.combine(), reduce.dtype(), reduce.dtype(), {part(0), part(half)});
+    result = EmitScalarOp(code_, reduce.combine(), reduce.dtype(), reduce.dtype(),
+                          {part(0), part(half)});
   }
   return code_.Extract(result, I64(0));
 }

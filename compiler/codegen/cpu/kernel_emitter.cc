@@ -37,8 +37,10 @@ class NestWriter {
       emitter_.Hoist(nest_.offset);
       emitter_.Hoist(nest_.element);
     }
-    if (axis == nest_.variables.rank() - 1 && nest_.innermost_is_parallel && PrefersLanesAlong(nest_.element, variable)) {
-      emitter_.VectorLoop(variable, box_[axis], emitter_.ChooseLanes(variable, ReducesPerElement(variable)), inner);
+    if (axis == nest_.variables.rank() - 1 && nest_.innermost_is_parallel &&
+        PrefersLanesAlong(nest_.element, variable)) {
+      emitter_.VectorLoop(variable, box_[axis],
+                          emitter_.ChooseLanes(variable, ReducesPerElement(variable)), inner);
     } else {
       emitter_.ScalarLoop(variable, box_[axis], inner);
     }
@@ -47,12 +49,15 @@ class NestWriter {
  private:
   bool ReducesPerElement(Dim innermost) const {
     bool reduces = false;
-    ForEachPart(nest_.element, [&](Expr part) { reduces |= part.op() == Op::kReduce && part.DependsOn(innermost); });
+    ForEachPart(nest_.element, [&](Expr part) {
+      reduces |= part.op() == Op::kReduce && part.DependsOn(innermost);
+    });
     return reduces;
   }
 
   void WriteStore() {
-    emitter_.Where(emitter_.Emit(nest_.guard), [&] { emitter_.Store(nest_.target, nest_.offset, nest_.element); });
+    emitter_.Where(emitter_.Emit(nest_.guard),
+                   [&] { emitter_.Store(nest_.target, nest_.offset, nest_.element); });
   }
 
   ExprEmitter& emitter_;
@@ -60,42 +65,53 @@ class NestWriter {
   const std::vector<LoopBounds>& box_;
 };
 
-LlvmValue Parameter(LlvmType type, std::string_view name) { return {type, absl::StrCat("%", name)}; }
+LlvmValue Parameter(LlvmType type, std::string_view name) {
+  return {type, absl::StrCat("%", name)};
+}
 
 // Hoisting evaluates loads before the loops, so nothing may run if one of them is empty.
 void UnlessEmpty(LlvmFunction& code, const std::vector<LoopBounds>& box, LlvmFunction::Body body) {
   LlvmValue filled{kI1, "true"};
-  for (const LoopBounds& bounds : box) filled = code.Binary("and", filled, code.Compare("icmp slt", bounds.begin, bounds.end));
+  for (const LoopBounds& bounds : box)
+    filled = code.Binary("and", filled, code.Compare("icmp slt", bounds.begin, bounds.end));
   code.If(filled, body);
 }
 
 // Cuts the box down to one task's share, along the outermost axis that is long enough in this run.
-void TakeShare(LlvmFunction& code, const Shape& variables, const LlvmValue& task, const LlvmValue& tasks,
-               std::vector<LoopBounds>& box) {
+void TakeShare(LlvmFunction& code, const Shape& variables, const LlvmValue& task,
+               const LlvmValue& tasks, std::vector<LoopBounds>& box) {
   const int innermost = variables.rank() - 1;
-  const int candidates = innermost + (innermost > 0 && (variables[-1].extent() < kMinDividedRow).proved() ? 0 : 1);
+  const int candidates =
+      innermost + (innermost > 0 && (variables[-1].extent() < kMinDividedRow).proved() ? 0 : 1);
   auto granule = [&](int axis) { return I64(axis == innermost ? kLoopGranule : 1); };
   const LlvmValue enough = code.Binary("mul", tasks, I64(kStepsPerTask));
   LlvmValue best_axis = I64(0);
   LlvmValue best_steps = I64(0);
   for (int axis = candidates - 1; axis >= 0; --axis) {
-    const LlvmValue steps = code.Binary("add", code.Binary("sdiv", code.Binary("sub", box[axis].end, I64(1)), granule(axis)), I64(1));
-    const LlvmValue better = code.Compare("icmp sge", steps, code.Intrinsic("smin", {best_steps, enough}));
+    const LlvmValue steps = code.Binary(
+        "add", code.Binary("sdiv", code.Binary("sub", box[axis].end, I64(1)), granule(axis)),
+        I64(1));
+    const LlvmValue better =
+        code.Compare("icmp sge", steps, code.Intrinsic("smin", {best_steps, enough}));
     best_axis = code.Select(better, I64(axis), best_axis);
     best_steps = code.Select(better, steps, best_steps);
   }
-  auto step_of = [&](const LlvmValue& number) { return code.Binary("sdiv", code.Binary("mul", best_steps, number), tasks); };
+  auto step_of = [&](const LlvmValue& number) {
+    return code.Binary("sdiv", code.Binary("mul", best_steps, number), tasks);
+  };
   const LlvmValue first = step_of(task);
   const LlvmValue last = step_of(code.Binary("add", task, I64(1)));
   for (int axis = 0; axis < candidates; ++axis) {
     const LlvmValue chosen = code.Compare("icmp eq", best_axis, I64(axis));
-    const LlvmValue end = code.Intrinsic("smin", {code.Binary("mul", last, granule(axis)), box[axis].end});
+    const LlvmValue end =
+        code.Intrinsic("smin", {code.Binary("mul", last, granule(axis)), box[axis].end});
     box[axis].begin = code.Select(chosen, code.Binary("mul", first, granule(axis)), I64(0));
     box[axis].end = code.Select(chosen, end, box[axis].end);
   }
 }
 
-std::string EmitNestFunction(std::string signature, const LoopNest& nest, const KernelContext& kernel, bool shared) {
+std::string EmitNestFunction(std::string signature, const LoopNest& nest,
+                             const KernelContext& kernel, bool shared) {
   LlvmFunction code(std::move(signature));
   ExprEmitter emitter(code, kernel);
   std::vector<LoopBounds> box;
@@ -114,11 +130,13 @@ std::string EmitNestFunction(std::string signature, const LoopNest& nest, const 
 // An array of 8-byte fields on the stack.
 LlvmValue MakeStruct(LlvmFunction& code, absl::Span<const LlvmValue> fields) {
   LlvmValue address = code.Allocate(kI64, static_cast<int>(fields.size())).address;
-  for (int i = 0; i < std::ssize(fields); ++i) code.Do("store ", fields[i], ", ", code.Address(address, kI64, I64(i)));
+  for (int i = 0; i < std::ssize(fields); ++i)
+    code.Do("store ", fields[i], ", ", code.Address(address, kI64, I64(i)));
   return address;
 }
 
-std::string EmitLocator(std::string_view name, const Call::Matrices& matrices, const KernelContext& kernel) {
+std::string EmitLocator(std::string_view name, const Call::Matrices& matrices,
+                        const KernelContext& kernel) {
   LlvmFunction code(absl::StrCat("ptr ", name, "(ptr %launch, i64 %batch)"));
   ExprEmitter emitter(code, kernel);
   emitter.Bind(Dim::Index(0, matrices.batches), Parameter(kI64, "batch"));
@@ -130,7 +148,9 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
   LlvmFunction code(absl::StrCat("void ", name, "(ptr %launch, ptr %tile)"));
   ExprEmitter emitter(code, kernel);
   LoopNest nest = LowerHook(hook, kernel.buffers);
-  auto field = [&](size_t offset, LlvmType type = kI64) { return code.Field(Parameter(kPointer, "tile"), offset, type); };
+  auto field = [&](size_t offset, LlvmType type = kI64) {
+    return code.Field(Parameter(kPointer, "tile"), offset, type);
+  };
   auto span = [&](const LlvmValue& begin, const LlvmValue& count) {
     return LoopBounds{begin, code.Binary("add", begin, count), /*ragged=*/true};
   };
@@ -148,10 +168,12 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
   const Dim first_row = bound(box[1].begin);
   const Dim first_column = bound(box[2].begin);
   const Dim row_stride = bound(field(offsetof(cpu::Tile, row_stride)));
-  const Dim in_tile = (nest.variables[1] - first_row) * row_stride + nest.variables[2] - first_column;
+  const Dim in_tile =
+      (nest.variables[1] - first_row) * row_stride + nest.variables[2] - first_column;
   const Value tile(Type{DType::kFloat32, {Range::kHighest}});
   emitter.SetTile(tile, field(offsetof(cpu::Tile, data), kPointer));
-  nest.element = Rewrite(nest.element, [&](Expr part) { return part.op() == Op::kTile ? tile[{in_tile}] : part; });
+  nest.element = Rewrite(
+      nest.element, [&](Expr part) { return part.op() == Op::kTile ? tile[{in_tile}] : part; });
   if (!nest.target) {
     nest.target = tile;
     nest.offset = in_tile;
@@ -174,16 +196,23 @@ std::string EmitNestKernel(const LoopNest& nest, const KernelContext& kernel) {
   const LlvmValue launch = Parameter(kPointer, "launch");
   const LlvmValue runtime = code.Field(launch, offsetof(abi::Launch, runtime), kPointer);
   const LlvmValue threads = code.Field(runtime, offsetof(abi::Runtime, threads), kI64);
-  const LlvmValue worthwhile = code.Binary("sdiv", ExprEmitter(code, kernel).Emit(work), I64(kWorkPerTask));
-  const LlvmValue tasks = code.Intrinsic("smax", {code.Intrinsic("smin", {worthwhile, threads}), I64(1)});
+  const LlvmValue worthwhile =
+      code.Binary("sdiv", ExprEmitter(code, kernel).Emit(work), I64(kWorkPerTask));
+  const LlvmValue tasks =
+      code.Intrinsic("smax", {code.Intrinsic("smin", {worthwhile, threads}), I64(1)});
   const LlvmValue closure = MakeStruct(code, {launch, tasks});
-  code.If(code.Compare("icmp eq", tasks, I64(1)), [&] { code.Do("call void ", task, "(", closure, ", i64 0, ptr null)"); },
-          [&] {
-            const LlvmValue parallel_for = code.Field(runtime, offsetof(abi::Runtime, parallel_for), kPointer);
-            code.Do("call void ", parallel_for.name, "(", runtime, ", ", tasks, ", ptr ", task, ", ", closure, ")");
-          });
-  return code.Finish() + EmitNestFunction(absl::StrCat("void ", task, "(ptr %closure, i64 %task, ptr %scratch)"), nest,
-                                          kernel, /*shared=*/true);
+  code.If(
+      code.Compare("icmp eq", tasks, I64(1)),
+      [&] { code.Do("call void ", task, "(", closure, ", i64 0, ptr null)"); },
+      [&] {
+        const LlvmValue parallel_for =
+            code.Field(runtime, offsetof(abi::Runtime, parallel_for), kPointer);
+        code.Do("call void ", parallel_for.name, "(", runtime, ", ", tasks, ", ptr ", task, ", ",
+                closure, ")");
+      });
+  return code.Finish() +
+         EmitNestFunction(absl::StrCat("void ", task, "(ptr %closure, i64 %task, ptr %scratch)"),
+                          nest, kernel, /*shared=*/true);
 }
 
 std::string EmitCallKernel(const Call& call, const KernelContext& kernel) {
@@ -206,7 +235,8 @@ std::string EmitCallKernel(const Call& call, const KernelContext& kernel) {
                           }},
                argument);
   }
-  code.Do("call void @", kRoutinePrefix, call.routine, "(ptr %launch, ", MakeStruct(code, fields), ")");
+  code.Do("call void @", kRoutinePrefix, call.routine, "(ptr %launch, ", MakeStruct(code, fields),
+          ")");
   return code.Finish() + callbacks;
 }
 

@@ -7,8 +7,8 @@
 #include "compiler/codegen/loop_nest.h"
 #include "compiler/ir/graph.h"
 
-// These give the IR of a kernel's functions. Its entry is named kKernelPlaceholder, and the names of
-// the others start with that.
+// These give the IR of a kernel's functions. Its entry is named kKernelPlaceholder, and the names
+// of the others start with that.
 namespace limber {
 
 inline constexpr std::string_view kKernelPlaceholder = "@kernel";

@@ -24,10 +24,12 @@ struct Buffer {
 LlvmValue LaneNumbers(int count, std::string_view element = "i64", int first = 0);
 
 // Lanes that are not active are not touched, and load some value.
-LlvmValue LoadAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset, const Lanes& lanes);
+LlvmValue LoadAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
+                       const Lanes& lanes);
 LlvmValue LoadStrided(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
                       const LlvmValue& stride, const Lanes& lanes);
-LlvmValue LoadScattered(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offsets, const Lanes& lanes);
+LlvmValue LoadScattered(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offsets,
+                        const Lanes& lanes);
 void StoreAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
                    const LlvmValue& value, const Lanes& lanes);
 

@@ -28,11 +28,13 @@ LlvmValue LlvmValue::Literal(LlvmType type, const absl::AlphaNum& literal) {
   return {type, absl::StrCat("splat (", type.element, " ", literal, ")")};
 }
 
-LlvmValue LlvmFunction::Binary(std::string_view instruction, const LlvmValue& a, const LlvmValue& b) {
+LlvmValue LlvmFunction::Binary(std::string_view instruction, const LlvmValue& a,
+                               const LlvmValue& b) {
   return Compute(a.type, instruction, " ", a, ", ", b.name);
 }
 
-LlvmValue LlvmFunction::Compare(std::string_view instruction, const LlvmValue& a, const LlvmValue& b) {
+LlvmValue LlvmFunction::Compare(std::string_view instruction, const LlvmValue& a,
+                                const LlvmValue& b) {
   return Compute(a.type.Holding("i1"), instruction, " ", a, ", ", b.name);
 }
 
@@ -54,7 +56,8 @@ LlvmValue LlvmFunction::Splat(const LlvmValue& x, int lanes) {
   const LlvmType type{x.type.element, lanes};
   if (x.name[0] != '%') return LlvmValue::Literal(type, x.name);
   const LlvmValue first = Compute(type, "insertelement ", type, " poison, ", x, ", i64 0");
-  return Compute(type, "shufflevector ", first, ", ", type, " poison, ", type.Holding("i32"), " zeroinitializer");
+  return Compute(type, "shufflevector ", first, ", ", type, " poison, ", type.Holding("i32"),
+                 " zeroinitializer");
 }
 
 LlvmValue LlvmFunction::Extract(const LlvmValue& vector, const LlvmValue& lane) {
@@ -63,11 +66,13 @@ LlvmValue LlvmFunction::Extract(const LlvmValue& vector, const LlvmValue& lane) 
 }
 
 LlvmValue LlvmFunction::Address(const LlvmValue& base, LlvmType element, const LlvmValue& offset) {
-  return Compute(offset.type.Holding("ptr"), "getelementptr ", element.element, ", ", base, ", ", offset);
+  return Compute(offset.type.Holding("ptr"), "getelementptr ", element.element, ", ", base, ", ",
+                 offset);
 }
 
 LlvmValue LlvmFunction::Field(const LlvmValue& base, size_t offset, LlvmType type) {
-  return Compute(type, "load ", type, ", ", Address(base, {"i8"}, I64(static_cast<int64_t>(offset))));
+  return Compute(type, "load ", type, ", ",
+                 Address(base, {"i8"}, I64(static_cast<int64_t>(offset))));
 }
 
 LlvmFunction::Variable LlvmFunction::Allocate(LlvmType type, int count) {
@@ -127,7 +132,8 @@ void LlvmFunction::AtEntry(Body body) {
 }
 
 std::string LlvmFunction::Finish(std::string_view returned) const {
-  return absl::StrCat("define hidden ", signature_, " #0 {\n", entry_, body_, "  ret ", returned, "\n}\n");
+  return absl::StrCat("define hidden ", signature_, " #0 {\n", entry_, body_, "  ret ", returned,
+                      "\n}\n");
 }
 
 }  // namespace limber

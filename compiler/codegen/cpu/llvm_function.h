@@ -7,7 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/dtype.h"
 
-// LLVM IR is written as text. Equal kernels are then equal strings, and LLVM itself stays in one file.
+// LLVM IR is written as text. Equal kernels are then equal strings, and LLVM itself stays in one
+// file.
 namespace limber {
 
 struct LlvmType {
@@ -49,8 +50,8 @@ struct LlvmValue {
 
 inline LlvmValue I64(int64_t number) { return LlvmValue::Literal(kI64, number); }
 
-// The text of one function, with structured control flow. What changes lives in variables, which LLVM
-// turns into registers.
+// The text of one function, with structured control flow. What changes lives in variables, which
+// LLVM turns into registers.
 class LlvmFunction {
  public:
   using Body = absl::FunctionRef<void()>;
@@ -91,8 +92,8 @@ class LlvmFunction {
   void Set(const Variable& variable, const LlvmValue& value);
 
   void If(const LlvmValue& test, Body if_true, Body if_false = [] {});
-  // From `begin` in steps of `step`, for as long as a whole step fits before `end`. Returns where it
-  // stopped.
+  // From `begin` in steps of `step`, for as long as a whole step fits before `end`. Returns where
+  // it stopped.
   LlvmValue For(const LlvmValue& begin, const LlvmValue& end, int step,
                 absl::FunctionRef<void(const LlvmValue&)> body);
   // Puts instructions at the function's start, where they dominate all others.

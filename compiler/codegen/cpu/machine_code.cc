@@ -28,7 +28,8 @@ auto Owned(Pointer pointer, void (*dispose)(Pointer)) {
 }
 
 absl::Status LlvmError(char* message, void (*dispose)(char*) = LLVMDisposeMessage) {
-  return absl::InternalError(absl::StrCat("internal error in code generation: ", Owned(message, dispose).get()));
+  return absl::InternalError(
+      absl::StrCat("internal error in code generation: ", Owned(message, dispose).get()));
 }
 
 void InitializeLlvm() {
@@ -48,25 +49,30 @@ absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const 
   LLVMTargetRef target = nullptr;
   if (LLVMGetTargetFromTriple(kTriple, &target, &error) != 0) return LlvmError(error);
   // Without fast-gather, a masked gather becomes a branch for each lane.
-  const auto machine = Owned(LLVMCreateTargetMachine(target, kTriple, processor, "+fast-gather", LLVMCodeGenLevelDefault,
-                                                     LLVMRelocPIC, LLVMCodeModelSmall),
-                             LLVMDisposeTargetMachine);
+  const auto machine =
+      Owned(LLVMCreateTargetMachine(target, kTriple, processor, "+fast-gather",
+                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
+            LLVMDisposeTargetMachine);
 
   const auto context = Owned(LLVMContextCreate(), LLVMContextDispose);
   LLVMModuleRef module = nullptr;  // belongs to the context
-  LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(module_text.data(), module_text.size(), "kernels");
+  LLVMMemoryBufferRef text =
+      LLVMCreateMemoryBufferWithMemoryRangeCopy(module_text.data(), module_text.size(), "kernels");
   if (LLVMParseIRInContext(context.get(), text, &module, &error) != 0) return LlvmError(error);
   if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error) != 0) return LlvmError(error);
   LLVMDisposeMessage(error);
   LLVMSetTarget(module, kTriple);
-  LLVMSetModuleDataLayout(module, Owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
+  LLVMSetModuleDataLayout(
+      module, Owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
 
   const auto options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
   if (LLVMErrorRef failure = LLVMRunPasses(module, kPasses, machine.get(), options.get())) {
     return LlvmError(LLVMGetErrorMessage(failure), LLVMDisposeErrorMessage);
   }
   LLVMMemoryBufferRef emitted = nullptr;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &error, &emitted) != 0) return LlvmError(error);
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &error,
+                                          &emitted) != 0)
+    return LlvmError(error);
   const auto object = Owned(emitted, LLVMDisposeMemoryBuffer);
   return std::string(LLVMGetBufferStart(object.get()), LLVMGetBufferSize(object.get()));
 }

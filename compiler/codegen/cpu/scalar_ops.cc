@@ -10,7 +10,9 @@ namespace {
 
 using enum Op;
 
-LlvmValue Like(const LlvmValue& other, int64_t number) { return LlvmValue::Literal(other.type, number); }
+LlvmValue Like(const LlvmValue& other, int64_t number) {
+  return LlvmValue::Literal(other.type, number);
+}
 
 LlvmValue RealLike(LlvmFunction& code, const LlvmValue& other, double number) {
   const DType dtype = other.type.element == "float" ? DType::kFloat32 : DType::kFloat64;
@@ -36,8 +38,10 @@ LlvmValue Saturate(LlvmFunction& code, const LlvmValue& x, DType to) {
   auto constant = [&](Scalar value) { return code.Splat(EmitConstant(value), type.lanes); };
   const double limit = std::ldexp(1, Info(to).bits - (IsSigned(to) ? 1 : 0));
   LlvmValue result = code.Convert(IsSigned(to) ? "fptosi" : "fptoui", x, type);
-  result = code.Select(code.Compare("fcmp oge", x, RealLike(code, x, limit)), constant(Highest(to)), result);
-  result = code.Select(code.Compare("fcmp olt", x, RealLike(code, x, -limit)), constant(Lowest(to)), result);
+  result = code.Select(code.Compare("fcmp oge", x, RealLike(code, x, limit)), constant(Highest(to)),
+                       result);
+  result = code.Select(code.Compare("fcmp olt", x, RealLike(code, x, -limit)), constant(Lowest(to)),
+                       result);
   return code.Select(code.Compare("fcmp uno", x, x), Like(result, 0), result);
 }
 
@@ -46,9 +50,11 @@ LlvmValue EmitCast(LlvmFunction& code, const LlvmValue& x, DType from, DType to)
   const LlvmType half = type.Holding("half");
   if (from == DType::kFloat16) return code.Convert("fpext", code.Convert("bitcast", x, half), type);
   if (to == DType::kFloat16) return code.Convert("bitcast", code.Convert("fptrunc", x, half), type);
-  if (to == DType::kBool) return code.Compare(IsFloat(from) ? "fcmp une" : "icmp ne", x, {x.type, "zeroinitializer"});
+  if (to == DType::kBool)
+    return code.Compare(IsFloat(from) ? "fcmp une" : "icmp ne", x, {x.type, "zeroinitializer"});
   if (!IsFloat(from)) {
-    return IsFloat(to) ? code.Convert(IsSigned(from) ? "sitofp" : "uitofp", x, type) : CastInteger(code, x, from, to);
+    return IsFloat(to) ? code.Convert(IsSigned(from) ? "sitofp" : "uitofp", x, type)
+                       : CastInteger(code, x, from, to);
   }
   if (IsFloat(to)) return code.Convert(to == DType::kFloat64 ? "fpext" : "fptrunc", x, type);
   const DType via = Info(to).bits < 32 || to == DType::kInt32 ? DType::kInt32 : DType::kInt64;
@@ -79,17 +85,21 @@ LlvmValue EmitRealOp(LlvmFunction& code, Op op, absl::Span<const LlvmValue> x) {
     default: {
       CHECK(op == kMinimum || op == kMaximum);
       // One instruction, which keeps a NaN in `a`. The test of `b` folds away for a constant.
-      const LlvmValue chosen = code.Select(code.Compare(op == kMinimum ? "fcmp olt" : "fcmp ogt", b, a), b, a);
+      const LlvmValue chosen =
+          code.Select(code.Compare(op == kMinimum ? "fcmp olt" : "fcmp ogt", b, a), b, a);
       return code.Select(code.Compare("fcmp uno", b, b), b, chosen);
     }
   }
 }
 
 // The two divisors that could trap, 0 and -1, are replaced by 1.
-LlvmValue EmitDivision(LlvmFunction& code, Op op, bool is_signed, const LlvmValue& a, const LlvmValue& b) {
-  if (!is_signed) return code.Binary(op == kDivide ? "udiv" : "urem", a, code.Intrinsic("umax", {b, Like(b, 1)}));
+LlvmValue EmitDivision(LlvmFunction& code, Op op, bool is_signed, const LlvmValue& a,
+                       const LlvmValue& b) {
+  if (!is_signed)
+    return code.Binary(op == kDivide ? "udiv" : "urem", a, code.Intrinsic("umax", {b, Like(b, 1)}));
   const LlvmValue unsafe = code.Compare("icmp ule", code.Binary("add", b, Like(b, 1)), Like(b, 1));
-  LlvmValue result = code.Binary(op == kDivide ? "sdiv" : "srem", a, code.Select(unsafe, Like(b, 1), b));
+  LlvmValue result =
+      code.Binary(op == kDivide ? "sdiv" : "srem", a, code.Select(unsafe, Like(b, 1), b));
   if (op == kRemainder) return result;
   const LlvmValue negated = code.Binary("sub", Like(a, 0), a);
   return code.Select(code.Compare("icmp eq", b, Like(b, -1)), negated, result);
@@ -119,14 +129,16 @@ LlvmValue EmitIntegerOp(LlvmFunction& code, Op op, DType dtype, absl::Span<const
     default: {
       CHECK(op == kShiftLeft || op == kShiftRight);
       const LlvmValue last_bit = Like(b, Info(dtype).bits - 1);
-      if (op == kShiftRight && is_signed) return code.Binary("ashr", a, code.Intrinsic("umin", {b, last_bit}));
+      if (op == kShiftRight && is_signed)
+        return code.Binary("ashr", a, code.Intrinsic("umin", {b, last_bit}));
       const LlvmValue shifted = code.Binary(op == kShiftLeft ? "shl" : "lshr", a, b);
       return code.Select(code.Compare("icmp ule", b, last_bit), shifted, Like(a, 0));
     }
   }
 }
 
-LlvmValue EmitFloorDivision(LlvmFunction& code, const DimStep& step, const LlvmValue& a, const LlvmValue& b) {
+LlvmValue EmitFloorDivision(LlvmFunction& code, const DimStep& step, const LlvmValue& a,
+                            const LlvmValue& b) {
   const Op op = step.opcode == ShapeOpcode::kFloorDivide ? kDivide : kRemainder;
   if (step.operands[0].range().low >= 0 && step.operands[1].range().low >= 0) {
     return EmitDivision(code, op, /*is_signed=*/false, a, b);
@@ -145,16 +157,19 @@ LlvmValue EmitFloorDivision(LlvmFunction& code, const DimStep& step, const LlvmV
 LlvmValue EmitConstant(Scalar constant) {
   const LlvmType type = LlvmType::Of(constant.dtype);
   if (constant.dtype == DType::kFloat32 || constant.dtype == DType::kFloat64) {
-    return {type, absl::StrCat("0x", absl::Hex(std::bit_cast<uint64_t>(constant.real()), absl::kZeroPad16))};
+    return {type, absl::StrCat(
+                      "0x", absl::Hex(std::bit_cast<uint64_t>(constant.real()), absl::kZeroPad16))};
   }
   return LlvmValue::Literal(type, constant.integer());
 }
 
-LlvmValue EmitScalarOp(LlvmFunction& code, Op op, DType dtype, DType result, absl::Span<const LlvmValue> x) {
+LlvmValue EmitScalarOp(LlvmFunction& code, Op op, DType dtype, DType result,
+                       absl::Span<const LlvmValue> x) {
   if (op == kSelect || op == kIf) return code.Select(x[0], x[1], x[2]);
   if (op == kCast) return EmitCast(code, x[0], dtype, result);
   if (op == kBitcast) {
-    return WrapToWidth(code, code.Convert("bitcast", x[0], LlvmType::Of(result, x[0].type.lanes)), result);
+    return WrapToWidth(code, code.Convert("bitcast", x[0], LlvmType::Of(result, x[0].type.lanes)),
+                       result);
   }
   return IsFloat(dtype) ? EmitRealOp(code, op, x) : EmitIntegerOp(code, op, dtype, x);
 }
@@ -171,7 +186,8 @@ LlvmValue EmitDimStep(LlvmFunction& code, const DimStep& step, absl::Span<const 
     case ShapeOpcode::kMaximum: return emit(kMaximum);
     case ShapeOpcode::kLess: return code.Convert("zext", emit(kLess), x[0].type);
     case ShapeOpcode::kEqual: return code.Convert("zext", emit(kEqual), x[0].type);
-    case ShapeOpcode::kSelect: return code.Select(code.Compare("icmp ne", x[0], Like(x[0], 0)), x[1], x[2]);
+    case ShapeOpcode::kSelect:
+      return code.Select(code.Compare("icmp ne", x[0], Like(x[0], 0)), x[1], x[2]);
     default: return emit(kMultiply);
   }
 }

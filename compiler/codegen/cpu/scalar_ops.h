@@ -11,7 +11,8 @@ namespace limber {
 LlvmValue EmitConstant(Scalar constant);
 
 // Does what Fold does, for a legalized operation. `dtype` is that of the last operand.
-LlvmValue EmitScalarOp(LlvmFunction& code, Op op, DType dtype, DType result, absl::Span<const LlvmValue> x);
+LlvmValue EmitScalarOp(LlvmFunction& code, Op op, DType dtype, DType result,
+                       absl::Span<const LlvmValue> x);
 
 // Does what a shape function does, but wraps around on overflow.
 LlvmValue EmitDimStep(LlvmFunction& code, const DimStep& step, absl::Span<const LlvmValue> x);

@@ -1,0 +1,54 @@
+#include "compiler/passes/test_passes.h"
+
+namespace limber {
+namespace {
+
+TEST(MatchAttention, CallsTheRoutineWithTheMaskAsAHook) {
+  constexpr std::string_view kBefore = R"(
+    graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
+      scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
+      masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)
+      weights: f32[n, m] = composite(masked) "softmax" [1] {
+        normalized: f32[n, m] = exp(masked[i0, i1]) / sum(k < m: exp(masked[i0, k]))
+        yield normalized
+      }
+      y: f32[n, 8] = sum(k < m: weights[i0, k] * v[k, i1])
+      return y
+    })";
+  constexpr std::string_view kAfter = R"(
+    graph() {
+      return
+    })";
+  EXPECT_THAT(After(MatchAttention, kBefore), IsGraph(kAfter));
+}
+
+TEST(MatchAttention, KeepsASoftmaxOverTheQueries) {
+  ExpectUnchanged(MatchAttention, R"(
+    graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
+      scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
+      masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)
+      weights: f32[n, m] = composite(masked) "softmax" [0] {
+        normalized: f32[n, m] = exp(masked[i0, i1]) / sum(k < n: exp(masked[k, i1]))
+        yield normalized
+      }
+      y: f32[n, 8] = sum(k < m: weights[i0, k] * v[k, i1])
+      return y
+    })");
+}
+
+TEST(MatchAttention, KeepsWeightsThatAreAnOutput) {
+  ExpectUnchanged(MatchAttention, R"(
+    graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
+      scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
+      masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)
+      weights: f32[n, m] = composite(masked) "softmax" [1] {
+        normalized: f32[n, m] = exp(masked[i0, i1]) / sum(k < m: exp(masked[i0, k]))
+        yield normalized
+      }
+      y: f32[n, 8] = sum(k < m: weights[i0, k] * v[k, i1])
+      return y, weights
+    })");
+}
+
+}  // namespace
+}  // namespace limber
