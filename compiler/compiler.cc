@@ -21,6 +21,7 @@ void Simplify(Graph& graph) {
 constexpr Pass kPipeline[] = {
     {"import", [](Graph&) {}},
     {"simplify", Simplify},
+    {"append-to-states", AppendToStates},
     {"match-attention", MatchAttention},
     {"match-convolution", MatchConvolution},
     {"match-recurrent", MatchRecurrent},

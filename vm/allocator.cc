@@ -70,6 +70,17 @@ void Allocator::EndRun() {
   inbox_->SetRoom(guards_pages() ? 0 : bound - idle_bytes_);
 }
 
+bool Allocator::Grow(Block& block, int64_t bytes) {
+  if (bytes <= block.bytes) return true;
+  if (guards_pages() || std::cmp_greater(bytes, size_t{1} << block.size_class) ||
+      !WithinLimit(bytes - block.bytes)) {
+    return false;
+  }
+  if (bytes > block.touched) Touch(block, bytes);
+  live_bytes_ += bytes - std::exchange(block.bytes, bytes);
+  return true;
+}
+
 std::string Allocator::ExplainRefusal(int64_t bytes) const {
   if (bytes < 0) return absl::StrCat("the size is negative, ", bytes, " bytes");
   if (WithinLimit(bytes)) return absl::StrCat("out of memory for ", bytes, " bytes");

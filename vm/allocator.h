@@ -65,6 +65,9 @@ class Allocator {
     return block;
   }
 
+  // Lengthens a block in use, if it has the room and the limit allows.
+  bool Grow(Block& block, int64_t bytes);
+
   // Why Acquire has just returned null.
   std::string ExplainRefusal(int64_t bytes) const;
 

@@ -25,6 +25,7 @@ struct Executable {
   MachineCode machine_code;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Port> states;
   std::vector<ShapeFunction> shape_functions;
   std::vector<Slot> constants;  // borrowed from the segments, so loading one counts no reference
   std::vector<CallSite> call_sites;

@@ -9,8 +9,9 @@ Frame::Frame(const Executable& program, const SessionOptions& session_options)
       contents(program.image.contents),
       allocator(session_options.memory_limit, GuardPagesFromEnvironment()),
       team(session_options.threads),
-      inputs(program.inputs),
+      inputs(program.inputs, program.states),
       outputs(program.outputs),
+      states(program, allocator),
       values(contents.main->value_registers),
       sizes(contents.main->size_registers) {
   auto make_room = [](auto& buffer, size_t count) {

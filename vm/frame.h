@@ -11,6 +11,7 @@
 #include "vm/outputs.h"
 #include "vm/session.h"
 #include "vm/slot.h"
+#include "vm/states.h"
 #include "vm/thread_pool.h"
 #include "vm/watchdog.h"
 
@@ -30,8 +31,10 @@ struct Frame {
   ThreadTeam team;
   Inputs inputs;
   Outputs outputs;
+  States states;
   Watchdog watchdog;
-  const RunOptions* options = nullptr;  // null between runs
+  const RunOptions* options = nullptr;              // null between runs
+  std::vector<int64_t>* predicted_sizes = nullptr;  // set if the run is only a query for shapes
 
   const uint32_t* next = nullptr;  // the instruction after the one being executed
   std::vector<Slot> values;

@@ -12,36 +12,30 @@
 namespace limber::vm {
 namespace {
 
-std::string Subject(const Port& port) { return absl::StrCat("input '", port.name, "'"); }
-
-absl::Status Mismatch(const Port& port, const auto&... got) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(Subject(port), ": expected ", DescribeType(port), ", got ", got...));
-}
-
-absl::Status BindTensor(TensorView tensor, Allocator& allocator, Slot& slot) {
+absl::Status BindTensor(TensorView tensor, Allocator* allocator, Slot& slot) {
   const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape);
   if (bytes < 0 || tensor.shape.size() > kMaxRank) [[unlikely]] {
     return absl::InvalidArgumentError(
         TensorByteSize(tensor.dtype, tensor.shape).status().message());
   }
-  if (bytes > 0 && tensor.data == nullptr) [[unlikely]] {
+  slot.Borrow(tensor, bytes);
+  if (allocator == nullptr) return absl::OkStatus();
+  if (slot.data == nullptr) [[unlikely]] {
     return absl::InvalidArgumentError("expected elements, got a null pointer");
   }
-  slot.Borrow(tensor, bytes);
   const bool aligned = (reinterpret_cast<uintptr_t>(slot.data) & (ByteSize(tensor.dtype) - 1)) == 0;
-  if (aligned && !allocator.guards_pages()) [[likely]]
+  if (aligned && !allocator->guards_pages()) [[likely]]
     return absl::OkStatus();
-  return CopyElements(allocator, slot);
+  return CopyElements(*allocator, slot);
 }
 
-absl::Status BindValue(const Port& port, const ValueView& value, Allocator& allocator, Slot& slot) {
+absl::Status BindValue(const Port& port, const ValueView& value, Allocator* allocator, Slot& slot) {
   if (const auto* tensor = std::get_if<TensorView>(&value)) {
     return BindTensor(*tensor, allocator, slot);
   }
-  if (const auto* sequence = std::get_if<SequenceView>(&value)) {
+  if (const auto* sequence = std::get_if<SequenceView>(&value); sequence && allocator) {
     MakeEmptySequence(slot, port.dtype);
-    LIMBER_RETURN_IF_ERROR(ReserveUnique(allocator, slot, std::ssize(*sequence)));
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(*allocator, slot, std::ssize(*sequence)));
     for (const TensorView& tensor : *sequence) {
       Slot* element = std::construct_at(slot.elements().end());
       ++slot.block->elements;
@@ -61,15 +55,31 @@ bool Fits(const Port& port, TensorView tensor) {
 
 }  // namespace
 
-Inputs::Inputs(absl::Span<const Port> ports) : ports_(ports) {
+Inputs::Inputs(absl::Span<const Port> ports, absl::Span<const Port> states)
+    : ports_(ports), states_(states) {
   int symbols = 0;
-  for (const Port& port : ports) {
-    for (const Port::Axis& axis : port.axes) symbols = std::max(symbols, axis.symbol + 1);
+  for (const absl::Span<const Port> list : {ports, states}) {
+    for (const Port& port : list) {
+      for (const Port::Axis& axis : port.axes) symbols = std::max(symbols, axis.symbol + 1);
+    }
   }
   bindings_.resize(symbols);
 }
 
-absl::Status Inputs::Bind(absl::Span<const ValueView> values, Allocator& allocator,
+bool Inputs::IsState(const Port& port) const {
+  return std::ranges::any_of(states_, [&](const Port& state) { return &state == &port; });
+}
+
+std::string Inputs::Subject(const Port& port) const {
+  return absl::StrCat(IsState(port) ? "state '" : "input '", port.name, "'");
+}
+
+absl::Status Inputs::Mismatch(const Port& port, const auto&... got) const {
+  return absl::InvalidArgumentError(
+      absl::StrCat(Subject(port), ": expected ", DescribeType(port), ", got ", got...));
+}
+
+absl::Status Inputs::Bind(absl::Span<const ValueView> values, Allocator* allocator,
                           absl::Span<Slot> registers) {
   if (values.size() > ports_.size()) {
     return absl::InvalidArgumentError(
@@ -94,18 +104,17 @@ absl::Status Inputs::Check(uint32_t input) {
   }
   if (const auto* tensor = std::get_if<TensorView>(&values_[input])) {
     if (port.is_sequence) return Mismatch(port, DescribeTensor(tensor->dtype, tensor->shape));
-    return CheckTensor(input, *tensor, -1);
+    return CheckTensor(port, *tensor, -1);
   }
   if (!port.is_sequence) return Mismatch(port, "a sequence");
   const SequenceView sequence = std::get<SequenceView>(values_[input]);
   for (int64_t element = 0; element < std::ssize(sequence); ++element) {
-    LIMBER_RETURN_IF_ERROR(CheckTensor(input, sequence[element], element));
+    LIMBER_RETURN_IF_ERROR(CheckTensor(port, sequence[element], element));
   }
   return absl::OkStatus();
 }
 
-absl::Status Inputs::CheckTensor(uint32_t input, TensorView tensor, int64_t element) {
-  const Port& port = ports_[input];
+absl::Status Inputs::CheckTensor(const Port& port, TensorView tensor, int64_t element) {
   auto got = [&] {
     return absl::StrCat(DescribeTensor(tensor.dtype, tensor.shape),
                         element < 0 ? "" : absl::StrCat(" at position ", element));
@@ -115,13 +124,14 @@ absl::Status Inputs::CheckTensor(uint32_t input, TensorView tensor, int64_t elem
   for (uint32_t axis = 0; port.has_rank && axis < port.axes.size(); ++axis) {
     if (port.axes[axis].symbol < 0) continue;
     Binding& binding = bindings_[port.axes[axis].symbol];
-    if (binding.size < 0) binding = {tensor.shape[axis], input, axis};
+    if (binding.size < 0) binding = {tensor.shape[axis], &port, axis};
     if (binding.size == tensor.shape[axis]) [[likely]]
       continue;
-    return Mismatch(port, got(), ": '", port.axes[axis].name, "' is ", tensor.shape[axis],
-                    " on its axis ", axis, " but ", binding.size, " on axis ", binding.axis, " of ",
-                    Subject(ports_[binding.input]),
-                    "; if they may differ, give them different names with vmc --shape");
+    return Mismatch(
+        port, got(), ": '", port.axes[axis].name, "' is ", tensor.shape[axis], " on its axis ",
+        axis, " but ", binding.size, " on axis ", binding.axis, " of ", Subject(*binding.port),
+        IsState(port) ? "; reset or reorder the state first"
+                      : "; if they may differ, give them different names with vmc --shape");
   }
   return absl::OkStatus();
 }

@@ -12,29 +12,43 @@
 
 namespace limber::vm {
 
-// Brings each run's inputs into registers, and checks them against their ports.
+// Brings each run's inputs into registers, and checks them and the states against their ports.
 class Inputs {
  public:
-  explicit Inputs(absl::Span<const Port> ports);
+  Inputs(absl::Span<const Port> ports, absl::Span<const Port> states);
 
-  // Borrows `values` for the run, and puts them in the first registers.
-  absl::Status Bind(absl::Span<const ValueView> values, Allocator& allocator,
+  // Borrows `values` for the run, and puts them in the first registers. Without an allocator, only
+  // their types and shapes are used.
+  absl::Status Bind(absl::Span<const ValueView> values, Allocator* allocator,
                     absl::Span<Slot> registers);
 
   absl::Status Check(uint32_t input);
+  absl::Status CheckState(const Port& state, TensorView tensor) {
+    return CheckTensor(state, tensor, -1);
+  }
+
+  // The size that an axis must have after what has been checked so far, or -1 if any will do.
+  int64_t SizeOf(const Port::Axis& axis) const {
+    return axis.symbol < 0 ? axis.size : bindings_[axis.symbol].size;
+  }
 
  private:
   // Where a symbol got its size in this run.
   struct Binding {
     int64_t size = -1;
-    uint32_t input = 0;
+    const Port* port = nullptr;
     uint32_t axis = 0;
   };
 
   // `element` is the tensor's position in a sequence, or -1.
-  absl::Status CheckTensor(uint32_t input, TensorView tensor, int64_t element);
+  absl::Status CheckTensor(const Port& port, TensorView tensor, int64_t element);
+
+  bool IsState(const Port& port) const;
+  std::string Subject(const Port& port) const;
+  absl::Status Mismatch(const Port& port, const auto&... got) const;
 
   absl::Span<const Port> ports_;
+  absl::Span<const Port> states_;
   absl::Span<const ValueView> values_;
   std::vector<Binding> bindings_;  // by symbol
 };

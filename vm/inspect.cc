@@ -88,6 +88,9 @@ struct OperandSpeller {
   std::string operator()(OutputId id) {
     return absl::StrCat("'", program.outputs[id.word].name, "'");
   }
+  std::string operator()(StateId id) {
+    return absl::StrCat("'", program.states[id.word].name, "'");
+  }
   std::string operator()(ShapeFunctionId id) { return absl::StrCat("shape", id.word); }
   std::string operator()(ConstantId id) {
     return absl::StrCat("constant", id.word, " ", Describe(program.constants[id.word]));
@@ -137,6 +140,7 @@ std::string Inspect(const Executable& program) {
   std::string text;
   AppendSection(text, "inputs", DescribePorts(program.inputs));
   AppendSection(text, "outputs", DescribePorts(program.outputs));
+  AppendSection(text, "state", DescribePorts(program.states));
   AppendSection(text, "size constraints", contents.constraints);
   AppendSection(text, "memory in bytes", contents.memory_formulas);
   AppendSection(

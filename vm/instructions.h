@@ -33,6 +33,7 @@ using Number = Operand<struct NumberTag>;
 using ElementType = Operand<struct ElementTypeTag>;
 using InputId = Operand<struct InputTag>;
 using OutputId = Operand<struct OutputTag>;
+using StateId = Operand<struct StateTag>;
 using ConstantId = Operand<struct ConstantTag>;
 using ShapeFunctionId = Operand<struct ShapeFunctionTag>;
 using CallSiteId = Operand<struct CallSiteTag>;
@@ -80,7 +81,13 @@ using Sizes = List<In<Size>>;
   X(25, Concatenate, Out<Value>, In<Value>, Number, Number, OriginId)                              \
   X(26, Jump, Label)                                                                               \
   X(27, JumpIfZero, In<Size>, Label)                                                               \
-  X(28, Return, Values)
+  X(28, Return, Values)                              /* the outputs, then the next states */       \
+  /* What the session kept, or the initial value. Fails unless it agrees with the inputs. */       \
+  X(29, LoadState, Out<Value>, StateId)                                                            \
+  /* The tensor with its first axis this long, in the same memory if that has room. */             \
+  X(30, Extend, Out<Value>, In<Value>, In<Size>, OriginId)                                         \
+  /* Every axis of every output, or -1 where data decides. A query for shapes ends here. */        \
+  X(31, PredictShapes, Sizes)
 // clang-format on
 
 enum class Opcode : uint32_t {

@@ -222,6 +222,21 @@ absl::Status Execute(op::MakeUnique, Frame& frame, InOut<Value> tensor, OriginId
   return Blame(frame, origin, CopyElements(frame.allocator, frame[tensor]));
 }
 
+// State.
+
+absl::Status Execute(op::LoadState, Frame& frame, Out<Value> result, StateId state) {
+  return frame.states.Load(state.word, frame.inputs, frame[result]);
+}
+
+absl::Status Execute(op::Extend, Frame& frame, Out<Value> result, In<Value> source, In<Size> length,
+                     OriginId origin) {
+  if (frame[source].kind != Kind::kTensor || frame[source].shape.span().empty()) [[unlikely]] {
+    return RegisterError(frame, source, "a tensor with an axis");
+  }
+  return Blame(frame, origin,
+               Extend(frame.allocator, frame[result] = frame[source], frame[length]));
+}
+
 // Kernels.
 
 [[gnu::noinline]] void InvokeObserved(const Frame& frame, CallSiteId id, const abi::Launch& launch,
@@ -316,9 +331,18 @@ LIMBER_INLINE absl::Status Execute(op::JumpIfZero, Frame& frame, In<Size> condit
   return frame[condition] == 0 ? Execute(op::Jump{}, frame, target) : absl::OkStatus();
 }
 
+LIMBER_INLINE absl::Status Execute(op::PredictShapes, Frame& frame, Sizes sizes) {
+  if (frame.predicted_sizes != nullptr) [[unlikely]] {
+    frame.predicted_sizes->resize(sizes.size());
+    Gather(frame, sizes, frame.predicted_sizes->data());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Execute(op::Return, Frame& frame, Values results) {
-  for (size_t output = 0; output < results.size(); ++output) {
-    frame.outputs.result(output) = frame[results[output]];
+  const size_t outputs = frame.executable.outputs.size();
+  for (size_t i = 0; i < results.size(); ++i) {
+    (i < outputs ? frame.outputs.result(i) : frame.states.next(i - outputs)) = frame[results[i]];
   }
   return absl::OkStatus();
 }
@@ -337,6 +361,9 @@ absl::Status Interpret(Frame& frame) {
                     absl::Status status = Execute(op, frame, operands...);
                     if constexpr ((std::is_same_v<Operands, Label> || ...)) next = frame.next;
                     if constexpr (std::is_same_v<Op, op::Return>) returned = true;
+                    if constexpr (std::is_same_v<Op, op::PredictShapes>) {
+                      returned = frame.predicted_sizes != nullptr;
+                    }
                     return status;
                   };
   while (!returned) LIMBER_RETURN_IF_ERROR(Decode(next, step));

@@ -42,12 +42,6 @@ bool Fits(const Port& port, const Slot& result) {
          result.dtype == port.dtype;
 }
 
-// Copies the tensor if it is borrowed or shared, or would keep a much larger storage alive.
-absl::Status Isolate(Slot& tensor, Allocator& allocator) {
-  if (tensor.block.unique() && tensor.bytes >= tensor.block->bytes / 2) return absl::OkStatus();
-  return CopyElements(allocator, tensor);
-}
-
 }  // namespace
 
 const Tensor* Outputs::buffer(size_t output) const {
@@ -139,7 +133,7 @@ absl::Status Outputs::Export(size_t output, Allocator& allocator, OwnedValue& va
   }
 
   if (result.kind == Slot::Kind::kTensor) {
-    LIMBER_RETURN_IF_ERROR(Isolate(result, allocator));
+    LIMBER_RETURN_IF_ERROR(Isolate(allocator, result));
     value.emplace<Tensor>(result.dtype, result.shape.span(), result.data,
                           allocator.HandOver(result.block.release()));
   } else if (result.kind == Slot::Kind::kSequence) {
@@ -147,7 +141,7 @@ absl::Status Outputs::Export(size_t output, Allocator& allocator, OwnedValue& va
     Sequence& tensors = value.emplace<Sequence>();
     tensors.reserve(result.elements().size());
     for (Slot& element : result.elements()) {
-      LIMBER_RETURN_IF_ERROR(Isolate(element, allocator));
+      LIMBER_RETURN_IF_ERROR(Isolate(allocator, element));
       tensors.emplace_back(element.dtype, element.shape.span(), element.data,
                            allocator.HandOver(element.block.release()));
     }

@@ -13,19 +13,14 @@ namespace limber {
 namespace vm {
 namespace {
 
-std::vector<Port> ToPorts(const std::vector<std::unique_ptr<format::PortT>>& tables) {
-  std::vector<Port> ports;
-  for (const auto& table : tables) {
-    ports.push_back({.name = table->name,
-                     .dtype = static_cast<DType>(table->dtype),
-                     .is_sequence = table->is_sequence,
-                     .is_optional = table->is_optional,
-                     .has_rank = table->has_rank});
-    for (const auto& axis : table->axes) {
-      ports.back().axes.push_back({axis->size, axis->symbol, axis->name});
-    }
-  }
-  return ports;
+Port ToPort(const format::PortT& table) {
+  Port port = {.name = table.name,
+               .dtype = static_cast<DType>(table.dtype),
+               .is_sequence = table.is_sequence,
+               .is_optional = table.is_optional,
+               .has_rank = table.has_rank};
+  for (const auto& axis : table.axes) port.axes.push_back({axis->size, axis->symbol, axis->name});
+  return port;
 }
 
 absl::Status BindConstants(Executable& executable) {
@@ -53,8 +48,9 @@ absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
   LIMBER_RETURN_IF_ERROR(BindConstants(*executable));
 
   const format::ProgramT& contents = executable->image.contents;
-  executable->inputs = ToPorts(contents.inputs);
-  executable->outputs = ToPorts(contents.outputs);
+  for (const auto& port : contents.inputs) executable->inputs.push_back(ToPort(*port));
+  for (const auto& port : contents.outputs) executable->outputs.push_back(ToPort(*port));
+  for (const auto& state : contents.states) executable->states.push_back(ToPort(*state->port));
   for (const auto& function : contents.shape_functions) {
     executable->shape_functions.push_back(AsShapeFunction(*function));
   }
@@ -95,6 +91,8 @@ Program::~Program() = default;
 absl::Span<const Port> Program::inputs() const { return executable_->inputs; }
 
 absl::Span<const Port> Program::outputs() const { return executable_->outputs; }
+
+absl::Span<const Port> Program::states() const { return executable_->states; }
 
 std::string_view Program::instruction_set() const {
   return executable_->machine_code.instruction_set;

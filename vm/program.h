@@ -47,6 +47,8 @@ class Program {
 
   absl::Span<const Port> inputs() const;
   absl::Span<const Port> outputs() const;
+  // What each Session keeps from run to run, with its axes in the order in which they are stored.
+  absl::Span<const Port> states() const;
 
   // Of the code that was loaded: "avx2" or "avx512", or "none" for a model without kernels.
   std::string_view instruction_set() const;

@@ -17,6 +17,7 @@ namespace limber::vm {
 struct Segment {
   absl::Span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
+  bool is_lookup_table = false;  // A run reads only a few rows of it.
 };
 
 // A compiled program in memory, as the compiler hands it over.

@@ -14,6 +14,8 @@ namespace {
 // Whole, aligned huge pages in one write let the page cache hold them as huge pages.
 constexpr size_t kWriteBytes = 4 * kHugePageBytes;
 static_assert(kWriteBytes % kChunkBytes == 0);
+// A lookup table goes in small writes, so that reading a row does not make a huge page resident.
+constexpr size_t kTableWriteBytes = size_t{64} << 10;
 
 template <typename Element>
 absl::Span<const std::byte> BytesOf(const Element* elements, size_t count) {
@@ -26,33 +28,38 @@ class BodyWriter {
   explicit BodyWriter(AtomicFile& file) : file_(file) { pending_.reserve(kWriteBytes); }
 
   // Fills the gap before `offset` with zeros.
-  absl::Status WriteAt(uint64_t offset, absl::Span<const std::byte> bytes) {
-    LIMBER_RETURN_IF_ERROR(Append(std::vector<std::byte>(offset - flushed_ - pending_.size())));
-    return Append(bytes);
+  absl::Status WriteAt(uint64_t offset, absl::Span<const std::byte> bytes,
+                       size_t write_bytes = kWriteBytes) {
+    LIMBER_RETURN_IF_ERROR(
+        Append(std::vector<std::byte>(offset - flushed_ - pending_.size()), kWriteBytes));
+    return Append(bytes, write_bytes);
   }
 
   absl::Status Finish() {
-    LIMBER_RETURN_IF_ERROR(Flush());
+    LIMBER_RETURN_IF_ERROR(Flush(kWriteBytes));
     return file_.Append(BytesOf(checksums_.data(), checksums_.size()));
   }
 
  private:
-  absl::Status Append(absl::Span<const std::byte> bytes) {
+  absl::Status Append(absl::Span<const std::byte> bytes, size_t write_bytes) {
     while (!bytes.empty()) {
       const auto piece = bytes.subspan(0, kWriteBytes - pending_.size());
       pending_.insert(pending_.end(), piece.begin(), piece.end());
       bytes.remove_prefix(piece.size());
-      if (pending_.size() == kWriteBytes) LIMBER_RETURN_IF_ERROR(Flush());
+      if (pending_.size() == kWriteBytes) LIMBER_RETURN_IF_ERROR(Flush(write_bytes));
     }
     return absl::OkStatus();
   }
 
-  absl::Status Flush() {
+  absl::Status Flush(size_t write_bytes) {
     for (size_t offset = 0; offset < pending_.size(); offset += kChunkBytes) {
       checksums_.push_back(ChunkChecksum(
           checksums_.size(), absl::MakeConstSpan(pending_).subspan(offset, kChunkBytes)));
     }
-    LIMBER_RETURN_IF_ERROR(file_.Append(pending_));
+    for (size_t offset = 0; offset < pending_.size(); offset += write_bytes) {
+      LIMBER_RETURN_IF_ERROR(
+          file_.Append(absl::MakeConstSpan(pending_).subspan(offset, write_bytes)));
+    }
     flushed_ += pending_.size();
     pending_.clear();
     return absl::OkStatus();
@@ -96,7 +103,10 @@ absl::Status WriteImage(const ProgramImage& image, AtomicFile& file) {
   LIMBER_RETURN_IF_ERROR(writer.WriteAt(contents_extent.offset,
                                         BytesOf(contents.GetBufferPointer(), contents.GetSize())));
   for (size_t index = 0; index < extents.size(); ++index) {
-    LIMBER_RETURN_IF_ERROR(writer.WriteAt(extents[index].offset, image.segments[index].bytes));
+    const Segment& segment = image.segments[index];
+    LIMBER_RETURN_IF_ERROR(
+        writer.WriteAt(extents[index].offset, segment.bytes,
+                       segment.is_lookup_table ? kTableWriteBytes : kWriteBytes));
   }
   return writer.Finish();
 }

@@ -28,9 +28,28 @@ absl::Status Compute(vm::Frame& frame, absl::Span<const ValueView> inputs) {
   const vm::DefaultFloatMode float_mode;
   std::ranges::fill(frame.sizes, 0);
   frame.watchdog.Arm(*frame.options);
-  LIMBER_RETURN_IF_ERROR(frame.inputs.Bind(inputs, frame.allocator, absl::MakeSpan(frame.values)));
+  vm::Allocator* const allocator = frame.predicted_sizes == nullptr ? &frame.allocator : nullptr;
+  LIMBER_RETURN_IF_ERROR(frame.inputs.Bind(inputs, allocator, absl::MakeSpan(frame.values)));
   LIMBER_RETURN_IF_ERROR(frame.outputs.Bind(frame.options->output_buffers, inputs));
   return vm::Interpret(frame);
+}
+
+// A callback may try to use the session.
+absl::Status ExpectIdle(const vm::Frame& frame) {
+  if (frame.options == nullptr) return absl::OkStatus();
+  return absl::FailedPreconditionError("the session is running");
+}
+
+[[nodiscard]] auto BeginRun(vm::Frame& frame, const RunOptions& options) {
+  frame.options = &options;
+  frame.allocator.BeginRun();
+  return absl::Cleanup([&frame] {
+    frame.outputs.Clear();
+    frame.states.DropNext();
+    frame.allocator.EndRun();
+    frame.options = nullptr;
+    frame.predicted_sizes = nullptr;
+  });
 }
 
 }  // namespace
@@ -47,20 +66,56 @@ Session::~Session() = default;
 absl::StatusOr<std::vector<OwnedValue>> Session::Run(absl::Span<const ValueView> inputs,
                                                      const RunOptions& options) {
   vm::Frame& frame = *frame_;
-  // A callback may try this.
-  if (frame.options != nullptr) return absl::FailedPreconditionError("the session is running");
+  LIMBER_RETURN_IF_ERROR(ExpectIdle(frame));
   if (!frame.team.ReserveScratch()) {
     return absl::ResourceExhaustedError("out of memory for the kernels' scratch area");
   }
-  frame.options = &options;
-  frame.allocator.BeginRun();
-  const absl::Cleanup end_run = [&] {
-    frame.outputs.Clear();
-    frame.allocator.EndRun();
-    frame.options = nullptr;
-  };
+  const auto end_run = BeginRun(frame, options);
   LIMBER_RETURN_IF_ERROR(Compute(frame, inputs));
-  return frame.outputs.Collect(frame.allocator);
+  LIMBER_RETURN_IF_ERROR(frame.states.SecureNext());
+  absl::StatusOr<std::vector<OwnedValue>> outputs = frame.outputs.Collect(frame.allocator);
+  if (outputs.ok()) frame.states.Commit();
+  return outputs;
+}
+
+absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> Session::OutputShapes(
+    absl::Span<const ValueView> inputs) {
+  LIMBER_RETURN_IF_ERROR(ExpectIdle(*frame_));
+  const RunOptions options;
+  std::vector<int64_t> sizes;
+  const auto end_run = BeginRun(*frame_, options);
+  frame_->predicted_sizes = &sizes;
+  LIMBER_RETURN_IF_ERROR(Compute(*frame_, inputs));
+
+  std::vector<std::optional<std::vector<int64_t>>> shapes;
+  absl::Span<const int64_t> rest = sizes;
+  for (const Port& port : program_->outputs()) {
+    const absl::Span<const int64_t> shape = rest.subspan(0, port.axes.size());
+    rest.remove_prefix(shape.size());
+    shapes.emplace_back();
+    if (port.has_rank && !port.is_sequence && !port.is_optional) {
+      shapes.back().emplace(shape.begin(), shape.end());
+    }
+  }
+  return shapes;
+}
+
+int64_t Session::StateLength() const { return frame_->states.length(); }
+
+absl::Status Session::ResetState() {
+  LIMBER_RETURN_IF_ERROR(ExpectIdle(*frame_));
+  frame_->states.Reset();
+  return absl::OkStatus();
+}
+
+absl::Status Session::TruncateState(int64_t length) {
+  LIMBER_RETURN_IF_ERROR(ExpectIdle(*frame_));
+  return frame_->states.Truncate(length);
+}
+
+absl::Status Session::ReorderState(absl::Span<const int64_t> batches) {
+  LIMBER_RETURN_IF_ERROR(ExpectIdle(*frame_));
+  return frame_->states.Reorder(batches);
 }
 
 }  // namespace limber

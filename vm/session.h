@@ -27,8 +27,8 @@ struct SessionOptions {
   // The most threads that a run uses, counting the caller's, up to kMaxThreads. The default, 0,
   // follows the process's affinity and its container's CPU quota.
   int threads = 0;
-  // The most bytes that one run may hold at once, its outputs included. The default, 0, is three
-  // quarters of the machine's or the container's memory.
+  // The most bytes that one run may hold at once, its outputs and the state included. The default,
+  // 0, is three quarters of the machine's or the container's memory.
   int64_t memory_limit = 0;
 };
 
@@ -75,6 +75,20 @@ class Session {
   // kResourceExhausted for want of memory, and kInvalidArgument for a bad input, buffer or datum.
   absl::StatusOr<std::vector<OwnedValue>> Run(absl::Span<const ValueView> inputs,
                                               const RunOptions& options = {});
+
+  // The shapes that Run would give the outputs, with -1 for a size that depends on data, and
+  // nothing for an output that is not sure to be a tensor of one rank. The inputs' elements are not
+  // read, and may be null.
+  absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> OutputShapes(
+      absl::Span<const ValueView> inputs);
+
+  // A run that succeeds replaces Program::states(), and one that fails leaves them as they were.
+  // So do these. The length is that of the axis along which they grow, such as the tokens so far.
+  int64_t StateLength() const;
+  absl::Status ResetState();
+  absl::Status TruncateState(int64_t length);
+  // Entry i of the new batch continues entry `batches[i]` of the old one.
+  absl::Status ReorderState(absl::Span<const int64_t> batches);
 
   const Program& program() const { return *program_; }
 

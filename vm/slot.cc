@@ -60,6 +60,11 @@ absl::Status CopyElements(Allocator& allocator, Slot& tensor) {
   return absl::OkStatus();
 }
 
+absl::Status Isolate(Allocator& allocator, Slot& tensor) {
+  if (tensor.block.unique() && tensor.bytes >= tensor.block->bytes / 2) return absl::OkStatus();
+  return CopyElements(allocator, tensor);
+}
+
 absl::Status About(std::string_view subject, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(subject, ": ", status.message())};

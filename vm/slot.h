@@ -70,6 +70,7 @@ class BlockRef {
   }
 
   explicit operator bool() const { return block_ != nullptr; }
+  Block& operator*() const { return *block_; }
   Block* operator->() const { return block_; }
   bool unique() const { return block_ != nullptr && block_->references == 1; }
   Block* release() { return std::exchange(block_, nullptr); }
@@ -127,6 +128,9 @@ absl::Status AllocateElements(Allocator& allocator, Slot& tensor);
 
 // Moves a tensor to a block of its own.
 absl::Status CopyElements(Allocator& allocator, Slot& tensor);
+
+// Copies the tensor if it is borrowed or shared, or would keep a much larger storage alive.
+absl::Status Isolate(Allocator& allocator, Slot& tensor);
 
 // Starts the message of an error with "<subject>: ".
 absl::Status About(std::string_view subject, const absl::Status& status);

@@ -55,6 +55,20 @@ absl::Status VerifyEntry(const ProgramImage&, const format::PortT& port) {
   return ExpectRank(port.axes.size());
 }
 
+absl::Status VerifyEntry(const ProgramImage& image, const format::StateT& state) {
+  const format::PortT* port = state.port.get();
+  LIMBER_RETURN_IF_ERROR(
+      Expect(port != nullptr && port->has_rank && !port->is_sequence && !port->is_optional,
+             "it is not a tensor"));
+  for (const int axis : {state.length_axis, state.batch_axis}) {
+    if (axis != -1) LIMBER_RETURN_IF_ERROR(ExpectBelow("axis", axis, port->axes.size()));
+  }
+  if (state.initial != -1) {
+    LIMBER_RETURN_IF_ERROR(ExpectBelow("constant", state.initial, image.contents.constants.size()));
+  }
+  return VerifyEntry(image, *port);
+}
+
 absl::Status VerifyEntry(const ProgramImage& image, const format::MessageT& message) {
   LIMBER_RETURN_IF_ERROR(Expect(!message.pieces.empty(), "it has no text"));
   return ExpectBelow("origin", message.origin, image.contents.origins.size());
@@ -184,6 +198,9 @@ class CodeVerifier {
   absl::Status Check(OutputId id) const {
     return ExpectBelow("output", id.word, program_.outputs.size());
   }
+  absl::Status Check(StateId id) const {
+    return ExpectBelow("state", id.word, program_.states.size());
+  }
   absl::Status Check(ConstantId id) const {
     return ExpectBelow("constant", id.word, program_.constants.size());
   }
@@ -224,7 +241,12 @@ class CodeVerifier {
     return ExpectCount("sizes", sizes.size(), kernel.size_count);
   }
   absl::Status CheckTogether(op::Return, Values results) const {
-    return ExpectCount("outputs", results.size(), program_.outputs.size());
+    return ExpectCount("outputs", results.size(), program_.outputs.size() + program_.states.size());
+  }
+  absl::Status CheckTogether(op::PredictShapes, Sizes sizes) const {
+    size_t axes = 0;
+    for (const auto& output : program_.outputs) axes += output->axes.size();
+    return ExpectCount("sizes", sizes.size(), axes);
   }
 
   const ProgramT& program_;
@@ -247,6 +269,7 @@ absl::Status Verify(const ProgramImage& image) {
   const ProgramT& program = image.contents;
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "input", program.inputs));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "output", program.outputs));
+  LIMBER_RETURN_IF_ERROR(VerifyTable(image, "state", program.states));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "message", program.messages));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "shape function", program.shape_functions));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "constant", program.constants));

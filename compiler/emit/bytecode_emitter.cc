@@ -10,6 +10,7 @@
 #include "compiler/emit/lifetimes.h"
 #include "compiler/emit/memory_plan.h"
 #include "compiler/emit/size_registers.h"
+#include "compiler/ir/rewrite.h"
 
 namespace limber {
 namespace {
@@ -22,6 +23,14 @@ vm::ElementType ElementTypeOf(Value value) { return {static_cast<uint32_t>(value
 vm::Number NumberOf(int number) { return {static_cast<uint32_t>(number)}; }
 
 bool AllocatesResults(const Node& node) { return node.As<Generate>() || node.As<Call>(); }
+
+bool OnlyLooksUpRows(const Node& node, Value table) {
+  const auto* generate = node.As<Generate>();
+  return generate != nullptr && table.rank() > 0 &&
+         std::ranges::none_of(Loads(generate->element), [&](Expr load) {
+           return load.tensor() == table && load.operand(0).size();
+         });
+}
 
 // What is the same in all blocks.
 struct Function {
@@ -70,6 +79,19 @@ class BlockEmitter {
       EmitStretch(begin, end);
       begin = end;
     }
+  }
+
+  // Goes first, so that the first stretch's checks come before it and its allocations after.
+  void PredictShapes(absl::Span<const Value> outputs) {
+    auto is_known = [&](Dim symbol) { return sizes_.Holds(symbol); };
+    Shape predicted;
+    for (Value output : outputs) {
+      if (output.type().rank != Type::Rank::kKnown) continue;
+      for (Dim size : output.type().shape) {
+        predicted.push_back(std::ranges::all_of(Symbols(size), is_known) ? size : kVaries);
+      }
+    }
+    code_.PredictShapes(sizes_.Get(predicted));
   }
 
   void MoveResultsTo(const Values& destinations) {
@@ -233,6 +255,7 @@ class BlockEmitter {
     const bool streams = generate != nullptr && !generate->element.Contains(Op::kReduce);
     Dim bytes = 0;
     for (Value buffer : use.arguments.buffers.items()) {
+      if (buffer.is_constant()) tables.NoteUse(buffer, OnlyLooksUpRows(node, buffer));
       bytes = AddSaturating(
           bytes, streams ? Min(BytesOf(buffer), BytesOf(node.result())) : BytesOf(buffer));
     }
@@ -256,8 +279,16 @@ class BlockEmitter {
 
   void Emit(const Update&, const Node& node) {
     TakeOverOperands(node);
-    code_.MakeUnique({Use(node.result()).word}, OriginOf(node));
+    const Node* source = node.operands[0].producer();
+    if (source == nullptr || !source->As<primitive::Extend>()) {
+      code_.MakeUnique({Use(node.result()).word}, OriginOf(node));
+    }
     Invoke(node);
+  }
+
+  void Emit(const primitive::Extend&, const Node& node) {
+    code_.Extend(Define(node.result()), Use(node.operands[0]), sizes_.Get(node.result().dim(0)),
+                 OriginOf(node));
   }
 
   void Emit(const Alias&, const Node& node) {
@@ -390,12 +421,20 @@ class BlockEmitter {
 
 void EmitBytecode(const Graph& graph, KernelLibrary& kernels, ProgramTables& tables) {
   Function function{kernels, tables};
-  for (Value input : graph.body.parameters) function.code.CheckInput({function.RegisterOf(input)});
-  for (size_t i = 0; i < graph.body.results.size(); ++i) {
+  for (Value parameter : graph.body.parameters) {
+    const uint32_t number = function.RegisterOf(parameter);
+    if (number < graph.input_count()) {
+      function.code.CheckInput({number});
+    } else {
+      function.code.LoadState({number}, {number - static_cast<uint32_t>(graph.input_count())});
+    }
+  }
+  for (size_t i = 0; i < graph.output_count(); ++i) {
     const Value result = graph.body.results[i];
     if (result.type().is_tensor()) function.outputs.try_emplace(Unaliased(result), i);
   }
   BlockEmitter main(function, graph.body, {}, /*is_main=*/true);
+  main.PredictShapes(absl::MakeSpan(graph.body.results).first(graph.output_count()));
   main.EmitNodes();
   main.Return();
 

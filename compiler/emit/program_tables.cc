@@ -16,25 +16,56 @@ void DescribePort(format::PortT& port, const std::string& name, const Type& type
   }
 }
 
+using SymbolNumbers = absl::flat_hash_map<Dim, int>;
+
+void NumberSymbols(format::PortT& port, const Shape& shape, SymbolNumbers& symbols) {
+  for (int axis = 0; axis < std::ssize(port.axes); ++axis) {
+    if (shape[axis].constant()) continue;
+    port.axes[axis]->symbol = symbols.try_emplace(shape[axis], symbols.size()).first->second;
+  }
+}
+
+// The length is what is appended to, or else the one size that no input gives. The batch is the
+// first size that an input does give, or else what was the first axis of a cache.
+void FindAxes(format::StateT& row, const State& state, int input_symbols) {
+  Axes unknown, given;
+  for (int axis = state.appended_axis < 0 ? 0 : 1; axis < state.shape.rank(); ++axis) {
+    const int symbol = row.port->axes[axis]->symbol;
+    if (symbol >= 0) (symbol < input_symbols ? given : unknown).push_back(axis);
+  }
+  if (state.appended_axis >= 0) unknown = {0};
+  if (state.appended_axis > 0) given.push_back(1);
+  row.length_axis = unknown.size() == 1 ? unknown[0] : -1;
+  row.batch_axis = given.empty() ? -1 : given[0];
+}
+
 }  // namespace
 
 ProgramTables::ProgramTables(const Graph& graph) {
-  absl::flat_hash_map<Dim, int> symbols;
-  for (size_t i = 0; i < graph.body.parameters.size(); ++i) {
+  SymbolNumbers symbols;
+  for (size_t i = 0; i < graph.input_count(); ++i) {
     const Type& type = graph.body.parameters[i].type();
     format::PortT& port = AddRow(contents().inputs);
     DescribePort(port,
                  i < graph.input_names.size() ? graph.input_names[i] : absl::StrCat("input_", i),
                  type);
-    for (int axis = 0; axis < std::ssize(port.axes); ++axis) {
-      if (type.shape[axis].constant()) continue;
-      port.axes[axis]->symbol = symbols.try_emplace(type.shape[axis], symbols.size()).first->second;
-    }
+    NumberSymbols(port, type.shape, symbols);
   }
-  for (size_t i = 0; i < graph.body.results.size(); ++i) {
+  for (size_t i = 0; i < graph.output_count(); ++i) {
     DescribePort(AddRow(contents().outputs),
                  i < graph.output_names.size() ? graph.output_names[i] : absl::StrCat("output_", i),
                  graph.body.results[i].type());
+  }
+  const int input_symbols = symbols.size();
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    const State& state = graph.states[i];
+    format::StateT& row = AddRow(contents().states);
+    row.port = std::make_unique<format::PortT>();
+    DescribePort(*row.port, state.name,
+                 {graph.body.parameters[graph.input_count() + i].dtype(), state.shape});
+    NumberSymbols(*row.port, state.shape, symbols);
+    FindAxes(row, state, input_symbols);
+    if (state.initial) row.initial = AddConstant(state.initial);
   }
 }
 
@@ -60,6 +91,12 @@ uint32_t ProgramTables::AddConstant(Value constant) {
     row.segment = AddSegment({constant.bytes(), constant.owner()});
   }
   return entry->second;
+}
+
+void ProgramTables::NoteUse(Value constant, bool looks_up) {
+  const uint32_t number = AddConstant(constant);
+  image_.segments[contents().constants[number]->segment].is_lookup_table =
+      only_looked_up_.try_emplace(constant, true).first->second &= looks_up;
 }
 
 uint32_t ProgramTables::AddSegment(vm::Segment segment) {

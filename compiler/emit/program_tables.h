@@ -19,6 +19,8 @@ class ProgramTables {
   uint32_t AddOrigin(Origin origin);
   uint32_t AddMessage(Origin origin, const std::vector<std::string>& pieces);
   uint32_t AddConstant(Value constant);
+  // Whether this use of a constant only looks up rows by data. If all do, it is a lookup table.
+  void NoteUse(Value constant, bool looks_up);
   uint32_t AddSegment(vm::Segment segment);
 
   format::ProgramT& contents() { return image_.contents; }
@@ -28,6 +30,7 @@ class ProgramTables {
   vm::ProgramImage image_;
   absl::flat_hash_map<const std::string*, uint32_t> origins_;
   absl::flat_hash_map<Value, uint32_t> constants_;
+  absl::flat_hash_map<Value, bool> only_looked_up_;
 };
 
 // Appends a new row to one of the flatbuffer's tables.

@@ -249,7 +249,8 @@ Expr Load(Value tensor, const Index& at) {
   std::vector<Expr> operands;
   for (int axis = 0; axis < at.rank(); ++axis) {
     Expect(IsInteger(at[axis].dtype()), "expected integer indices, got ", at[axis].dtype());
-    operands.push_back(tensor.dim(axis) == 1 ? Dim(0) : Cast(DType::kInt64, at[axis]));
+    const Expr index = tensor.dim(axis) == 1 ? Dim(0) : Cast(DType::kInt64, at[axis]);
+    operands.push_back(index.size() ? Recombine(*index.size()) : index);
   }
   if (tensor.is_tracked()) {
     const std::optional<int64_t> position = ConstantPosition(tensor.shape(), operands);

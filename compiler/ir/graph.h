@@ -42,6 +42,10 @@ struct Sort {};
 // content.
 struct Alias {};
 
+// Operand 0, a State, with more along its first axis for an Update to fill. That Update is in place
+// although the session still holds the State, since it only writes what the State does not have.
+struct Extend {};
+
 // Fails the run unless the condition holds.
 struct Require {
   Condition condition;
@@ -127,10 +131,10 @@ struct Concatenate {
 
 using Primitive =
     std::variant<primitive::Generate, primitive::Update, primitive::Sort, primitive::Alias,
-                 primitive::Require, primitive::Read, primitive::If, primitive::Loop,
-                 primitive::Composite, primitive::Call, primitive::Nothing, primitive::NewSequence,
-                 primitive::SequenceInsert, primitive::SequenceErase, primitive::SequenceAt,
-                 primitive::Concatenate>;
+                 primitive::Extend, primitive::Require, primitive::Read, primitive::If,
+                 primitive::Loop, primitive::Composite, primitive::Call, primitive::Nothing,
+                 primitive::NewSequence, primitive::SequenceInsert, primitive::SequenceErase,
+                 primitive::SequenceAt, primitive::Concatenate>;
 
 struct Block {
   Values parameters;
@@ -165,11 +169,25 @@ struct Node {
 
 using NodePosition = std::list<Node>::iterator;
 
-// A whole model.
+// A tensor that a session keeps from one run to the next.
+struct State {
+  std::string name;
+  Value initial;           // a constant; without one, zeros
+  int appended_axis = -1;  // of the model's tensor, if runs only append to it. It is stored first.
+  // Its stored shape, in the inputs' symbols wherever the model requires the two to agree.
+  Shape shape;
+};
+
+// A whole model. The body's parameters are its inputs and then its states, and the results are its
+// outputs and then the states for the next run.
 struct Graph {
   Block body;
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
+  std::vector<State> states;
+
+  size_t input_count() const { return body.parameters.size() - states.size(); }
+  size_t output_count() const { return body.results.size() - states.size(); }
 };
 
 // The expression of the Generate that produces `value`, if one does.

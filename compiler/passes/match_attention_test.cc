@@ -16,8 +16,21 @@ TEST(MatchAttention, CallsTheRoutineWithTheMaskAsAHook) {
       return y
     })";
   constexpr std::string_view kAfter = R"(
-    graph() {
-      return
+    graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
+      queries: f32[1, n, 8] = q[i1, i2]
+      keys: f32[1, m, 8] = key[i1, i2]
+      values: f32[1, m, 8] = v[i1, i2]
+      let work = saturating_multiply(saturating_multiply(m, saturating_multiply(n, 2)), 16)
+      out: f32[1, n, 1, 8] = call() "attention" flops work {
+        size 1  size n  size m  size 8  size 8  size 0
+        matrices queries batches 1 stride 8 at 0
+        matrices keys batches 1 stride 8 at 0
+        matrices values batches 1 stride 8 at 0
+        matrices out batches 1 stride 8 at 0
+        hook [1, n, m] = select(i1 >= i2, tile * 0.5, -inf)
+      }
+      y: f32[n, 8] = out[0, i0, 0, i1]
+      return y
     })";
   EXPECT_THAT(After(MatchAttention, kBefore), IsGraph(kAfter));
 }

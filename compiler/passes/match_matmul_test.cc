@@ -11,8 +11,19 @@ TEST(MatchMatMul, PacksTheWeightsAndCallsTheRoutine) {
       return y
     })";
   constexpr std::string_view kAfter = R"(
-    graph() {
-      return
+    graph(x: f32[n, 8]) {
+      w: f32[8, 64] = const
+      panels: f32[1, 4, 8, 16] = w[i2, 16*i1 + i3]
+      rows: f32[1, n, 8] = x[i1, i2]
+      let work = saturating_multiply(saturating_multiply(saturating_multiply(n, 2), 64), 8)
+      product: f32[1, n, 64] = call() "matmul" flops work {
+        size 1  size n  size 64  size 8
+        matrices rows batches 1 stride 8 at 0
+        matrices panels batches 1 stride 0 at 0
+        hook [1, n, 64] into product = tile
+      }
+      y: f32[n, 64] = product[0, i0, i1]
+      return y
     })";
   EXPECT_THAT(After(MatchMatMul, kBefore), IsGraph(kAfter));
 }

@@ -14,6 +14,9 @@ void ShareEqualValues(Graph& graph);
 
 void RemoveDeadNodes(Graph& graph);
 
+// Appends in place to each state whose next value starts with its last one, such as a KV cache.
+void AppendToStates(Graph& graph);
+
 // Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
 void MatchAttention(Graph& graph);
 

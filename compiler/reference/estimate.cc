@@ -171,6 +171,15 @@ Estimate Apply(Expr expr, absl::Span<const Estimate> operands) {
   return ApplyOp(expr.op(), expr.dtype(), operands);
 }
 
+Estimate AsTermOfSum(Estimate product, const Estimate& a, const Estimate& b) {
+  const DType dtype = product.value.dtype;
+  if (!IsFloat(dtype) || std::isfinite(product.value.real())) return product;
+  auto vanishes = [&](const Estimate& x) { return std::abs(Low(x)) <= 2 * LeastNormal(dtype); };
+  const bool overflows = std::isfinite(Low(a)) && std::isfinite(Low(b));
+  if (overflows || vanishes(a) || vanishes(b)) product.certainty = kNone;
+  return product;
+}
+
 void Reduction::Add(const Estimate& term) {
   const DType dtype = total_.value.dtype;
   ++count_;

@@ -7,9 +7,10 @@
 #include "compiler/ir/expr.h"
 
 // What a right program may compute, which is how tests get their tolerances. Every operation has
-// one right result but for three freedoms: a Reduce may take any order and fuse its products, the
-// inline math functions may be a few ulps off, and the least or greatest of two zeros may have
-// either sign. Rounding is monotone, so interval arithmetic carries those through the rest exactly.
+// one right result but for three freedoms: a Reduce may take any order, fuse its products and skip
+// those by 0, the inline math functions may be a few ulps off, and the least or greatest of two
+// zeros may have either sign. Rounding is monotone, so interval arithmetic carries those through
+// the rest exactly.
 namespace limber::reference {
 
 // The most that float32 exp, expm1, log, log1p, tanh and erf may be off by.
@@ -35,6 +36,9 @@ std::string ToString(const Estimate& estimate);
 
 // Of a scalar operation or a math function, given its operands.
 Estimate Apply(Expr expr, absl::Span<const Estimate> operands);
+
+// Of a product within a sum. Fused, it may not overflow, and skipped, it makes no NaN.
+Estimate AsTermOfSum(Estimate product, const Estimate& a, const Estimate& b);
 
 // Of a Reduce, given its terms one by one.
 class Reduction {

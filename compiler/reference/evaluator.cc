@@ -92,6 +92,13 @@ class Evaluator {
     return Only(std::move(result));
   }
 
+  Data Run(const primitive::Extend&, const Node& node) {
+    Array result = ArrayFor(node.result());
+    result.elements = environment_.GetArray(node.operands[0]).elements;
+    result.elements.resize(ElementCount(result.shape), {Scalar::FromInteger(result.dtype, 0)});
+    return Only(std::move(result));
+  }
+
   Data Run(const primitive::Require& check, const Node& node) {
     if (environment_.Holds(check.condition)) return {};
     std::string text = absl::StrCat(node.origins[0].text(), ": ", check.message.pieces[0]);

@@ -81,7 +81,13 @@ Estimate ExprEvaluator::EvaluateAfresh(Part& part) {
     case Op::kTile: throw Failure(kInternal, "a tile is used outside a hook");
     case Op::kReduce: {
       Reduction reduction(expr.combine(), expr.dtype());
-      Loop(expr.variable(), [&] { reduction.Add(Evaluate(*part.operands[0])); });
+      Part& term = *part.operands[0];
+      const bool of_products = expr.combine() == Op::kAdd && term.expr.op() == Op::kMultiply;
+      Loop(expr.variable(), [&] {
+        reduction.Add(of_products ? AsTermOfSum(Evaluate(term), Evaluate(*term.operands[0]),
+                                                Evaluate(*term.operands[1]))
+                                  : Evaluate(term));
+      });
       return reduction.Total();
     }
     case Op::kFault: {

@@ -249,6 +249,7 @@ class GraphParser {
     if (is("update")) return ParseUpdate(node.result());
     if (is("sort")) return primitive::Sort{};
     if (is("alias")) return primitive::Alias{};
+    if (is("extend")) return primitive::Extend{};
     if (is("nothing")) return primitive::Nothing{};
     if (is("new_sequence")) return primitive::NewSequence{};
     if (is("insert")) return primitive::SequenceInsert{SizeAfter("at")};

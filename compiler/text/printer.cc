@@ -156,6 +156,7 @@ class GraphPrinter {
             [&](const Update& update) { PrintUpdate(head, node, update); },
             [&](const Sort&) { plain("sort"); },
             [&](const Alias&) { plain("alias"); },
+            [&](const Extend&) { plain("extend"); },
             [&](const Require& check) { Line(Cat("require ", check.condition, check.message)); },
             [&](const Read& read) {
               Line(Cat("read ", read.symbol, " = ",

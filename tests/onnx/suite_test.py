@@ -12,9 +12,15 @@ import limber
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator")
 
-# A right implementation can fail these: the expected values are one draw of a random generator, or
-# wrap around where the specification says to saturate.
-UNJUDGED = re.compile(r"test_(bernoulli|training_dropout(?!_zero)|qlinearmatmul_.D_int8)")
+# A right implementation can fail these.
+UNJUDGED = re.compile(
+    r"""test_(
+        bernoulli | training_dropout(?!_zero)  # one draw of a random generator
+        | qlinearmatmul_.D_int8  # wraps around where the specification says to saturate
+        | dft_inverse  # expects NumPy's rounding error, 1.9e-7, where the exact result is 0
+    )""",
+    re.VERBOSE,
+)
 
 # vmc must refuse these, and nothing else.
 REFUSED = re.compile(

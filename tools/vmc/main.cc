@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "compiler/compiler.h"
 #include "compiler/import/onnx/import.h"
+#include "compiler/keep_state.h"
 #include "compiler/text/printer.h"
 #include "tools/command_line.h"
 #include "tools/vmc/progress.h"
@@ -23,6 +24,7 @@ constexpr size_t kStackBytes = size_t{1} << 30;
 struct Settings {
   std::string output;
   std::vector<ShapeOverride> shapes;
+  std::vector<StatePattern> states;
   std::vector<std::string> print_after;
   bool quiet = false;
 };
@@ -33,6 +35,14 @@ absl::Status AddShape(std::string_view text, Settings& settings) {
   const std::string_view sizes = text.substr(equals + 1);
   ShapeOverride& shape = settings.shapes.emplace_back(std::string(text.substr(0, equals)));
   if (!sizes.empty()) shape.sizes = absl::StrSplit(sizes, ',');
+  return absl::OkStatus();
+}
+
+absl::Status AddState(std::string_view text, Settings& settings) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) return UsageError("expected OUTPUT=INPUT");
+  settings.states.push_back(
+      {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))});
   return absl::OkStatus();
 }
 
@@ -60,6 +70,7 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
   Progress progress(settings.quiet);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
   LIMBER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(model, {settings.shapes, on_node}));
+  LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
 
   size_t passes_done = 0;
   auto after_pass = [&](std::string_view pass, const Graph& current) {
@@ -116,6 +127,10 @@ int Main(int argc, char** argv) {
            "Replaces an input's declared shape, as in image=batch,3,h,w. A number fixes a size, "
            "and axes with one name must be equal.",
            [&](std::string_view text) { return AddShape(text, settings); }},
+          {"state", "OUTPUT=INPUT",
+           "Makes the session keep an output as the next run's input. A * matches any text, as in "
+           "'present.*=past_key_values.*'.",
+           [&](std::string_view text) { return AddState(text, settings); }},
           {"print-after", "PASS",
            "Prints the IR after a pass, or after all. An unknown name lists the passes.",
            [&](std::string_view pass) { return AddPass(pass, settings); }},

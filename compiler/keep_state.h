@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "compiler/ir/graph.h"
+
+namespace limber {
+
+// `--state OUTPUT=INPUT`. A `*` in each stands for the same text.
+struct StatePattern {
+  std::string output;
+  std::string input;
+};
+
+// Takes each pair of an output and an input out of the signature, and makes it a State.
+absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns);
+
+}  // namespace limber

@@ -1,0 +1,175 @@
+#include "vm/states.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "vm/byte_size.h"
+
+namespace limber::vm {
+namespace {
+
+std::string Subject(const Port& port) { return absl::StrCat("state '", port.name, "'"); }
+
+void SetExtent(Slot& tensor, int axis, int64_t extent) {
+  tensor.shape.Reset(tensor.shape.span().size())[axis] = extent;
+  tensor.bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape.span());
+}
+
+// Replaces a tensor by `count` of its slices along `axis`, of which the i-th is slice source(i).
+absl::Status PickSlices(Allocator& allocator, Slot& tensor, int axis, int64_t count, auto source) {
+  const Slot whole = tensor;
+  SetExtent(tensor, axis, count);
+  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator, tensor));
+  const absl::Span<const int64_t> shape = whole.shape.span();
+  const int64_t slice = ByteSizeOrNegative(whole.dtype, shape.subspan(axis + 1));
+  const std::byte* from = whole.data;
+  for (std::byte* to = tensor.data; to < tensor.data + tensor.bytes; from += shape[axis] * slice) {
+    for (int64_t i = 0; i < count; ++i, to += slice) {
+      std::memcpy(to, from + source(i) * slice, slice);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+States::States(const Executable& program, Allocator& allocator)
+    : program_(program),
+      allocator_(allocator),
+      kept_(program.states.size()),
+      next_(program.states.size()) {}
+
+absl::Status States::Load(uint32_t state, Inputs& inputs, Slot& tensor) {
+  tensor = kept_[state];
+  if (tensor.kind == Slot::Kind::kNothing) {
+    const absl::Status status = MakeInitial(state, inputs, tensor);
+    if (!status.ok()) return About(Subject(program_.states[state]), status);
+  }
+  return inputs.CheckState(program_.states[state], tensor.view());
+}
+
+absl::Status States::MakeInitial(uint32_t state, const Inputs& inputs, Slot& tensor) {
+  const format::StateT& table = *program_.image.contents.states[state];
+  if (table.initial >= 0) {
+    tensor = program_.constants[table.initial];
+    return absl::OkStatus();
+  }
+  const Port& port = program_.states[state];
+  tensor.dtype = port.dtype;
+  int64_t* const shape = tensor.shape.Reset(port.axes.size());
+  for (int axis = 0; axis < std::ssize(port.axes); ++axis) {
+    shape[axis] =
+        axis == table.length_axis ? 0 : std::max<int64_t>(inputs.SizeOf(port.axes[axis]), 0);
+  }
+  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator_, tensor));
+  std::memset(tensor.data, 0, tensor.bytes);
+  return absl::OkStatus();
+}
+
+absl::Status States::SecureNext() {
+  for (size_t state = 0; state < next_.size(); ++state) {
+    const Port& port = program_.states[state];
+    Slot& tensor = next_[state];
+    if (tensor.kind != Slot::Kind::kTensor || tensor.shape.span().size() != port.axes.size()) {
+      return absl::InvalidArgumentError(absl::StrCat(Subject(port), ": expected ",
+                                                     DescribeType(port), ", but the model gave ",
+                                                     Describe(tensor)));
+    }
+    const bool stays_in_place = kept_[state].block && tensor.data == kept_[state].data;
+    const absl::Status status = stays_in_place ? absl::OkStatus() : Isolate(allocator_, tensor);
+    if (!status.ok()) return About(Subject(port), status);
+  }
+  return absl::OkStatus();
+}
+
+void States::Commit() {
+  kept_.swap(next_);
+  DropNext();
+}
+
+void States::DropNext() {
+  for (Slot& tensor : next_) tensor.Clear();
+}
+
+int64_t States::length() const {
+  int64_t longest = 0;
+  for (size_t state = 0; state < kept_.size(); ++state) {
+    const int axis = program_.image.contents.states[state]->length_axis;
+    if (axis >= 0 && kept_[state].kind == Slot::Kind::kTensor) {
+      longest = std::max(longest, kept_[state].shape.span()[axis]);
+    }
+  }
+  return longest;
+}
+
+void States::Reset() {
+  for (Slot& tensor : kept_) tensor.Clear();
+}
+
+absl::Status States::ChangeEach(int32_t format::StateT::* axis, std::string_view axis_name,
+                                auto change) {
+  const absl::Cleanup drop = [&] { DropNext(); };
+  for (size_t state = 0; state < kept_.size(); ++state) {
+    const int number = *program_.image.contents.states[state].*axis;
+    absl::Status status;
+    if (number < 0) {
+      status = absl::FailedPreconditionError(absl::StrCat("it has no ", axis_name, " axis"));
+    } else if (kept_[state].kind == Slot::Kind::kTensor) {
+      status = change(next_[state] = kept_[state], number, program_.states[state].axes[number]);
+    }
+    if (!status.ok()) return About(Subject(program_.states[state]), status);
+  }
+  Commit();
+  return absl::OkStatus();
+}
+
+absl::Status States::Truncate(int64_t length) {
+  if (length < 0 || length > this->length()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected a length from 0 to the state's ", this->length(), ", got ", length));
+  }
+  auto cut = [&](Slot& tensor, int axis, const Port::Axis&) {
+    const int64_t kept = std::min(length, tensor.shape.span()[axis]);
+    if (axis > 0) return PickSlices(allocator_, tensor, axis, kept, std::identity());
+    SetExtent(tensor, axis, kept);
+    return absl::OkStatus();
+  };
+  return ChangeEach(&format::StateT::length_axis, "length", cut);
+}
+
+absl::Status States::Reorder(absl::Span<const int64_t> batches) {
+  auto pick = [&](Slot& tensor, int axis, const Port::Axis& declared) {
+    const int64_t extent = tensor.shape.span()[axis];
+    if (declared.size >= 0 && declared.size != std::ssize(batches)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected ", declared.size, " batch indices, got ", batches.size()));
+    }
+    for (const int64_t batch : batches) {
+      if (batch >= 0 && batch < extent) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("index ", batch, " is out of range for a batch of ", extent));
+    }
+    return PickSlices(allocator_, tensor, axis, std::ssize(batches),
+                      [&](int64_t i) { return batches[i]; });
+  };
+  return ChangeEach(&format::StateT::batch_axis, "batch", pick);
+}
+
+absl::Status Extend(Allocator& allocator, Slot& tensor, int64_t length) {
+  const Slot shorter = tensor;
+  SetExtent(tensor, 0, length);
+  if (tensor.bytes >= 0 && tensor.block && tensor.data == tensor.block->memory.get() &&
+      allocator.Grow(*tensor.block, tensor.bytes)) {
+    return absl::OkStatus();
+  }
+  // Capacities are powers of two, so a tensor that keeps growing is copied only now and then.
+  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator, tensor));
+  std::memcpy(tensor.data, shorter.data, std::min(shorter.bytes, tensor.bytes));
+  return absl::OkStatus();
+}
+
+}  // namespace limber::vm

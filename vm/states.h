@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "vm/allocator.h"
+#include "vm/executable.h"
+#include "vm/inputs.h"
+#include "vm/slot.h"
+
+namespace limber::vm {
+
+// The tensors that a session keeps from run to run. Every change is made to all of them or to none.
+//
+// A run shares each one's memory while the session still holds it, so an update copies it first.
+// Only Extend avoids the copy: it lends the run the room past the end, which the kept tensor does
+// not see until the run has succeeded.
+class States {
+ public:
+  States(const Executable& program, Allocator& allocator);
+
+  absl::Status Load(uint32_t state, Inputs& inputs, Slot& tensor);
+
+  // The run puts the next values here. Secure them once its registers are clear; Commit cannot
+  // fail.
+  Slot& next(size_t state) { return next_[state]; }
+  absl::Status SecureNext();
+  void Commit();
+  void DropNext();
+
+  int64_t length() const;
+  void Reset();
+  absl::Status Truncate(int64_t length);
+  absl::Status Reorder(absl::Span<const int64_t> batches);
+
+ private:
+  absl::Status MakeInitial(uint32_t state, const Inputs& inputs, Slot& tensor);
+  // Applies `change` to a reference to each tensor, and to the axis of it that `axis` names.
+  absl::Status ChangeEach(int32_t format::StateT::* axis, std::string_view axis_name, auto change);
+
+  const Executable& program_;
+  Allocator& allocator_;
+  std::vector<Slot> kept_;  // nothing until the first run
+  std::vector<Slot> next_;
+};
+
+// Gives a tensor of rank 1 or more a first axis of `length`. What it gains is not initialised.
+absl::Status Extend(Allocator& allocator, Slot& tensor, int64_t length);
+
+}  // namespace limber::vm
