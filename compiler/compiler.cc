@@ -37,6 +37,7 @@ constexpr Pass kPipeline[] = {
     {"fuse-producers", FuseProducers},
     {"orient-tables", OrientTables},
     {"fuse-epilogues", FuseEpilogues},
+    {"expand-tables", ExpandTables},
     {"alias-reshapes", AliasReshapes},
 };
 

@@ -1,4 +1,4 @@
-// The polynomials are minimax fits, with each coefficient rounded before the next is fitted.
+// Most polynomials are minimax fits, with each coefficient rounded before the next is fitted.
 
 #include "compiler/codegen/float32_math.h"
 
@@ -113,6 +113,31 @@ Expr ErrorFunction(Expr x) {
                     Select(a >= 0.875, 1 - ModerateExponential(log_erfc), MultiplyAdd(tail, a, a)));
 }
 
+// The sine of x plus `quarters` right angles. Its polynomials are Taylor's.
+Expr Sinusoid(Math function, Expr x, int quarters) {
+  // Three floats of a right angle reduce an argument up to this without losing its last bit.
+  constexpr double kLargest = 1e5;
+  const Expr shifter = Cast(DType::kFloat32, 0x1.8p23);
+  const Expr shifted = MultiplyAdd(x, 2 * std::numbers::inv_pi, shifter);
+  Expr r = x;
+  long double rest = std::numbers::pi_v<long double> / 2;
+  for (int part = 0; part < 3; ++part) {
+    const auto digits = static_cast<float>(rest);
+    r = MultiplyAdd(shifted - shifter, -digits, r);
+    rest -= digits;
+  }
+  const Expr sine = MultiplyAdd(
+      Polynomial(r * r, {-1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880}) * (r * r), r, r);
+  const Expr cosine =
+      Polynomial(r * r, {1, -0.5, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800});
+  const Expr quadrant = Bits(shifted) + quarters;
+  Expr result = FromBits(Bits(Select(Eq(quadrant & 1, 0), sine, cosine)) ^ ((quadrant & 2) << 30));
+  if (quarters == 0) result = Select(Eq(x, 0), x, result);
+  const Expr is_small = Abs(x) < kLargest;
+  const Expr exact = Cast(DType::kFloat32, Apply(function, {Cast(DType::kFloat64, x)}));
+  return Select(is_small, result, If(is_small, 0, exact));
+}
+
 }  // namespace
 
 std::optional<Expr> InlineFloat32Math(Math function, Expr x) {
@@ -123,6 +148,8 @@ std::optional<Expr> InlineFloat32Math(Math function, Expr x) {
     case Math::log1p: return LogarithmOfOnePlus(x);
     case Math::tanh: return HyperbolicTangent(x);
     case Math::erf: return ErrorFunction(x);
+    case Math::sin: return Sinusoid(function, x, 0);
+    case Math::cos: return Sinusoid(function, x, 1);
     default: return std::nullopt;
   }
 }

@@ -72,6 +72,12 @@ Index ReshapeIndex(const Index& at, const Shape& from, const Shape& to) {
   if (i == from.rank() && i > 1 && j > 1 && from[-1] == to[-1]) {
     return ReshapeIndex(at.Before(-1), from.Before(-1), to.Before(-1)).Then({at[-1]});
   }
+  // Channels that are cut into groups: the group then follows from the channel alone.
+  if (const std::optional<Dim> each = DivideExactly(from[0], to[0]);
+      each && i > 1 && j > 1 && each->constant() > 1) {
+    const Shape halves = {to[0], *each};
+    return ReshapeIndex(Unflatten(at[0], halves).Then(at.From(1)), halves.Then(from.From(1)), to);
+  }
   return Unflatten(Flatten(at.Before(i), from.Before(i)), to.Before(j))
       .Then(ReshapeIndex(at.From(i), from.From(i), to.From(j)));
 }

@@ -20,7 +20,7 @@ void AppendToStates(Graph& graph);
 // Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
 void MatchAttention(Graph& graph);
 
-// These call the tuned routines for float32 Composites: "convolution" in one or two dimensions,
+// These call the tuned routines for float32 Composites: "convolution" in up to three dimensions,
 // "lstm" and "gru", and "suppress".
 void MatchConvolution(Graph& graph);
 void MatchRecurrent(Graph& graph);
@@ -49,6 +49,10 @@ void FuseProducers(Graph& graph);
 // Stores a tensor that its consumers broadcast, such as RoPE's tables, in the order that they read
 // it.
 void OrientTables(Graph& graph);
+
+// Stores a small tensor that a kernel would gather from again and again, such as the mean of each
+// channel's group, once for each position of the kernel's innermost loop.
+void ExpandTables(Graph& graph);
 
 // Moves the element-wise consumer of a tuned routine into the hook that stores the routine's tiles.
 void FuseEpilogues(Graph& graph);

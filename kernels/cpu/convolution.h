@@ -28,9 +28,9 @@ struct ConvolutionAxis {
 //   weights[group][panel][y][x][c][lane] = W[group * out_channels + panel * 16 + lane][c][y][x]
 // It turns to Winograd's method by itself, from the same weights, where the sizes make that faster.
 //
-// "depthwise" needs in_channels = out_channels = 1. Its weights are one packed matrix of
-// [height.kernel * width.kernel, groups]:
-//   weights[panel][y][x][lane] = W[panel * 16 + lane][0][y][x]
+// "depthwise" needs in_channels = out_channels, and few of them. Its weights are one packed matrix
+// of [height.kernel * width.kernel * in_channels, groups * out_channels]:
+//   weights[panel][y][x][c][lane] = W[panel * 16 + lane][c][y][x]
 struct ConvolutionArguments {
   int64_t batches;
   ConvolutionAxis height;
@@ -42,5 +42,8 @@ struct ConvolutionArguments {
   const float* weights;
   TileHook epilogue;
 };
+
+// Whether "depthwise" takes groups of this many channels: they must not straddle a register.
+constexpr bool IsNarrowGroup(int64_t channels) { return channels > 0 && 8 % channels == 0; }
 
 }  // namespace limber::cpu

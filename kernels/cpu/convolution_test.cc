@@ -76,11 +76,13 @@ class ConvolutionTest : public RoutineTest {
       EXPECT_TRUE(AllClose(got, expected, 6e-6 * std::sqrt(depth))) << name;
     };
     check("convolution", [&] { return Packed(weights, a.groups, depth, a.out_channels); });
-    if (a.in_channels != 1 || a.out_channels != 1) return;
+    if (a.in_channels != a.out_channels || !IsNarrowGroup(a.in_channels)) return;
+    const int64_t width = a.out_channels;
     std::vector<float> by_tap(weights.size());
-    for (int64_t i = 0; i < std::ssize(weights); ++i)
-      by_tap[i % depth * a.groups + i / depth] = weights[i];
-    check("depthwise", [&] { return Packed(by_tap, 1, depth, a.groups); });
+    for (int64_t i = 0; i < std::ssize(weights); ++i) {
+      by_tap[(i / width % depth * a.groups + i / width / depth) * width + i % width] = weights[i];
+    }
+    check("depthwise", [&] { return Packed(by_tap, 1, depth, a.groups * width); });
   }
 
   int64_t Between(int64_t low, int64_t high) {
@@ -133,6 +135,13 @@ TEST_P(ConvolutionTest, Depthwise) {
       Check({2, Axis(6, kernel, stride), Axis(53, kernel, stride), 275, 1, 1});
   }
   Check({1, Axis(1, 1), Axis(1000, 3), 16, 1, 1});
+}
+
+TEST_P(ConvolutionTest, NarrowGroups) {
+  for (const int64_t width : {2, 4, 8}) {
+    for (const int64_t groups : {3, 35})
+      Check({2, Axis(5, 3), Axis(19, 3, 2), groups, width, width});
+  }
 }
 
 TEST_P(ConvolutionTest, Winograd) {

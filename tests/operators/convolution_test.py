@@ -57,6 +57,7 @@ CONVOLUTIONS = {
     "pointwise": ((19, 7, 1, 1), {}),
     "strided pointwise": ((19, 7, 1, 1), {"strides": [2, 3]}),
     "grouped": ((18, 5, 2, 3), {"group": 3, "dilations": [2, 1], "pads": [2, 0, 1, 3]}),
+    "narrow groups": ((20, 4, 3, 3), {"group": 5, "pads": [1, 1, 1, 1]}),
     "depthwise": ((21, 1, 3, 3), {"group": 21, "pads": [1, 1, 1, 1], "strides": [2, 2]}),
     "depthwise with multiplier": ((8, 1, 3, 3), {"group": 4, "pads": [1, 1, 1, 1]}),
     "1-D": ((17, 6, 5), {"dilations": [3], "pads": [6, 6]}),

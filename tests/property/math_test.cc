@@ -26,6 +26,7 @@ struct Function {
 const Function kFunctions[] = {
     {Math::exp, std::exp},     {Math::expm1, std::expm1}, {Math::log, std::log},
     {Math::log1p, std::log1p}, {Math::tanh, std::tanh},   {Math::erf, std::erf},
+    {Math::sin, std::sin},     {Math::cos, std::cos},
 };
 
 std::vector<float> Sweep() {

@@ -52,8 +52,9 @@ class ExprEmitter {
   void Hoist(Expr expr);
 
   void ScalarLoop(Dim variable, const LoopBounds& bounds, Body body);
-  // Whole vectors of `lanes`, then a masked tail.
-  void VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body);
+  // Whole vectors of `lanes`, `abreast` at a time for as long as there are that many, then a masked
+  // tail.
+  void VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body, int abreast = 1);
   // The width for a loop over `variable`. Several registers' worth hides the latency of
   // accumulating.
   int ChooseLanes(Dim variable, bool accumulates) const;

@@ -52,16 +52,21 @@ void ExprEmitter::ScalarLoop(Dim variable, const LoopBounds& bounds, Body body) 
   variables_.erase(variable);
 }
 
-void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body) {
+void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body,
+                             int abreast) {
   const Dim outer_variable = std::exchange(lane_variable_, variable);
   const Lanes outer_lanes = std::exchange(lanes_, {lanes});
   auto trip = [&](const LlvmValue& position) {
     Bind(variable, position);
     InScope(body);
   };
-  const LlvmValue rest = (variable.extent() < lanes).proved()
-                             ? bounds.begin
-                             : code_.For(bounds.begin, bounds.end, lanes, trip);
+  LlvmValue rest = bounds.begin;
+  auto whole_trips = [&](int count) {
+    lanes_.count = count;
+    if (!(variable.extent() < count).proved()) rest = code_.For(rest, bounds.end, count, trip);
+  };
+  if (abreast > 1) whole_trips(abreast * lanes);
+  whole_trips(lanes);
   if (bounds.ragged || variable.extent() % lanes != 0) {
     code_.If(code_.Compare("icmp slt", rest, bounds.end), [&] {
       const LlvmValue left = code_.Convert("trunc", code_.Binary("sub", bounds.end, rest), {"i32"});

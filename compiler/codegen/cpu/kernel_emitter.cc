@@ -20,6 +20,11 @@ constexpr int64_t kStepsPerTask = 8;
 // A fixed innermost loop that is shorter is never cut, so that its bounds stay constants.
 constexpr int64_t kMinDividedRow = 1024;
 
+// An activation is one long chain of dependent instructions, too long for the processor to overlap
+// with the next trip's. From this cost up, a trip holds several chains side by side.
+constexpr int kMinCostOfLongChain = 16;
+constexpr int kChains = 2;
+
 // Emits the loops of a nest over a box of its domain.
 class NestWriter {
  public:
@@ -40,7 +45,8 @@ class NestWriter {
     if (axis == nest_.variables.rank() - 1 && nest_.innermost_is_parallel &&
         PrefersLanesAlong(nest_.element, variable)) {
       emitter_.VectorLoop(variable, box_[axis],
-                          emitter_.ChooseLanes(variable, ReducesPerElement(variable)), inner);
+                          emitter_.ChooseLanes(variable, ReducesPerElement(variable)), inner,
+                          IsLongChain() ? kChains : 1);
     } else {
       emitter_.ScalarLoop(variable, box_[axis], inner);
     }
@@ -53,6 +59,13 @@ class NestWriter {
       reduces |= part.op() == Op::kReduce && part.DependsOn(innermost);
     });
     return reduces;
+  }
+
+  bool IsLongChain() const {
+    const Expr element = nest_.element;
+    return element.dtype() == DType::kFloat32 && !element.Contains(Op::kReduce) &&
+           !element.Contains(Op::kIf) && !element.Contains(Op::kMath) &&
+           Cost(element) >= kMinCostOfLongChain;
   }
 
   void WriteStore() {

@@ -42,21 +42,44 @@ struct Outputs {
   int64_t stride;
 };
 
+// In each lane, member `member` of the group of channels that the lane belongs to.
+template <int kGroup>
+LIMBER_INLINE Vector LoadMember(const float* channels, int64_t count, int member) {
+  if constexpr (kGroup == 1) return LoadFirst(channels, count);
+  if constexpr (kGroup == kLanes) return Splat(channels[member]);
+  const hn::RebindToSigned<decltype(kFloats)> integers;
+  const auto leaders = hn::And(hn::Iota(integers, 0), hn::Set(integers, -kGroup));
+  const auto lanes = hn::IndicesFromVec(kFloats, hn::Add(leaders, hn::Set(integers, member)));
+  return Map([&](Register x) { return hn::TableLookupLanes(x, lanes); },
+             LoadFirst(channels, count));
+}
+
 // For any window and any channels.
+template <int kGroup>
 void SumAnyWindows(const Row& row, const ConvolutionAxis& width, int64_t start, Range channels,
                    Outputs out) {
+  // A tap in the padding reads these instead, which keeps tests out of the innermost loop.
+  alignas(abi::kAlignment) static constexpr float kPadding[kLanes] = {};
   for (int64_t c = channels.begin; c < channels.end(); c += kLanes) {
     Vector sums[kPixels];
     LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
     const float* weights = row.WeightsOf(c);
+    const int64_t count = row.channels - c;
     for (int64_t y = 0; y < row.tap_rows; ++y) {
       const float* const input = row.input + y * row.input_stride + c;
-      for (int64_t tap = 0; tap < width.kernel; ++tap, weights += kPanelWidth) {
-        const Vector weight = Load(weights);
+      for (int64_t tap = 0; tap < width.kernel; ++tap) {
+        const float* pixels[kPixels];
         LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
           const int64_t x = start + p * width.stride + tap * width.dilation;
-          if (static_cast<uint64_t>(x) >= static_cast<uint64_t>(width.input)) continue;
-          sums[p] = MulAdd(LoadFirst(input + x * row.channels, row.channels - c), weight, sums[p]);
+          const bool inside = static_cast<uint64_t>(x) < static_cast<uint64_t>(width.input);
+          pixels[p] = inside ? input + x * row.channels : kPadding;
+        }
+#pragma clang loop unroll(disable)
+        for (int member = 0; member < kGroup; ++member, weights += kPanelWidth) {
+          const Vector weight = Load(weights);
+          LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+            sums[p] = MulAdd(LoadMember<kGroup>(pixels[p], count, member), weight, sums[p]);
+          }
         }
       }
     }
@@ -64,6 +87,11 @@ void SumAnyWindows(const Row& row, const ConvolutionAxis& width, int64_t start, 
       Store(sums[p], out.first + p * out.stride + (c - channels.begin));
     }
   }
+}
+
+template <int... kGroups>
+LIMBER_INLINE void SumInGroups(int64_t group, const auto&... arguments) {
+  (..., (group == kGroups ? SumAnyWindows<kGroups>(arguments...) : void()));
 }
 
 // For whole vectors of channels. Each input is loaded once for all the windows that hold it. At an
@@ -124,6 +152,8 @@ LIMBER_INLINE bool SumIfCommon(const auto&... arguments) {
   return (... || (SumIfShaped<kTaps, 1>(arguments...) || SumIfShaped<kTaps, 2>(arguments...)));
 }
 
+int64_t Channels(const ConvolutionArguments& a) { return a.groups * a.in_channels; }
+
 Row FindRow(const ConvolutionArguments& a, int64_t line) {
   const ConvolutionAxis& height = a.height;
   const int64_t start = line % height.output * height.stride - height.padding;
@@ -133,14 +163,15 @@ Row FindRow(const ConvolutionArguments& a, int64_t line) {
                     height.kernel);
   };
   const int64_t begin = first_tap_from(0);
-  const int64_t row_size = a.width.input * a.groups;
+  const int64_t row_size = a.width.input * Channels(a);
+  const int64_t weights_in_row = a.width.kernel * a.in_channels * kPanelWidth;
   return {
       a.input + (line / height.output * height.input + start + begin * height.dilation) * row_size,
-      a.weights + begin * a.width.kernel * kPanelWidth,
+      a.weights + begin * weights_in_row,
       first_tap_from(height.input) - begin,
       height.dilation * row_size,
-      height.kernel * a.width.kernel * kPanelWidth,
-      a.groups};
+      height.kernel * weights_in_row,
+      Channels(a)};
 }
 
 void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t line, Range pixels,
@@ -148,16 +179,18 @@ void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t l
   const Row row = FindRow(a, line);
   const int64_t stride = panels.size * kPanelWidth;
   const int64_t first = panels.begin * kPanelWidth;
-  const int64_t count = std::min(stride, a.groups - first);
+  const int64_t count = std::min(stride, Channels(a) - first);
   const int64_t whole = count / kLanes * kLanes;
   for (int64_t p = 0; p < pixels.size; p += kPixels) {
     const int64_t start = (pixels.begin + p) * a.width.stride - a.width.padding;
     float* const out = scratch.tile + p * stride;
     const bool common =
+        a.in_channels == 1 &&
         SumIfCommon<3, 5, 7>(row, a.width, start, Range{first, whole}, Outputs{out, stride});
     const int64_t done = common ? whole : 0;
-    if (done < count)
-      SumAnyWindows(row, a.width, start, {first + done, count - done}, {out + done, stride});
+    if (done == count) continue;
+    SumInGroups<1, 2, 4, 8>(a.in_channels, row, a.width, start, Range{first + done, count - done},
+                            Outputs{out + done, stride});
   }
   const Tile tile = {scratch.tile, stride, 0,    line * a.width.output + pixels.begin,
                      pixels.size,  first,  count};
@@ -170,11 +203,11 @@ LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
   const ConvolutionArguments& a = *arguments;
   const int64_t lines = a.batches * a.height.output;
   if (lines == 0 || a.width.output == 0 || a.groups == 0) return;
-  const Split panels = Split::AtMost(CeilDiv(a.groups, kPanelWidth), kTilePanels);
+  const Split panels = Split::AtMost(CeilDiv(Channels(a), kPanelWidth), kTilePanels);
   const int64_t tile_pixels = kTileFloats / (panels[0].size * kPanelWidth) / kPixels * kPixels;
   const int64_t across = CeilDiv(a.width.output, tile_pixels);
-  const double cycles = static_cast<double>(lines * a.width.output * CeilDiv(a.groups, kLanes)) *
-                        static_cast<double>(a.height.kernel * a.width.kernel + 4);
+  const double cycles = static_cast<double>(lines * a.width.output * CeilDiv(Channels(a), kLanes)) *
+                        static_cast<double>(a.height.kernel * a.width.kernel * a.in_channels + 4);
   ForEachUnit<Scratch>(launch, ThreadsFor(launch, cycles), lines * across * panels.pieces(),
                        [&](int64_t unit, Scratch& scratch) {
                          const int64_t place = unit / panels.pieces();
