@@ -71,6 +71,8 @@ Dim MakeCommutative(ShapeOpcode opcode, Dim a, Dim b) {
   return MakeOperation(opcode, {a, b});
 }
 
+bool IsSmallCount(Dim dim) { return dim.constant() >= 0 && dim.constant() <= INT32_MAX; }
+
 // Whether `part` is min(whole, c) for a positive c, like the first rows of a table of positions. It
 // is then 1 whenever `whole` is, so it never decides the size that the two broadcast to.
 bool IsCapped(Dim part, Dim whole) {
@@ -120,7 +122,16 @@ Condition operator||(Condition a, Condition b) {
 
 Dim Min(Dim a, Dim b) {
   if (ProveAtMost(a, b)) return a;
-  return ProveAtMost(b, a) ? b : MakeCommutative(kMinimum, a, b);
+  if (ProveAtMost(b, a)) return b;
+  if (a.constant()) std::swap(a, b);
+  // What is cut from what a cut has left, so that a chain of slices keeps one term.
+  for (const Term& term : IsSmallCount(b) ? a.terms() : absl::Span<const Term>()) {
+    const Dim cut = -term.dim();
+    if (cut.Is(kMinimum) && IsSmallCount(cut.operands()[1]) && a + cut == cut.operands()[0]) {
+      return Min(a + cut, cut.operands()[1] + b) - cut;
+    }
+  }
+  return MakeCommutative(kMinimum, a, b);
 }
 
 Dim Max(Dim a, Dim b) {

@@ -3,7 +3,7 @@
 def _check(ctx, source, context, copts):
     arguments = ctx.actions.args()
     arguments.add_all(["--quiet", "--config-file", ctx.file._config, source, "--"])
-    arguments.add_all(ctx.fragments.cpp.cxxopts)
+    arguments.add_all(ctx.fragments.cpp.cxxopts if source.extension == "cc" else [])
     arguments.add_all(copts)
     arguments.add("-w")  # The build reports the compiler's own warnings.
     arguments.add_all(context.defines, format_each = "-D%s")
@@ -32,7 +32,7 @@ def _clang_tidy(target, ctx):
         copts = ["-I.", "-march=x86-64-v3"]
     else:
         return []
-    sources = [file for file in ctx.rule.files.srcs if file.is_source and file.extension == "cc"]
+    sources = [file for file in ctx.rule.files.srcs if file.is_source and file.extension in ("c", "cc")]
     reports = [_check(ctx, source, context, copts) for source in sources]
     return [OutputGroupInfo(clang_tidy = depset(reports))]
 

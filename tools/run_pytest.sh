@@ -2,6 +2,6 @@
 # Runs pytest as a Bazel test.
 set -euo pipefail
 
-exec tools/run_python.sh -m pytest -q --import-mode=importlib -p no:cacheprovider \
+exec tools/run_python.sh -m pytest -q --tb=short --import-mode=importlib -p no:cacheprovider \
   --rootdir=. --confcutdir=. --basetemp="$TEST_TMPDIR/pytest" --junitxml="$XML_OUTPUT_FILE" \
   -k "${TESTBRIDGE_TEST_ONLY:-}" "$@"

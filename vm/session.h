@@ -45,6 +45,13 @@ struct KernelEvent {
 
 inline constexpr std::chrono::milliseconds kPollInterval{50};
 
+// For RunOptions. `seconds` may be anything from 0 to infinity.
+inline std::chrono::steady_clock::time_point DeadlineAfter(double seconds) {
+  constexpr double kLongest = 1e9;  // More would overflow the clock.
+  const std::chrono::duration<double> wait(seconds < kLongest ? seconds : kLongest);
+  return std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(wait);
+}
+
 // All of this is borrowed until Run returns. Callbacks come on the thread that called Run.
 struct RunOptions {
   // By position, the tensors that are to receive outputs; outputs past its end have none. Run

@@ -1,44 +1,63 @@
 // Prints docs/operators.md.
 
-#include <algorithm>
 #include <string_view>
-#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "compiler/import/keras/import.h"
 #include "compiler/import/onnx/limits.h"
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/torch/import.h"
 
-namespace limber::onnx_import {
+namespace limber {
 namespace {
 
-constexpr std::string_view kPage = R"(# Operators
+constexpr std::string_view kOnnx = R"(# Operators
 
 <!-- Generated: tools/bazel run //compiler/import:operators_page > docs/operators.md -->
 
+`vmc` lists any others that a model needs, with their nodes.
+
 ## ONNX
 
-Limber imports these operators of the default domain, each with the meaning that it has in the
-model's opset, from 6 to %d. `vmc` lists any others that a model needs, with their nodes.
+These operators of the default domain each have the meaning of the model's opset, from 6 to %d.
 [ONNX models](onnx.md) says what is refused, and what Limber does where the specification is open.
-
-| Family | Operators |
-| --- | --- |
 )";
 
-void PrintPage() {
-  absl::PrintF(kPage, kNewestOpset);
-  std::vector<OnnxFamily> families(OnnxFamilies().begin(), OnnxFamilies().end());
-  std::ranges::sort(families, {}, &OnnxFamily::title);
-  for (const OnnxFamily& family : families) {
-    std::vector<std::string_view> names;
-    for (const OnnxOperator& row : family.operators) names.push_back(row.name);
-    std::ranges::sort(names);
-    absl::PrintF("| %s | %s |\n", family.title, absl::StrJoin(names, ", "));
+constexpr std::string_view kTorch = R"(
+## PyTorch
+
+[PyTorch models](pytorch.md) says how to export one, and what is refused.
+)";
+
+constexpr std::string_view kKeras = R"(
+## Keras
+
+[Keras models](keras.md) says how to save one, and what is refused.
+)";
+
+Catalog OnnxCatalog() {
+  Catalog catalog;
+  for (const onnx_import::OnnxFamily& family : onnx_import::OnnxFamilies()) {
+    for (const auto& row : family.operators) catalog[std::string(family.title)].emplace(row.name);
+  }
+  return catalog;
+}
+
+void PrintSection(std::string_view introduction, const Catalog& catalog) {
+  absl::PrintF("%s\n| Family | Names |\n| --- | --- |\n", introduction);
+  for (const auto& [family, names] : catalog) {
+    absl::PrintF("| %s | %s |\n", family, absl::StrJoin(names, ", "));
   }
 }
 
-}  // namespace
-}  // namespace limber::onnx_import
+void PrintPage() {
+  PrintSection(absl::StrFormat(kOnnx, onnx_import::kNewestOpset), OnnxCatalog());
+  PrintSection(kTorch, TorchCatalog());
+  PrintSection(kKeras, KerasCatalog());
+}
 
-int main() { limber::onnx_import::PrintPage(); }
+}  // namespace
+}  // namespace limber
+
+int main() { limber::PrintPage(); }

@@ -16,6 +16,7 @@ struct ShapeOverride {
 struct ImportOptions {
   std::vector<ShapeOverride> shapes;
   std::function<void(size_t nodes_done, size_t nodes)> on_progress;
+  bool ignore_export_guards = false;
 };
 
 }  // namespace limber

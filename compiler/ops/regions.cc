@@ -68,6 +68,9 @@ AlignedAxis AlignAxis(Builder& op, Value image, Value boxes, const RegionOptions
   });
   const Dim taps = 2 * (options.samples > 0 ? Dim(options.samples) : GreatestCount(op, samples));
   const Shape table = {boxes.dim(0), taps, regions.bins[axis]};
+  // Nearly all the samples of such a box would lie outside, and take for ever.
+  op.Require(Condition(options.samples > 0) || taps <= 16 * size + 128, "a region's bins of ",
+             taps / 2, " pixels are too large for an image of shape ", image.shape());
   op.RequireValidShape(table);
 
   auto tap_at = [&](const Index& at) -> Tap {
@@ -125,7 +128,7 @@ Value RoiAlign(Builder& op, Value image, Value boxes, Value batches, const Regio
   image = WithAdjacentChannels(op, image);
   const AlignedAxis y = AlignAxis(op, image, boxes, regions, options, 0);
   const AlignedAxis x = AlignAxis(op, image, boxes, regions, options, 1);
-  op.RequireValidShape(shape.Then({y.taps, x.taps}));  // An absurd box would take for ever.
+  op.RequireValidShape(shape.Then({y.taps, x.taps}));
   const DType real = ComputeType(image.dtype());
   const Op combine = options.maximum ? Op::kMaximum : Op::kAdd;
 

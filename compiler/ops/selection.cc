@@ -73,7 +73,16 @@ Expr SortKey(Expr x) {
   return Cast(kInt64, key);
 }
 
-Value NonZeroPositions(Builder& op, Value list) { return Rises(op, CountEarlier(op, list)); }
+Value NonZeroPositions(Builder& op, Value list) {
+  // Those of a constant may be axes or a shape, whose length must be known now.
+  if (!list.is_constant()) return Rises(op, CountEarlier(op, list));
+  std::vector<Scalar> positions;
+  for (int64_t i = 0; i < list.dim(0).constant_term(); ++i) {
+    const Scalar element = Scalar::Read(list.dtype(), &list.bytes()[i * ByteSize(list.dtype())]);
+    if (element.real() != 0) positions.push_back(Scalar::FromInteger(kInt64, i));
+  }
+  return Value::Constant(kInt64, {positions.size()}, positions);
+}
 
 Value NonZero(Builder& op, Value x) {
   const Value positions = NonZeroPositions(op, Reshape(op, x, {x.count()}));

@@ -69,6 +69,8 @@ class RepeatCheck {
       if (!load.DependsOn(variable)) return true;
       trips *= variable.extent();
     }
+    // Bad data is an error even where the consumer has no use for it.
+    if (element_.Contains(Op::kFault) && trips != tensor_.count()) return true;
     const bool reduces = element_.Contains(Op::kReduce);
     auto steps_evenly = [&](Expr index) {
       if (index.indices().size() != 1) return index.indices().empty();

@@ -30,6 +30,7 @@ void RaiseRunError(const absl::Status& status) {
     case absl::StatusCode::kInvalidArgument: Raise("InputError", status.message());
     case absl::StatusCode::kResourceExhausted: Raise("OutOfMemoryError", status.message());
     case absl::StatusCode::kDeadlineExceeded: Raise("DeadlineError", status.message());
+    case absl::StatusCode::kCancelled: Raise("CancelledError", status.message());
     default: Raise("Error", status.message());
   }
 }

@@ -1,38 +1,15 @@
 #include "python/extension/from_dlpack.h"
 
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "dlpack/dlpack.h"
+#include "base/status_macros.h"
+#include "formats/dlpack.h"
 #include "python/extension/errors.h"
 
 namespace limber::python {
 namespace {
-
-std::optional<DLDataTypeCode> CodeOf(DType dtype) {
-  if (Info(dtype).bits < 8) return std::nullopt;  // DLPack packs these.
-  switch (dtype) {
-    case DType::kBool: return kDLBool;
-    case DType::kBFloat16: return kDLBfloat;
-    case DType::kFloat8E4M3FN: return kDLFloat8_e4m3fn;
-    case DType::kFloat8E4M3FNUZ: return kDLFloat8_e4m3fnuz;
-    case DType::kFloat8E5M2: return kDLFloat8_e5m2;
-    case DType::kFloat8E5M2FNUZ: return kDLFloat8_e5m2fnuz;
-    case DType::kFloat8E8M0: return kDLFloat8_e8m0fnu;
-    default: return IsFloat(dtype) ? kDLFloat : IsSigned(dtype) ? kDLInt : kDLUInt;
-  }
-}
-
-std::optional<DType> DTypeOf(DLDataType type) {
-  for (const DTypeInfo& info : kDTypes) {
-    if (type.lanes == 1 && type.bits == info.bits && CodeOf(info.dtype) == type.code) {
-      return info.dtype;
-    }
-  }
-  return std::nullopt;
-}
 
 nb::object Export(nb::handle producer) {
   try {
@@ -46,20 +23,13 @@ nb::object Export(nb::handle producer) {
 
 // A capsule that no consumer has renamed frees its tensor when it dies, so it can be the base.
 absl::StatusOr<nb::object> View(const DLTensor& tensor, bool writable, nb::object capsule) {
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-    return absl::InvalidArgumentError("a tensor that is not on the CPU");
-  }
-  const std::optional<DType> dtype = DTypeOf(tensor.dtype);
-  if (!dtype) {
-    return absl::InvalidArgumentError(absl::StrCat("a tensor of DLPack type ", tensor.dtype.code,
-                                                   " with ", tensor.dtype.bits, " bits"));
-  }
+  LIMBER_ASSIGN_OR_RETURN(const DType dtype, formats::HostDType(tensor));
   std::vector<npy_intp> strides;
   for (int axis = 0; tensor.strides != nullptr && axis < tensor.ndim; ++axis) {
-    strides.push_back(tensor.strides[axis] * ByteSize(*dtype));
+    strides.push_back(tensor.strides[axis] * ByteSize(dtype));
   }
   nb::object array = WrapMemory(
-      *dtype, tensor.ndim, tensor.shape, strides.empty() ? nullptr : strides.data(),
+      dtype, tensor.ndim, tensor.shape, strides.empty() ? nullptr : strides.data(),
       static_cast<char*>(tensor.data) + tensor.byte_offset, writable, std::move(capsule));
   if (tensor.data == nullptr && PyArray_SIZE(AsNumPy(array)) > 0) {
     return absl::InvalidArgumentError("a tensor without data");

@@ -1,8 +1,5 @@
 #include "python/extension/session.h"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <chrono>
 #include <limits>
 #include <string_view>
@@ -10,44 +7,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "formats/ports.h"
+#include "nanobind/stl/vector.h"
 #include "python/extension/errors.h"
+#include "python/extension/gil.h"
 #include "vm/value_views.h"
 
 namespace limber::python {
 namespace {
 
 using formats::Ports;
-
-constexpr double kLongestTimeout = 1e9;  // seconds; more would overflow the clock
-
-class ReleasedGil {
- public:
-  ReleasedGil() : thread_(PyEval_SaveThread()) {}
-  ReleasedGil(const ReleasedGil&) = delete;
-  ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil() { Acquire(); }
-
-  // Runs Python's signal handlers. An exception from one stays set, for after the run.
-  absl::Status CheckSignals() {
-    Acquire();
-    const bool raised = PyErr_CheckSignals() != 0;
-    thread_ = PyEval_SaveThread();
-    return raised ? absl::CancelledError() : absl::OkStatus();
-  }
-
- private:
-  void Acquire() {
-    try {
-      PyEval_RestoreThread(thread_);
-    } catch (...) {
-      // The interpreter is exiting, and ends its daemon threads by unwinding them. That would abort
-      // the process here, so this thread waits for the exit instead.
-      while (true) pause();
-    }
-  }
-
-  PyThreadState* thread_;
-};
 
 int64_t PositiveOrDefault(std::string_view name, std::optional<int64_t> value, int64_t most) {
   if (!value || (*value >= 1 && *value <= most)) return value.value_or(0);
@@ -56,46 +25,26 @@ int64_t PositiveOrDefault(std::string_view name, std::optional<int64_t> value, i
   throw nb::value_error(message.c_str());
 }
 
-std::shared_ptr<const Program> Load(nb::handle path) {
-  PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
-    throw nb::python_error();
-  const std::string native = nb::steal<nb::bytes>(encoded).c_str();
-  auto program = [&native] {
-    const ReleasedGil released;
-    return Program::Load(native);
-  }();
-  if (!program.ok()) Raise("LoadError", program.status().message());
-  return *std::move(program);
+SessionOptions OptionsFrom(std::optional<int64_t> threads, std::optional<int64_t> memory_limit) {
+  return {static_cast<int>(PositiveOrDefault("threads", threads, kMaxThreads)),
+          PositiveOrDefault("memory_limit", memory_limit, std::numeric_limits<int64_t>::max())};
 }
 
-std::vector<nb::str> InternNames(absl::Span<const Port> ports) {
-  std::vector<nb::str> names;
-  for (const Port& port : ports) {
-    PyObject* name = ToPython(port.name).release().ptr();
-    PyUnicode_InternInPlace(&name);
-    names.push_back(nb::steal<nb::str>(name));
-  }
-  return names;
+// An exception that Python has set goes before the status that it caused.
+void Check(const absl::Status& status) {
+  if (status.ok()) return;
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  RaiseRunError(status);
 }
 
-nb::tuple DescribePorts(absl::Span<const Port> ports) {
-  const nb::object port_type = nb::module_::import_("limber._ports").attr("Port");
-  nb::list described;
-  for (const Port& port : ports) {
-    nb::list shape;
-    for (const Port::Axis& axis : port.axes) {
-      if (axis.size >= 0) {
-        shape.append(axis.size);
-      } else {
-        shape.append(axis.name.empty() ? nb::none() : ToPython(axis.name));
-      }
-    }
-    described.append(port_type(
-        ToPython(port.name), nb::handle(reinterpret_cast<PyObject*>(DescrOf(port.dtype))),
-        port.has_rank ? nb::tuple(shape) : nb::none(), port.is_sequence, port.is_optional));
-  }
-  return nb::tuple(described);
+// Runs Python's signal handlers, and looks at a threading.Event. An exception from either stays
+// set.
+absl::Status Poll(nb::handle cancel) {
+  if (PyErr_CheckSignals() != 0) return absl::CancelledError();
+  if (cancel.is_none()) return absl::OkStatus();
+  const nb::object is_set = nb::steal(PyObject_CallMethod(cancel.ptr(), "is_set", nullptr));
+  const bool goes_on = is_set.is_valid() && PyObject_IsTrue(is_set.ptr()) == 0;
+  return goes_on ? absl::OkStatus() : absl::CancelledError("the run was cancelled");
 }
 
 nb::dict AsDict(nb::handle mapping, std::string_view argument) {
@@ -123,29 +72,22 @@ size_t PositionOf(const Ports& ports, nb::handle name) {
 
 }  // namespace
 
-PythonSession::PythonSession(nb::handle path, std::optional<int64_t> threads,
-                             std::optional<int64_t> memory_limit) {
-  options_.threads = static_cast<int>(PositiveOrDefault("threads", threads, kMaxThreads));
-  options_.memory_limit =
-      PositiveOrDefault("memory_limit", memory_limit, std::numeric_limits<int64_t>::max());
-  program_ = Load(path);
-  input_names_ = InternNames(program_->inputs());
-  output_names_ = InternNames(program_->outputs());
-  options_ = idle_.emplace_back(std::make_unique<Session>(program_, options_))->options();
-}
+PythonSession::PythonSession(nb::handle program, std::optional<int64_t> threads,
+                             std::optional<int64_t> memory_limit)
+    : program_(nb::isinstance<PythonProgram>(program) ? nb::cast<PythonProgram>(program)
+                                                      : PythonProgram(program)),
+      pool_(program_.loaded, OptionsFrom(threads, memory_limit)) {}
 
-nb::tuple PythonSession::inputs() const { return DescribePorts(program_->inputs()); }
-nb::tuple PythonSession::outputs() const { return DescribePorts(program_->outputs()); }
-
-PythonSession::Inputs PythonSession::BorrowInputs(nb::handle mapping, Lender& lender) const {
+PythonSession::Inputs PythonSession::ReadInputs(
+    nb::handle mapping, absl::FunctionRef<OwnedValue(const Port&, nb::handle)> read) const {
   const nb::dict given = AsDict(mapping, "inputs");
-  const absl::Span<const Port> ports = program_->inputs();
+  const absl::Span<const Port> ports = program_.loaded->inputs();
   Inputs inputs;
   size_t found = 0;
   for (size_t position = 0; position < ports.size(); ++position) {
-    PyObject* object = PyDict_GetItemWithError(given.ptr(), input_names_[position].ptr());
+    PyObject* object = PyDict_GetItemWithError(given.ptr(), program_.input_names[position].ptr());
     if (object != nullptr) {
-      inputs.push_back(lender.Input(ports[position], nb::borrow(object)));
+      inputs.push_back(read(ports[position], nb::borrow(object)));
       ++found;
     } else {
       if (PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -153,7 +95,7 @@ PythonSession::Inputs PythonSession::BorrowInputs(nb::handle mapping, Lender& le
     }
   }
   if (found != given.size()) {
-    for (nb::handle name : given.keys()) PositionOf(Ports::InputsOf(*program_), name);
+    for (nb::handle name : given.keys()) PositionOf(Ports::InputsOf(*program_.loaded), name);
   }
   return inputs;
 }
@@ -161,7 +103,7 @@ PythonSession::Inputs PythonSession::BorrowInputs(nb::handle mapping, Lender& le
 PythonSession::Buffers PythonSession::BorrowBuffers(nb::handle mapping, Lender& lender) const {
   Buffers buffers;
   if (mapping.is_none()) return buffers;
-  const Ports ports = Ports::OutputsOf(*program_);
+  const Ports ports = Ports::OutputsOf(*program_.loaded);
   buffers.objects.resize(ports.list.size());
   buffers.tensors.resize(ports.list.size());
   for (nb::handle item : AsDict(mapping, "out").items()) {
@@ -172,38 +114,42 @@ PythonSession::Buffers PythonSession::BorrowBuffers(nb::handle mapping, Lender& 
   return buffers;
 }
 
-std::vector<OwnedValue> PythonSession::RunWithoutGil(absl::Span<const OwnedValue> inputs,
-                                                     RunOptions& options) {
-  if (idle_.empty()) idle_.push_back(std::make_unique<Session>(program_, options_));
-  std::unique_ptr<Session> session = std::move(idle_.back());
-  idle_.pop_back();
+SessionPool::Lease PythonSession::TakeSession() {
+  return pool_.Take([] { Check(Poll(nb::none())); });
+}
 
+std::vector<OwnedValue> PythonSession::RunWithoutGil(absl::Span<const OwnedValue> inputs,
+                                                     RunOptions& options, nb::handle cancel) {
+  if (!cancel.is_none()) Check(Poll(cancel));
+  const SessionPool::Lease session = pool_.Take([&] {
+    Check(Poll(cancel));
+    if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
+      Check(absl::DeadlineExceededError("the deadline passed while another thread's run went on"));
+    }
+  });
   const ValueViews views(inputs);
   absl::StatusOr<std::vector<OwnedValue>> outputs = [&] {
     ReleasedGil released;
-    options.poll = [&released] { return released.CheckSignals(); };
+    options.poll = [&] { return released.Holding([&] { return Poll(cancel); }); };
     return session->Run(views.span(), options);
   }();
-  idle_.push_back(std::move(session));
-
-  if (outputs.ok()) return *std::move(outputs);
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  RaiseRunError(outputs.status());
+  Check(outputs.status());
+  return *std::move(outputs);
 }
 
-nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<double> timeout) {
+nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<double> timeout,
+                            nb::handle cancel) {
   RunOptions options;
   if (timeout) {
     if (!(*timeout >= 0)) throw nb::value_error("timeout: expected 0 or more seconds");
-    const std::chrono::duration<double> seconds(std::min(*timeout, kLongestTimeout));
-    options.deadline =
-        std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(seconds);
+    options.deadline = DeadlineAfter(*timeout);
   }
   Lender lender;
-  const Inputs borrowed = BorrowInputs(inputs, lender);
+  const Inputs borrowed = ReadInputs(
+      inputs, [&](const Port& port, nb::handle object) { return lender.Input(port, object); });
   const Buffers buffers = BorrowBuffers(out, lender);
   options.output_buffers = buffers.tensors;
-  const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options);
+  const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options, cancel);
 
   nb::dict results;
   for (size_t position = 0; position < outputs.size(); ++position) {
@@ -212,11 +158,46 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
     const nb::object result =
         in_buffer ? buffers.objects[position] : OutputToPython(outputs[position]);
     // A model may list one name twice, and a buffer goes to the first.
-    if (PyDict_SetDefault(results.ptr(), output_names_[position].ptr(), result.ptr()) == nullptr) {
+    if (PyDict_SetDefault(results.ptr(), program_.output_names[position].ptr(), result.ptr()) ==
+        nullptr) {
       throw nb::python_error();
     }
   }
   return results;
+}
+
+nb::dict PythonSession::OutputShapes(nb::handle inputs) {
+  Lender lender;
+  const Inputs described =
+      ReadInputs(inputs, [&](const Port& port, nb::handle object) -> OwnedValue {
+        std::vector<int64_t> shape;
+        if (port.is_sequence || !nb::isinstance<nb::tuple>(object) ||
+            !nb::try_cast(object, shape)) {
+          return lender.Input(port, object);
+        }
+        return Tensor(port.dtype, shape, nullptr, nullptr);
+      });
+  const auto shapes = TakeSession()->OutputShapes(ValueViews(described).span());
+  Check(shapes.status());
+  nb::dict results;
+  for (size_t position = 0; position < shapes->size(); ++position) {
+    const std::optional<std::vector<int64_t>>& shape = (*shapes)[position];
+    nb::list sizes;
+    for (const int64_t size : shape.value_or(std::vector<int64_t>()))
+      sizes.append(size < 0 ? nb::none() : nb::int_(size));
+    results[program_.output_names[position]] = shape ? nb::tuple(sizes) : nb::none();
+  }
+  return results;
+}
+
+int64_t PythonSession::StateLength() { return TakeSession()->StateLength(); }
+
+void PythonSession::ResetState() { Check(TakeSession()->ResetState()); }
+
+void PythonSession::TruncateState(int64_t length) { Check(TakeSession()->TruncateState(length)); }
+
+void PythonSession::ReorderState(const std::vector<int64_t>& batches) {
+  Check(TakeSession()->ReorderState(batches));
 }
 
 }  // namespace limber::python

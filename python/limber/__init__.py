@@ -6,8 +6,9 @@
 
 from limber._compile import compile
 from limber._ports import Port
-from limber._runtime import Session
+from limber._runtime import Program, Session
 from limber.errors import (
+    CancelledError,
     CompileError,
     DeadlineError,
     Error,
@@ -17,6 +18,7 @@ from limber.errors import (
 )
 
 __all__ = [
+    "CancelledError",
     "CompileError",
     "DeadlineError",
     "Error",
@@ -24,6 +26,7 @@ __all__ = [
     "LoadError",
     "OutOfMemoryError",
     "Port",
+    "Program",
     "Session",
     "compile",
 ]

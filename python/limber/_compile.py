@@ -28,15 +28,18 @@ def compile(
     target: str = "cpu",
     *,
     shapes: Mapping[str, str | Sequence[int | str]] | None = None,
+    state: Mapping[str, str] | None = None,
 ) -> Path:
     """Compiles `model` to a .vmb file, by default beside it, and returns that file's path.
 
     `shapes` replaces the declared shapes of inputs, as in {"x": ["batch", 3, "h", "w"]}: a number
-    fixes a size, and axes with one name must be equal.
+    fixes a size, and axes with one name must be equal. `state` pairs outputs with the inputs that a
+    session feeds them to, as in {"present.*": "past_key_values.*"}.
     """
     program = Path(model).with_suffix(".vmb") if output is None else Path(output)
     flags = ["--quiet", f"--output={program}", f"--target={target}"]
     flags += [_shape_flag(name, shape) for name, shape in (shapes or {}).items()]
+    flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
     done = subprocess.run(
         [_find_vmc(), *flags, "--", model],
         stdin=subprocess.DEVNULL,

@@ -1,4 +1,5 @@
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -11,10 +12,19 @@ class _SupportsDLPack(Protocol):
 
 _Tensor: TypeAlias = _SupportsDLPack | np.generic
 
+class Program:
+    def __init__(self, path: str | os.PathLike[str]) -> None: ...
+    @property
+    def inputs(self) -> tuple[Port, ...]: ...
+    @property
+    def outputs(self) -> tuple[Port, ...]: ...
+    @property
+    def states(self) -> tuple[Port, ...]: ...
+
 class Session:
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        program: Program | str | os.PathLike[str],
         threads: int | None = None,
         *,
         memory_limit: int | None = None,
@@ -25,7 +35,18 @@ class Session:
         out: Mapping[str, _SupportsDLPack] | None = None,
         *,
         timeout: float | None = None,
+        cancel: threading.Event | None = None,
     ) -> dict[str, Any]: ...
+    def output_shapes(
+        self, inputs: Mapping[str, tuple[int, ...] | _Tensor | Sequence[_Tensor] | None]
+    ) -> dict[str, tuple[int | None, ...] | None]: ...
+    def reset_state(self) -> None: ...
+    def truncate_state(self, length: int) -> None: ...
+    def reorder_state(self, batches: Sequence[int] | np.ndarray[Any, Any]) -> None: ...
+    @property
+    def state_length(self) -> int: ...
+    @property
+    def program(self) -> Program: ...
     @property
     def inputs(self) -> tuple[Port, ...]: ...
     @property

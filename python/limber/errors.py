@@ -23,3 +23,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 class DeadlineError(Error, TimeoutError):
     """The run's timeout has passed."""
+
+
+class CancelledError(Error):
+    """The run's `cancel` event was set."""

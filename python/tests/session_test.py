@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -79,6 +80,24 @@ def test_a_timeout_stops_a_run(compiled):
     with pytest.raises(limber.DeadlineError):
         session.run(FOR_EVER, timeout=0.01)
     assert session.run(AT_ONCE, timeout=float("inf"))["y"] == 1
+
+
+def test_another_thread_cancels_a_run(compiled):
+    session = limber.Session(compiled(ENDLESS))
+    cancel = threading.Event()
+    threading.Timer(0.05, cancel.set).start()
+    with pytest.raises(limber.CancelledError):
+        session.run(FOR_EVER, cancel=cancel)
+    assert session.run(AT_ONCE, cancel=threading.Event())["y"] == 1
+
+
+def test_output_shapes_come_from_arrays_or_shapes(compiled):
+    session = limber.Session(limber.Program(compiled(PRODUCT)))
+    assert session.output_shapes({"a": (10**9, 4), "b": np.zeros((4, 2), "f")}) == {"y": (10**9, 2)}
+    with pytest.raises(limber.InputError, match="'k' is 3"):
+        session.output_shapes({"a": (1, 4), "b": (3, 2)})
+    session = limber.Session(compiled("(float[n] x) => (y) { y = NonZero(x) }"))
+    assert session.output_shapes({"x": (5,)}) == {"y": (1, None)}
 
 
 def test_a_signal_handler_runs_and_its_exception_stops_the_run(compiled):

@@ -249,3 +249,19 @@ def test_an_optional_is_read_only_where_it_is_present(load, ramp):
     model.check([ramp(2)], [-1, -2])
     model.check([None], [7])
     load("(optional(float[n]) x) => (y) { y = OptionalGetElement(x) }").refuses([None], "empty")
+
+
+def test_a_loop_may_squeeze_its_carried_value_if_a_size_is_1(load, ramp):
+    model = load("""(float[n, m] x, int64 trips) => (y) <int64[1] last = {-1}, int64[1] one = {1}> {
+        y = Loop(trips, "", x) <body = trip (int64 i, bool go, before) => (again, after) {
+            again = Identity(go)
+            doubled = Add(before, before)
+            width = Shape<start = -1>(doubled)
+            is_one = Equal(width, one)
+            after = If(is_one) <then_branch = yes () => (a) { a = Squeeze(doubled, last) },
+                                else_branch = no () => (b) { b = Identity(doubled) }>
+        }>
+    }""")
+    model.check([ramp(2, 3), np.int64(2)], 4 * ramp(2, 3))
+    model.check([ramp(2, 1), np.int64(2)], 4 * ramp(2))
+    model.check([ramp(2, 1), np.int64(0)], ramp(2, 1))

@@ -81,3 +81,11 @@ def test_reverse_sequence_checks_its_lengths(load, ramp):
     model.check([ramp(3, 2), np.array([2, 0])], [[3, 2], [1, 4], [5, 6]])
     for bad in [4, -1]:
         model.refuses([ramp(3, 2), np.array([1, bad])], f"got {bad}")
+
+
+def test_a_bad_index_is_an_error_even_if_its_row_is_dropped(load, ramp):
+    model = load("""(float[5, 3] table, int64[b, s] ids) => (y) <int64 first = {0}> {
+        rows = Gather(table, ids)
+        y = Gather<axis = 1>(rows, first)
+    }""")
+    model.refuses([ramp(5, 3), np.int64([[0, 7]])], "index 7")

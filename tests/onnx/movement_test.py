@@ -159,3 +159,17 @@ def test_trilu_with_an_extreme_diagonal(load, ramp):
 def test_a_mistake_in_constant_sizes_is_refused_when_compiling(load):
     with pytest.raises(limber.CompileError, match=r"node 'y' \(Reshape\).*'x' float32\[2, 3\]"):
         load("(float[2, 3] x) => (y) <int64[1] five = {5}> { y = Reshape(x, five) }")
+
+
+def test_a_list_needs_no_fixed_length_where_the_operator_implies_one(load, ramp):
+    model = load("(float[n] x, int64[k] pads) => (y) { y = Pad(x, pads) }")
+    model.check([ramp(2), np.int64([1, 2])], [0, 1, 2, 0, 0])
+    model.refuses([ramp(2), np.int64([1])], "a list of 2")
+
+
+def test_a_chain_of_slices_keeps_its_size_short(load, ramp):
+    chain = " ".join(f"x{i + 1} = Slice(x{i}, one, end)" for i in range(30))
+    bounds = f"int64[1] one = {{1}}, int64[1] end = {{{2**63 - 1}}}"
+    model = load(f"(float[n] x0) => (x30) <{bounds}> {{ {chain} }}")
+    assert model.session.outputs[0].shape == ("n - min(n, 30)",)
+    model.check([ramp(32)], [31, 32])

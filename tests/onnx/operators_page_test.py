@@ -12,7 +12,7 @@ def test_the_page_is_current():
 
 def test_every_operator_is_either_imported_or_listed_as_refused():
     known = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
-    table = Path("docs/operators.md").read_text().partition("| --- |")[2]
+    table = Path("docs/operators.md").read_text().partition("| --- |")[2].partition("##")[0]
     refused = Path("docs/onnx.md").read_text().partition("## Refused")[2].partition("##")[0]
     imported = known & set(re.findall(r"\w+", table))
     assert known - imported == known & set(re.findall(r"\w+", refused))

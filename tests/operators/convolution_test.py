@@ -61,6 +61,7 @@ CONVOLUTIONS = {
     "depthwise": ((21, 1, 3, 3), {"group": 21, "pads": [1, 1, 1, 1], "strides": [2, 2]}),
     "depthwise with multiplier": ((8, 1, 3, 3), {"group": 4, "pads": [1, 1, 1, 1]}),
     "1-D": ((17, 6, 5), {"dilations": [3], "pads": [6, 6]}),
+    "3-D in one group": ((5, 6, 3, 3, 2), {"strides": [2, 1, 1], "pads": [2, 1, 1, 1, 1, 0]}),
     "3-D": ((6, 2, 3, 2, 3), {"group": 2, "pads": [1, 1, 1, 1, 0, 1]}),
 }
 

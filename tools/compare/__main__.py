@@ -45,7 +45,7 @@ def seeded_feed(ports: Sequence[limber.Port], sizes: Mapping[str, int]) -> Feed:
 
 
 def feeds_for(model: Path, program: Path, dims: Mapping[str, Sequence[int]]) -> list[Feed]:
-    ports = limber.Session(program).inputs
+    ports = limber.Program(program).inputs
     if not dims and (data_sets := sorted(model.parent.glob("test_data_set_*"))):
         return [stored_feed(data_set, ports) for data_set in data_sets]
     runs = max(map(len, dims.values()), default=1)

@@ -39,6 +39,9 @@ def stage_metadata(root: Path, tag: str) -> None:
         f"Requires-Python: {PROJECT['requires-python']}",
         *(f"Requires-Dist: {requirement}" for requirement in PROJECT["dependencies"]),
     ]
+    for extra, requirements in PROJECT["optional-dependencies"].items():
+        metadata.append(f"Provides-Extra: {extra}")
+        metadata += [f'Requires-Dist: {each}; extra == "{extra}"' for each in requirements]
     wheel = ["Wheel-Version: 1.0", "Generator: limber", "Root-Is-Purelib: false", f"Tag: {tag}"]
     for name, lines in (("METADATA", metadata), ("WHEEL", wheel)):
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")

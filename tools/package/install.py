@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,35 +12,46 @@ INCLUDE = re.compile(r'^(\s*#\s*include ")([^"]+)"', re.MULTILINE)
 
 
 def install_headers(folder: Path) -> None:
-    """Copies limber.h and all that it includes, Abseil too, renamed to lie under limber/."""
-    headers = {"limber.h": Path("vm/limber.h")}
+    """Copies the two APIs' headers and all that they include, renamed to lie under limber/."""
+    headers = {"limber.h": Path("vm/limber.h"), "limber_c.h": Path("capi/limber_c.h")}
     pending = list(headers)
     while pending:
         name = pending.pop()
         text = headers[name].read_text(encoding="utf-8")
         for _, included in INCLUDE.findall(text):
             if included not in headers:
-                root = ENVIRONMENT / "include" if included.startswith("absl/") else Path()
-                headers[included] = root / included
+                is_ours = Path(included).exists()
+                headers[included] = (
+                    Path(included) if is_ours else ENVIRONMENT / "include" / included
+                )
                 pending.append(included)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(INCLUDE.sub(r'\1limber/\2"', text), encoding="utf-8")
 
 
+def fill_in(template: str, destination: Path, **fields: str) -> None:
+    text = Path("tools/package", template).read_text(encoding="utf-8")
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    filled = re.sub(r"@(\w+)@", lambda field: (PROJECT | fields)[field[1]], text)
+    destination.write_text(filled, encoding="utf-8")
+
+
 def install_library(folder: Path) -> None:
-    # The headers' inline functions call Abseil, so a program links with that too.
+    # The C++ headers' inline functions call Abseil, so a program links with that too.
     abseil = " ".join(f"-l:{name}" for name in bundle_library(Path("liblimber.so"), folder))
-    lines = [
-        "prefix=${pcfiledir}/../..",
-        "libdir=${prefix}/lib",
-        f"Name: {PROJECT['name']}",
-        f"Description: {PROJECT['description']}",
-        f"Version: {PROJECT['version']}",
-        "Cflags: -I${prefix}/include",
-        "Libs: -L${libdir} -Wl,-rpath,${libdir} -llimber " + abseil,
-    ]
-    (folder / "pkgconfig").mkdir(exist_ok=True)
-    (folder / "pkgconfig/limber.pc").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    fill_in("limber.pc.in", folder / "pkgconfig/limber.pc", abseil=abseil)
+    for name in ("LimberConfig.cmake", "LimberConfigVersion.cmake"):
+        fill_in(f"{name}.in", folder / "cmake/Limber" / name, abseil=abseil)
+
+
+def install_bazel_repository(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile("limber.bzl", folder / "limber.bzl")
+    (folder / "MODULE.bazel").write_text('module(name = "limber")\n', encoding="utf-8")
+    (folder / "BUILD.bazel").write_text('exports_files(["vmc", "vmrun"])\n', encoding="utf-8")
+    for program in ("vmc", "vmrun"):
+        (folder / program).unlink(missing_ok=True)
+        (folder / program).symlink_to(f"../../../bin/{program}")
 
 
 def main() -> None:
@@ -50,6 +62,7 @@ def main() -> None:
         bundle_programs(prefix)
         install_library(prefix / "lib")
         install_headers(prefix / "include/limber")
+        install_bazel_repository(prefix / "share/limber/bazel")
     except OSError as error:
         sys.exit(f"cannot install into {prefix}: {error}")
     print(f"Installed Limber in {prefix}")

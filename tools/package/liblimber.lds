@@ -1,5 +1,6 @@
 {
   global:
+    limber_*;
     extern "C++" {
       limber::Describe*;
       limber::Inspect*;

@@ -1,5 +1,6 @@
 """What //:install and the wheel hold works by itself, away from the build."""
 
+import os
 import re
 import shlex
 import shutil
@@ -97,7 +98,7 @@ def test_the_libraries_export_only_their_api(prefix, extension):
     assert exports(extension) == ["PyInit__runtime"]
     symbols = exports(prefix / "lib/liblimber.so")
     assert any(symbol.startswith("limber::Session::Run") for symbol in symbols)
-    assert [symbol for symbol in symbols if not re.match("limber::[A-Z]", symbol)] == []
+    assert [symbol for symbol in symbols if not re.match("limber(::[A-Z]|_)", symbol)] == []
 
 
 def test_the_wheel_compiles_and_runs_without_its_bin_on_path(venv, tmp_path):
@@ -122,3 +123,51 @@ def test_the_example_builds_with_the_compiler_of_the_system(prefix, tmp_path):
     as_user(tmp_path, "g++", "-std=c++20", source, "-o", "classify", *shlex.split(flags))
     as_user(tmp_path, prefix / "bin/vmc", MODEL, "-o", "m.vmb")
     assert "scores: float32[3, 4]" in as_user(tmp_path, "./classify", "m.vmb")
+
+
+def test_the_library_and_what_it_bundles_are_small(prefix):
+    assert sum(path.stat().st_size for path in (prefix / "lib").glob("*.so*")) < 5_000_000
+
+
+def test_the_c_example_builds_with_cmake_outside_the_checkout(prefix, tmp_path):
+    if not all(shutil.which(name, path="/usr/bin") for name in ("cc", "cmake", "make")):
+        pytest.skip("the system has no C compiler, CMake or make")
+    shutil.copytree("examples/c", tmp_path / "source")
+    as_user(tmp_path, "cmake", "-S", "source", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    as_user(tmp_path, "cmake", "--build", "build")
+    as_user(tmp_path, prefix / "bin/vmc", MODEL, "-o", "m.vmb")
+    assert "scores[3, 4]" in as_user(tmp_path, "build/classify", "m.vmb")
+
+
+def test_the_bazel_rules_work_in_another_workspace(prefix, tmp_path):
+    workspace = tmp_path / "workspace"
+    shutil.copytree("tests/cases/external_data", workspace / "case")
+    (workspace / "WORKSPACE").write_text(
+        f'local_repository(name = "limber", path = "{prefix}/share/limber/bazel")'
+    )
+    (workspace / "BUILD").write_text("""
+load("@limber//:limber.bzl", "limber_model", "limber_test")
+limber_model(name = "model", src = "case/model.onnx", data = glob(["case/*"]))
+limber_test(name = "model_test", model = ":model", data_sets = glob(["case/**"]))
+""")
+    # These flags only keep Bazel off the network.
+    stand_ins = Path(os.path.realpath("limber.bzl")).parent / "third_party/offline_rules"
+    offline = [
+        f"--override_repository={name}={stand_ins}" for name in ("rules_cc", "rules_java_builtin")
+    ]
+    # Only the copy that conda has unpacked can find its libraries.
+    (unpacked,) = (
+        path.parent for path in Path(sys.prefix).glob("share/bazel/install/*/A-server.jar")
+    )
+    command = [
+        "bazel-real",
+        "--batch",
+        f"--install_base={unpacked}",
+        f"--output_user_root={tmp_path}/bazel",
+        "test",
+    ]
+    environment = {**os.environ, "JAVA_HOME": f"{sys.prefix}/lib/jvm", "HOME": str(tmp_path)}
+    printed = output_of(
+        *command, "--noenable_bzlmod", *offline, "//:model_test", cwd=workspace, env=environment
+    )
+    assert "1 test passes" in printed

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "compiler/compiler.h"
-#include "compiler/import/onnx/import.h"
+#include "compiler/import/import.h"
 #include "compiler/keep_state.h"
 #include "compiler/text/printer.h"
 #include "tools/command_line.h"
@@ -26,6 +26,7 @@ struct Settings {
   std::vector<ShapeOverride> shapes;
   std::vector<StatePattern> states;
   std::vector<std::string> print_after;
+  bool ignore_export_guards = false;
   bool quiet = false;
 };
 
@@ -69,7 +70,8 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
   }
   Progress progress(settings.quiet);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
-  LIMBER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(model, {settings.shapes, on_node}));
+  LIMBER_ASSIGN_OR_RETURN(
+      Graph graph, ImportModel(model, {settings.shapes, on_node, settings.ignore_export_guards}));
   LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
 
   size_t passes_done = 0;
@@ -118,7 +120,9 @@ int Main(int argc, char** argv) {
   const Command command = {
       .name = "vmc",
       .operand_name = "MODEL",
-      .summary = "Compiles an ONNX model to a .vmb file, which runs at every shape.",
+      .summary =
+          "Compiles an ONNX, PyTorch (.pt2) or Keras model to a .vmb file, which runs at every "
+          "shape.",
       .flags = {
           {"output", "FILE", "Where to write. The default is MODEL with the extension .vmb.",
            StoreIn(settings.output), 'o'},
@@ -131,6 +135,8 @@ int Main(int argc, char** argv) {
            "Makes the session keep an output as the next run's input. A * matches any text, as in "
            "'present.*=past_key_values.*'.",
            [&](std::string_view text) { return AddState(text, settings); }},
+          {"ignore-export-guards", "", "Does not check the ranges and guards of a .pt2 file.",
+           SetTrue(settings.ignore_export_guards)},
           {"print-after", "PASS",
            "Prints the IR after a pass, or after all. An unknown name lists the passes.",
            [&](std::string_view pass) { return AddPass(pass, settings); }},

@@ -34,6 +34,7 @@ absl::Status Bench(Session& session, absl::Span<const Feed> feeds, Seconds durat
   for (const Feed& feed : feeds) inputs.emplace_back(feed.inputs);
   std::vector<std::vector<Seconds>> times(feeds.size());
   const auto run_round = [&]() -> absl::Status {
+    LIMBER_RETURN_IF_ERROR(session.ResetState());
     for (size_t feed = 0; feed < feeds.size(); ++feed) {
       const Clock::time_point start = Clock::now();
       LIMBER_RETURN_IF_ERROR(session.Run(inputs[feed].span()).status());

@@ -117,6 +117,7 @@ std::string FolderName(const fs::path& folder) {
 
 absl::StatusOr<std::vector<OwnedValue>> Run(Session& session, const Feed& feed,
                                             const RunOptions& options) {
+  if (feed.resets_state) LIMBER_RETURN_IF_ERROR(session.ResetState());
   return session.Run(ValueViews(feed.inputs).span(), options);
 }
 

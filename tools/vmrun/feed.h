@@ -16,6 +16,7 @@ namespace limber::vmrun {
 struct Feed {
   std::string label;  // tells it from the other feeds of the same command
   std::vector<OwnedValue> inputs;
+  bool resets_state = false;
 };
 
 // Reads what the --input flags name: one feed, or one for each of a folder's data sets.

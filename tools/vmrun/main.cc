@@ -61,8 +61,7 @@ Command Describe(Options& options) {
       "vmrun",
       "MODEL.vmb",
       "Runs a model that vmc compiled. With no --input it makes seeded inputs, and with no "
-      "--output "
-      "it prints each output's name, type, shape and first values.",
+      "--output it prints each output's name, type, shape and first values.",
       {
           {"input", "SOURCE",
            "NAME=FILE.npy, NAME=FILE.pb, FILE.npz, an ONNX data set's folder (input_K.pb, by "
@@ -148,7 +147,8 @@ absl::Status Main(const std::string& path, const Options& options) {
   if (!options.verify.empty()) return Verify(session, options.verify);
   if (options.inspect && !options.has_run_flags()) return absl::OkStatus();
 
-  LIMBER_ASSIGN_OR_RETURN(const std::vector<Feed> feeds, GetFeeds(session, options));
+  LIMBER_ASSIGN_OR_RETURN(std::vector<Feed> feeds, GetFeeds(session, options));
+  feeds.front().resets_state = true;
   if (!options.output.empty() && feeds.size() > 1) {
     return UsageError(absl::StrFormat("--output takes one run's results, not %d", feeds.size()));
   }

@@ -30,9 +30,7 @@ constexpr Impostor kImpostors[] = {
     {"<html", kWebPage},
     {"<?xml", "it is an XML file"},
     {"{", "it is a JSON file"},
-    {"PK\x03\x04", "it is a ZIP archive"},
     {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
-    {"\x89HDF", "it is an HDF5 file"},
     {"GGUF", "it is a GGUF file"},
 };
 

@@ -67,10 +67,22 @@ class LoopImporter {
     return Shape(body_.declared_ranks[input] == 1 ? 1 : 0, 1);
   }
 
+  // A rank that hangs on sizes from outside the loop is the same on every trip, so the whole loop
+  // is imported once for each.
+  void DecideRankOutside(Value output) {
+    const Node* fork = output.producer();
+    if (output.type().rank != Type::Rank::kVaries || fork == nullptr || !fork->As<primitive::If>())
+      return;
+    const Condition condition = fork->As<primitive::If>()->condition;
+    auto is_outer = [&](Dim symbol) { return symbol.id() < first_inner_id_; };
+    if (std::ranges::all_of(Symbols(condition.value()), is_outer)) node_.Decide(condition);
+  }
+
   LoopStep Trip(Dim number, const Values& carried) {
     const Values controls = {Full(op_, DType::kInt64, ShapeOfControl(0), number),
                              Full(op_, DType::kBool, ShapeOfControl(1), Condition(true))};
     const Values outputs = body_.import(Joined(controls, carried));
+    for (Value output : outputs) DecideRankOutside(output);
     // The specification ignores this condition where the node has none, but no runtime does.
     const Condition proceed = Holds(op_, outputs[0]);
     stops_early_ |= !proceed.proved();
@@ -80,11 +92,15 @@ class LoopImporter {
   Values Repeat(Dim trips, int first, const Values& initial) {
     return op_.Loop(trips, initial, [&](Dim trip, const Values& carried) {
       LoopStep step = Trip(trip + first, carried);
-      for (size_t i = 0; first == 0 && i < carried.size(); ++i) {
+      for (size_t i = 0; i < carried.size(); ++i) {
         const Value next = step.carried[i];
         if (carried[i].type().is_tensor() && next.type().is_tensor() &&
             carried[i].rank() != next.rank()) {
-          throw RankChanged{step.carried};
+          if (first == 0) throw RankChanged{step.carried};
+          op_.Require(Condition(false),
+                      "a carried value may change its rank on the first trip only, but goes from ",
+                      carried[i].shape(), " to ", next.shape());
+          step.carried[i] = carried[i];
         }
       }
       return step;
@@ -124,6 +140,7 @@ class LoopImporter {
   Builder& op_;
   OnnxNode& node_;
   OnnxBody body_;
+  const uint32_t first_inner_id_ = Builder::NextSymbolId();
   Values initial_;
   Dim trips_;
   bool stops_early_ = false;

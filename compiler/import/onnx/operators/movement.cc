@@ -51,7 +51,7 @@ Outputs AdaptSplit(Builder& op, OnnxNode& node) {
   const int64_t declared = node.Int("num_outputs", count);
   Expect(declared == count, "num_outputs is ", declared, ", but the node has ", count, " outputs");
   const int since = node.opset() == 1 && node.optional_input(1) ? 1 : 13;
-  Shape sizes = FindSizes(op, node, "split", 1, since).value_or(Shape());
+  Shape sizes = FindSizes(op, node, "split", 1, since, count).value_or(Shape());
   if (sizes.empty()) {
     // Since opset 18 the last part may be smaller.
     const bool is_even = node.opset() < 18;

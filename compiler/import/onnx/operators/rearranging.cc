@@ -32,9 +32,10 @@ Expr PadFill(Builder& op, OnnxNode& node) {
 
 Outputs AdaptPad(Builder& op, OnnxNode& node) {
   const Value x = node.input(0);
-  const Shape pads = GetSizes(op, node, node.opset() == 1 ? "paddings" : "pads", 1, /*since=*/11);
   const Value given_axes = node.optional_input(3);
   const AxisChoice axes(op, given_axes ? op.SizesOf(given_axes) : FirstAxes(x.rank()), x.rank());
+  const Shape pads = GetSizes(op, node, node.opset() == 1 ? "paddings" : "pads", 1, /*since=*/11,
+                              2 * axes.count());
   Expect(pads.rank() == 2 * axes.count(), "expected two pads for each of ", axes.count(),
          " axes, got ", pads.rank());
   const Shape none(x.rank(), 0);
@@ -54,7 +55,7 @@ Outputs AdaptSpaceToDepth(Builder& op, OnnxNode& node) {
 }
 
 Outputs AdaptTile(Builder& op, OnnxNode& node) {
-  return Tile(op, node.input(0), op.SizesOf(node.input(1)));
+  return Tile(op, node.input(0), SizesOfLength(op, node.input(1), node.input(0).rank()));
 }
 
 constexpr OnnxOperator kOperators[] = {

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "python/extension/numpy.h"
+#include "vm/program.h"
+
+namespace limber::python {
+
+// limber.Program.
+struct PythonProgram {
+  explicit PythonProgram(nb::handle path);
+
+  nb::tuple inputs() const;
+  nb::tuple outputs() const;
+  nb::tuple states() const;
+
+  std::shared_ptr<const Program> loaded;
+  std::vector<nb::str> input_names;  // interned, so that a look-up compares pointers
+  std::vector<nb::str> output_names;
+};
+
+}  // namespace limber::python

@@ -1,0 +1,139 @@
+"""vmc --state: a session that keeps tensors must agree with a caller who feeds them back."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import limber
+
+# A decoder's step. The cache's batch has a name of its own, as some exporters give it.
+DECODER = """(float[batch, 2, new, 8] x, int64 pick, float[b, 2, past, 8] "past.key",
+              float[b, 2, past, 8] "past.value")
+    => (y, picked, "present.key", "present.value") {
+    key = Neg(x)
+    "present.key" = Concat<axis = 2>("past.key", key)
+    "present.value" = Concat<axis = -2>("past.value", x)
+    keys = Transpose<perm = [0, 1, 3, 2]>("present.key")
+    scores = MatMul(x, keys)
+    weights = Softmax(scores)
+    y = MatMul(weights, "present.value")
+    picked = Gather<axis = 2>("present.value", pick)
+}"""
+CACHE = {"present.*": "past.*"}
+# A hidden state, and the last three columns.
+RECURRENT = """(float[batch, n] x, float[batch, 1] h, float[batch, w] window)
+    => (y, next_h, next_window) <int64[1] one = {1}, int64[1] from = {-3}, int64[1] to = {999}> {
+    sum = ReduceSum(x, one)
+    next_h = Add(h, sum)
+    all = Concat<axis = 1>(window, x)
+    next_window = Slice(all, from, to, one)
+    y = Add(next_h, next_window)
+}"""
+
+random = np.random.default_rng(0)
+
+
+def step(new, batch=3, pick=0):
+    return {"x": random.standard_normal((batch, 2, new, 8), np.float32), "pick": np.int64(pick)}
+
+
+class FedBack:
+    """The same model without state."""
+
+    def __init__(self, session, batch=3):
+        self.session = session
+        self.cache = {name: np.zeros((batch, 2, 0, 8), "f") for name in ("key", "value")}
+
+    def check(self, stateful, inputs):
+        want = self.session.run(inputs | {f"past.{name}": t for name, t in self.cache.items()})
+        self.cache = {name: want[f"present.{name}"] for name in self.cache}
+        got = stateful.run(inputs)
+        assert list(got) == ["y", "picked"]
+        for name in got:
+            np.testing.assert_allclose(got[name], want[name], rtol=1e-5, atol=1e-6)
+        assert stateful.state_length == self.cache["key"].shape[2]
+
+    def index(self, where):
+        self.cache = {name: tensor[where] for name, tensor in self.cache.items()}
+
+
+@pytest.fixture
+def pair(load):
+    return load(DECODER, state=CACHE).session, FedBack(load(DECODER).session)
+
+
+def test_a_cache_is_appended_truncated_reordered_and_reset(pair):
+    session, plain = pair
+    assert [port.name for port in session.inputs] == ["x", "pick"]
+    for new in (5, 1, 1, 0, 300, 1):
+        plain.check(session, step(new))
+    session.truncate_state(6)
+    plain.index(np.s_[:, :, :6])
+    plain.check(session, step(2, pick=-1))
+    session.reorder_state(np.array([2, 0, 0, 1]))
+    plain.index([2, 0, 0, 1])
+    plain.check(session, step(1, batch=4))
+    session.reset_state()
+    FedBack(plain.session, batch=1).check(session, step(2, batch=1))
+
+
+def test_a_failure_leaves_the_state_as_it_was(pair):
+    session, plain = pair
+    plain.check(session, step(4))
+    cancel = threading.Event()
+    cancel.set()
+    failures = {
+        "index 9": lambda: session.run(step(2, pick=9)),
+        "reset or reorder": lambda: session.run(step(1, batch=2)),
+        "expected a buffer": lambda: session.run(step(1), out={"y": np.zeros(1, "f")}),
+        "cancelled": lambda: session.run(step(1), cancel=cancel),
+        "from 0 to the state's 4": lambda: session.truncate_state(5),
+        "index 3 is out of range": lambda: session.reorder_state([0, 3]),
+    }
+    for words, fail in failures.items():
+        with pytest.raises(limber.Error, match=words):
+            fail()
+        assert session.state_length == 4
+    plain.check(session, step(1))
+
+
+def test_sessions_of_one_program_have_their_own_state_and_threads_take_turns(pair):
+    session, _ = pair
+    other = limber.Session(session.program)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(session.run, [step(1)] * 200))
+    assert (session.state_length, other.state_length) == (200, 0)
+
+
+def test_the_cache_is_written_in_place(load, tmp_path, vmrun):
+    load(DECODER, state=CACHE)
+    bytecode = vmrun(tmp_path / "model0.vmb", "--inspect").stdout
+    assert bytecode.count(" Extend ") == 2
+    assert "MakeUnique" not in bytecode
+    assert "past" not in bytecode.partition("memory in bytes:")[2].partition("contents:")[0]
+
+
+def test_state_that_is_replaced_starts_as_zeros(load):
+    session = load(RECURRENT, state={"next_*": "*"}).session
+    assert session.output_shapes({"x": (1, 2)}) == {"y": (1, 2)}
+    np.testing.assert_array_equal(session.run({"x": np.float32([[1, 2]])})["y"], [[4, 5]])
+    session.reorder_state([0, 0])
+    got = session.run({"x": np.float32([[3, 4], [0, 0]])})["y"]
+    np.testing.assert_array_equal(got, [[12, 13, 14], [5, 3, 3]])
+    with pytest.raises(limber.Error, match="state 'h': it has no length axis"):
+        session.truncate_state(1)
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        ({"future.*": "past.*"}, "no output matches 'future"),
+        ({"present.*": "old.*"}, "no input 'old.key'"),
+        ({"picked": "past.key"}, "cannot take output 'picked'"),
+    ],
+)
+def test_a_pair_that_does_not_fit_is_refused(load, state, words):
+    with pytest.raises(limber.CompileError, match=words):
+        load(DECODER, state=state)
