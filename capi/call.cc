@@ -21,6 +21,7 @@ struct LimberCall {
   std::vector<Input> inputs;
   std::vector<const DLTensor*> buffers;
   std::vector<limber::OwnedValue> outputs;  // empty unless the last run succeeded
+  limber::Device output_device = limber::Device::kCpu;
   std::atomic<bool> cancelled = false;
 };
 
@@ -79,6 +80,7 @@ absl::Status Run(LimberCall& call, Session& session, RunOptions options) {
     buffers[position] = *std::move(buffer);
   }
   options.output_buffers = buffers;
+  options.output_device = call.output_device;
   options.cancelled = &call.cancelled;
   LIMBER_ASSIGN_OR_RETURN(const std::vector<OwnedValue> inputs, ReadInputs(call));
   LIMBER_ASSIGN_OR_RETURN(call.outputs, session.Run(ValueViews(inputs).span(), options));
@@ -130,6 +132,13 @@ LimberError* limber_call_set_output_buffer(LimberCall* call, const char* name,
                                         absl::InvalidArgumentError("a read-only tensor"));
     }
     call->buffers[position] = buffer;
+    return absl::OkStatus();
+  });
+}
+
+LimberError* limber_call_set_output_device(LimberCall* call, DLDevice device) {
+  return Guard([&]() -> absl::Status {
+    LIMBER_ASSIGN_OR_RETURN(call->output_device, limber::formats::FromDlpack(device));
     return absl::OkStatus();
   });
 }

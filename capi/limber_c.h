@@ -75,13 +75,19 @@ LimberError* limber_call_create(LimberSession* session, LimberCall** call);
 void limber_call_free(LimberCall* call);
 
 // These borrow the DLTensors and all that they point to, for as long as the call is run with them.
-// Inputs are never written, and are copied only if they are not contiguous.
+// Inputs are never written, and are copied only if they are not contiguous, which on the GPU they
+// must be.
 LimberError* limber_call_set_input(LimberCall* call, const char* name, const DLTensor* tensor);
 LimberError* limber_call_set_input_sequence(LimberCall* call, const char* name,
                                             const DLTensor* tensors, size_t count);
 // The run writes the output there. `flags` are those of its DLManagedTensorVersioned, or 0.
 LimberError* limber_call_set_output_buffer(LimberCall* call, const char* name,
                                            const DLTensor* buffer, uint64_t flags);
+
+// Where the outputs without a buffer go: kDLCPU, the default, or kDLCUDA for a model that was
+// compiled for it. The GPU's work is done when a run returns. Work on the inputs must be ordered
+// before the run, as all is that CUDA's legacy default stream waits for.
+LimberError* limber_call_set_output_device(LimberCall* call, DLDevice device);
 
 #define LIMBER_MAX_RANK 32
 

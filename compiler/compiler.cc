@@ -9,8 +9,18 @@ namespace {
 
 struct Pass {
   std::string_view name;
-  void (*run)(Graph&);
+  void (*run)(Graph&, const Target&);
 };
+
+template <void (*kPass)(Graph&)>
+void Always(Graph& graph, const Target&) {
+  kPass(graph);
+}
+
+template <Device kDevice, void (*kPass)(Graph&)>
+void Only(Graph& graph, const Target& target) {
+  if (target.device == kDevice) kPass(graph);
+}
 
 // What nearly every pass leaves behind, and the next one should not have to look through.
 void Simplify(Graph& graph) {
@@ -19,26 +29,27 @@ void Simplify(Graph& graph) {
 }
 
 constexpr Pass kPipeline[] = {
-    {"import", [](Graph&) {}},
-    {"simplify", Simplify},
-    {"append-to-states", AppendToStates},
+    {"import", [](Graph&, const Target&) {}},
+    {"simplify", Always<Simplify>},
+    {"append-to-states", Always<AppendToStates>},
     {"match-attention", MatchAttention},
     {"match-convolution", MatchConvolution},
-    {"match-recurrent", MatchRecurrent},
-    {"match-suppression", MatchSuppression},
-    {"expand-composites", ExpandComposites},
-    {"inline-views", InlineViews},
+    {"match-recurrent", Only<Device::kCpu, MatchRecurrent>},
+    {"match-suppression", Always<MatchSuppression>},
+    {"expand-composites", Always<ExpandComposites>},
+    {"inline-views", Always<InlineViews>},
     {"match-matmul", MatchMatMul},
-    {"lower-sorts", LowerSorts},
-    {"assign-layouts", AssignLayouts},
-    {"share-equal-values", ShareEqualValues},
-    {"read-matrices-in-place", ReadMatricesInPlace},
-    {"precompute-constants", PrecomputeConstants},
-    {"fuse-producers", FuseProducers},
-    {"orient-tables", OrientTables},
-    {"fuse-epilogues", FuseEpilogues},
-    {"expand-tables", ExpandTables},
-    {"alias-reshapes", AliasReshapes},
+    {"lower-sorts", Always<LowerSorts>},
+    {"assign-layouts", Always<AssignLayouts>},
+    {"share-equal-values", Always<ShareEqualValues>},
+    {"read-matrices-in-place", Always<ReadMatricesInPlace>},
+    {"precompute-constants", Always<PrecomputeConstants>},
+    {"fuse-producers", Always<FuseProducers>},
+    {"orient-tables", Always<OrientTables>},
+    {"fuse-epilogues", Always<FuseEpilogues>},
+    {"expand-tables", Always<ExpandTables>},
+    {"alias-reshapes", Always<AliasReshapes>},
+    {"place-on-gpu", Only<Device::kCuda, PlaceOnGpu>},
 };
 
 std::vector<CpuTarget> Targets(const CompileOptions& options) {
@@ -57,11 +68,11 @@ std::vector<std::string_view> PassNames() {
 absl::StatusOr<vm::ProgramImage> CompileGraph(Graph graph, const CompileOptions& options) {
   try {
     for (const Pass& pass : kPipeline) {
-      pass.run(graph);
+      pass.run(graph, options.target);
       RemoveDeadNodes(graph);
       if (options.after_pass) options.after_pass(pass.name, graph);
     }
-    return EmitProgram(graph, Targets(options));
+    return EmitProgram(graph, Targets(options), options.target.device);
   } catch (const ModelError& error) {
     return absl::InvalidArgumentError(error.what());
   }

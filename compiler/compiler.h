@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/ir/graph.h"
+#include "compiler/target.h"
 #include "vm/program_image.h"
 
 namespace limber {
@@ -15,6 +16,7 @@ struct CompileOptions {
   std::function<void(std::string_view pass, const Graph& graph)> after_pass;
   // For tests: generates the 16-lane kernels of AVX-512, but as AVX2 code.
   bool emulate_avx512 = false;
+  Target target;
 };
 
 // In order, starting with "import".

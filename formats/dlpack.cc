@@ -35,12 +35,14 @@ std::vector<int64_t> DenseStrides(absl::Span<const int64_t> shape) {
 
 // As if its strides were dense.
 absl::StatusOr<Tensor> View(const DLTensor& tensor) {
-  LIMBER_ASSIGN_OR_RETURN(const DType dtype, HostDType(tensor));
+  LIMBER_ASSIGN_OR_RETURN(const DType dtype, DTypeOf(tensor));
+  LIMBER_ASSIGN_OR_RETURN(const Device device, FromDlpack(tensor.device));
   const absl::Span<const int64_t> shape(tensor.shape, tensor.ndim);
   const absl::StatusOr<int64_t> bytes = TensorByteSize(dtype, shape);
   if (!bytes.ok()) return absl::InvalidArgumentError(bytes.status().message());
   auto* const data = static_cast<std::byte*>(tensor.data);
-  return Tensor(dtype, shape, data == nullptr ? nullptr : data + tensor.byte_offset, nullptr);
+  return Tensor(dtype, shape, data == nullptr ? nullptr : data + tensor.byte_offset, nullptr,
+                device);
 }
 
 bool IsDense(const Tensor& view, const int64_t* strides) {
@@ -70,10 +72,16 @@ std::optional<DLDataType> ToDlpack(DType dtype) {
   return DLDataType{static_cast<uint8_t>(CodeOf(dtype)), static_cast<uint8_t>(Info(dtype).bits), 1};
 }
 
-absl::StatusOr<DType> HostDType(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-    return absl::InvalidArgumentError("a tensor that is not on the CPU");
-  }
+DLDevice ToDlpack(Device device) { return {device == Device::kCpu ? kDLCPU : kDLCUDA, 0}; }
+
+absl::StatusOr<Device> FromDlpack(DLDevice device) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return Device::kCpu;
+  if (device.device_type == kDLCUDA && device.device_id == 0) return Device::kCuda;
+  return absl::InvalidArgumentError(
+      "a tensor that is neither on the CPU nor on the first CUDA GPU");
+}
+
+absl::StatusOr<DType> DTypeOf(const DLTensor& tensor) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     return absl::InvalidArgumentError("a tensor without a shape");
   }
@@ -96,6 +104,7 @@ absl::StatusOr<Tensor> BorrowDlpack(const DLTensor& tensor) {
 absl::StatusOr<Tensor> ReadDlpack(const DLTensor& tensor) {
   LIMBER_ASSIGN_OR_RETURN(Tensor view, View(tensor));
   if (view.data() == nullptr || IsDense(view, tensor.strides)) return view;
+  if (view.device() != Device::kCpu) return BorrowDlpack(tensor);
   LIMBER_ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(view.dtype(), view.shape()));
   CopyStrided(static_cast<const std::byte*>(view.data()), view.shape(), tensor.strides,
               ByteSize(view.dtype()), static_cast<std::byte*>(copy.data()));
@@ -119,7 +128,7 @@ absl::StatusOr<DLManagedTensorVersioned*> ExportDlpack(const Tensor& tensor) {
       .deleter =
           [](DLManagedTensorVersioned* self) { delete static_cast<Export*>(self->manager_ctx); },
       .dl_tensor = {.data = tensor.data(),
-                    .device = {kDLCPU, 0},
+                    .device = ToDlpack(tensor.device()),
                     .ndim = static_cast<int32_t>(tensor.shape().size()),
                     .dtype = *type,
                     .shape = const_cast<int64_t*>(held->tensor.shape().data()),

@@ -13,13 +13,15 @@ namespace limber::formats {
 // Nothing for a type of fewer than 8 bits, which DLPack would pack.
 std::optional<DLDataType> ToDlpack(DType dtype);
 
-// The type of a tensor that the CPU can read.
-absl::StatusOr<DType> HostDType(const DLTensor& tensor);
+DLDevice ToDlpack(Device device);
+
+absl::StatusOr<Device> FromDlpack(DLDevice device);
+absl::StatusOr<DType> DTypeOf(const DLTensor& tensor);
 
 // Borrows the elements if they are dense and row-major. Refuses others.
 absl::StatusOr<Tensor> BorrowDlpack(const DLTensor& tensor);
 
-// Borrows the elements where it can, and otherwise copies them.
+// Borrows the elements where it can, and otherwise copies them if they are the CPU's.
 absl::StatusOr<Tensor> ReadDlpack(const DLTensor& tensor);
 
 // Shares the elements until the consumer calls the deleter.

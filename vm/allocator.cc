@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "vm/cuda/queue.h"
 
 namespace limber::vm {
 
@@ -42,8 +43,8 @@ class Allocator::Inbox {
   std::atomic<int64_t> room_ = 0;
 };
 
-Allocator::Allocator(int64_t limit, GuardPages guard)
-    : limit_(limit), guard_(guard), inbox_(std::make_shared<Inbox>()) {}
+Allocator::Allocator(int64_t limit, GuardPages guard, cuda::Queue* gpu)
+    : limit_(limit), guard_(guard), gpu_(gpu), inbox_(std::make_shared<Inbox>()) {}
 
 Allocator::~Allocator() {
   TrimTo(0);
@@ -83,7 +84,11 @@ bool Allocator::Grow(Block& block, int64_t bytes) {
 
 std::string Allocator::ExplainRefusal(int64_t bytes) const {
   if (bytes < 0) return absl::StrCat("the size is negative, ", bytes, " bytes");
-  if (WithinLimit(bytes)) return absl::StrCat("out of memory for ", bytes, " bytes");
+  if (WithinLimit(bytes)) {
+    if (gpu_ == nullptr) return absl::StrCat("out of memory for ", bytes, " bytes");
+    return absl::StrCat("the GPU is out of memory for ", bytes, " bytes; ",
+                        cuda::kOutOfMemoryRemedy);
+  }
   const bool saturated = bytes == std::numeric_limits<int64_t>::max();
   return absl::StrCat(saturated ? "more than " : "", bytes, " bytes are needed and ", live_bytes_,
                       " are in use, but the session's memory limit is ", limit_);
@@ -98,10 +103,14 @@ Block* Allocator::Create(int size_class, int64_t bytes) {
   DropOutgrown(size_class, bytes);
   TrimTo(limit_ - live_bytes_ - bytes);
   const size_t capacity = guards_pages() ? bytes : size_t{1} << size_class;
-  SystemMemory memory = AllocateSystemMemory(capacity, guard_);
+  auto allocate = [&] {
+    return gpu_ == nullptr ? AllocateSystemMemory(capacity, guard_)
+                           : cuda::AllocateMemory(capacity);
+  };
+  SystemMemory memory = allocate();
   if (!memory && idle_bytes_ > 0) {
     TrimTo(0);
-    memory = AllocateSystemMemory(capacity, guard_);
+    memory = allocate();
   }
   if (!memory) return nullptr;
   return new (std::nothrow)
@@ -110,8 +119,15 @@ Block* Allocator::Create(int size_class, int64_t bytes) {
 
 void Allocator::Destroy(Block* block) { delete block; }
 
+void Allocator::Discard(Block* block) {
+  // The queue keeps any error for the run's own wait.
+  if (gpu_ != nullptr) gpu_->Wait().IgnoreError();
+  Destroy(block);
+}
+
 void Allocator::Touch(Block& block, int64_t bytes) {
-  if (bytes / kHugePageBytes > block.touched / kHugePageBytes) AdviseHugePages(block.memory, bytes);
+  if (gpu_ == nullptr && bytes / kHugePageBytes > block.touched / kHugePageBytes)
+    AdviseHugePages(block.memory, bytes);
   block.touched = bytes;
 }
 
@@ -121,7 +137,7 @@ void Allocator::DropOutgrown(int size_class, int64_t bytes) {
   const int64_t goal = idle_bytes_ - bytes;
   for (int smaller = size_class - 1; size_t{1} << smaller >= kMappedBytes; --smaller) {
     while (idle_bytes_ > goal && idle_[smaller] != nullptr && idle_[smaller]->last_run < run_ - 1) {
-      Destroy(TakeIdle(smaller));
+      Discard(TakeIdle(smaller));
     }
   }
 }
@@ -131,7 +147,7 @@ void Allocator::Trim(int64_t bytes, int64_t run) {
     for (Block** link = &*list; *link != nullptr && idle_bytes_ > bytes;) {
       if ((*link)->last_run < run) {
         idle_bytes_ -= Footprint(**link);
-        Destroy(std::exchange(*link, (*link)->next));
+        Discard(std::exchange(*link, (*link)->next));
       } else {
         link = &(*link)->next;
       }

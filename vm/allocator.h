@@ -9,6 +9,10 @@
 
 #include "vm/system_memory.h"
 
+namespace limber::cuda {
+class Queue;
+}
+
 namespace limber::vm {
 
 class Allocator;
@@ -36,7 +40,8 @@ class Allocator {
   static constexpr int64_t kAlwaysKeptBytes = int64_t{64} << 20;
   static constexpr int kRememberedRuns = 16;
 
-  Allocator(int64_t limit, GuardPages guard);
+  // Of the GPU's memory if it has the session's queue there, and otherwise of the CPU's.
+  Allocator(int64_t limit, GuardPages guard, cuda::Queue* gpu = nullptr);
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
@@ -101,7 +106,7 @@ class Allocator {
 
   void KeepIdle(Block* block) {
     if (guards_pages()) [[unlikely]]
-      return Destroy(block);
+      return Discard(block);
     block->next = idle_[block->size_class];
     idle_[block->size_class] = block;
     idle_bytes_ += Footprint(*block);
@@ -109,7 +114,8 @@ class Allocator {
 
   Block* Create(int size_class, int64_t bytes);
   static void Destroy(Block* block);
-  static void Touch(Block& block, int64_t bytes);
+  void Discard(Block* block);  // once no queued work uses it
+  void Touch(Block& block, int64_t bytes);
   void DropOutgrown(int size_class, int64_t bytes);
   // Frees idle blocks last used before `run`, largest first, until at most `bytes` are idle.
   void Trim(int64_t bytes, int64_t run);
@@ -117,6 +123,7 @@ class Allocator {
 
   int64_t limit_;
   GuardPages guard_;
+  cuda::Queue* gpu_;
   int64_t run_ = 0;
   int64_t live_bytes_ = 0;
   int64_t peak_bytes_ = 0;

@@ -16,13 +16,16 @@ namespace limber::vm {
 // A verified program, with its tables in the form that the interpreter reads.
 struct Executable {
   struct CallSite {
-    abi::Kernel kernel;
+    abi::Kernel kernel;  // if it is the CPU's
+    Device device;
     std::string_view name;
     std::vector<std::string_view> origins;
   };
 
   ProgramImage image;
   MachineCode machine_code;
+  std::shared_ptr<const cuda::Module> gpu_module;
+  std::vector<SystemMemory> gpu_constants;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> states;

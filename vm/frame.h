@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "vm/allocator.h"
 #include "vm/executable.h"
 #include "vm/inputs.h"
 #include "vm/instructions.h"
+#include "vm/memories.h"
 #include "vm/outputs.h"
 #include "vm/session.h"
 #include "vm/slot.h"
@@ -27,7 +27,7 @@ struct Frame {
 
   const Executable& executable;
   const format::ProgramT& contents;
-  Allocator allocator;  // before all that holds its blocks
+  Memories memory;  // before all that holds its blocks
   ThreadTeam team;
   Inputs inputs;
   Outputs outputs;

@@ -12,34 +12,37 @@
 namespace limber::vm {
 namespace {
 
-absl::Status BindTensor(TensorView tensor, Allocator* allocator, Slot& slot) {
+absl::Status BindTensor(TensorView tensor, Memories* memory, Slot& slot) {
   const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape);
   if (bytes < 0 || tensor.shape.size() > kMaxRank) [[unlikely]] {
     return absl::InvalidArgumentError(
         TensorByteSize(tensor.dtype, tensor.shape).status().message());
   }
   slot.Borrow(tensor, bytes);
-  if (allocator == nullptr) return absl::OkStatus();
+  if (memory == nullptr) return absl::OkStatus();
   if (slot.data == nullptr) [[unlikely]] {
     return absl::InvalidArgumentError("expected elements, got a null pointer");
   }
-  const bool aligned = (reinterpret_cast<uintptr_t>(slot.data) & (ByteSize(tensor.dtype) - 1)) == 0;
-  if (aligned && !allocator->guards_pages()) [[likely]]
+  if (!memory->Has(tensor.device)) [[unlikely]] {
+    return absl::InvalidArgumentError("it is on the GPU, but the model was compiled for the CPU");
+  }
+  if (Memories::IsAligned(slot.device, slot.data, ByteSize(slot.dtype)) &&
+      !memory->host().guards_pages()) [[likely]]
     return absl::OkStatus();
-  return CopyElements(*allocator, slot);
+  return CopyElements(*memory, slot);
 }
 
-absl::Status BindValue(const Port& port, const ValueView& value, Allocator* allocator, Slot& slot) {
+absl::Status BindValue(const Port& port, const ValueView& value, Memories* memory, Slot& slot) {
   if (const auto* tensor = std::get_if<TensorView>(&value)) {
-    return BindTensor(*tensor, allocator, slot);
+    return BindTensor(*tensor, memory, slot);
   }
-  if (const auto* sequence = std::get_if<SequenceView>(&value); sequence && allocator) {
+  if (const auto* sequence = std::get_if<SequenceView>(&value); sequence && memory) {
     MakeEmptySequence(slot, port.dtype);
-    LIMBER_RETURN_IF_ERROR(ReserveUnique(*allocator, slot, std::ssize(*sequence)));
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(*memory, slot, std::ssize(*sequence)));
     for (const TensorView& tensor : *sequence) {
       Slot* element = std::construct_at(slot.elements().end());
       ++slot.block->elements;
-      LIMBER_RETURN_IF_ERROR(BindTensor(tensor, allocator, *element));
+      LIMBER_RETURN_IF_ERROR(BindTensor(tensor, memory, *element));
     }
   }
   return absl::OkStatus();
@@ -79,7 +82,7 @@ absl::Status Inputs::Mismatch(const Port& port, const auto&... got) const {
       absl::StrCat(Subject(port), ": expected ", DescribeType(port), ", got ", got...));
 }
 
-absl::Status Inputs::Bind(absl::Span<const ValueView> values, Allocator* allocator,
+absl::Status Inputs::Bind(absl::Span<const ValueView> values, Memories* memory,
                           absl::Span<Slot> registers) {
   if (values.size() > ports_.size()) {
     return absl::InvalidArgumentError(
@@ -88,8 +91,7 @@ absl::Status Inputs::Bind(absl::Span<const ValueView> values, Allocator* allocat
   values_ = values;
   std::ranges::fill(bindings_, Binding{});
   for (size_t input = 0; input < values.size(); ++input) {
-    const absl::Status status =
-        BindValue(ports_[input], values[input], allocator, registers[input]);
+    const absl::Status status = BindValue(ports_[input], values[input], memory, registers[input]);
     if (!status.ok()) return About(Subject(ports_[input]), status);
   }
   return absl::OkStatus();

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "vm/allocator.h"
+#include "vm/memories.h"
 #include "vm/program.h"
 #include "vm/slot.h"
 #include "vm/tensor.h"
@@ -17,9 +17,9 @@ class Inputs {
  public:
   Inputs(absl::Span<const Port> ports, absl::Span<const Port> states);
 
-  // Borrows `values` for the run, and puts them in the first registers. Without an allocator, only
+  // Borrows `values` for the run, and puts them in the first registers. Without `memory`, only
   // their types and shapes are used.
-  absl::Status Bind(absl::Span<const ValueView> values, Allocator* allocator,
+  absl::Status Bind(absl::Span<const ValueView> values, Memories* memory,
                     absl::Span<Slot> registers);
 
   absl::Status Check(uint32_t input);

@@ -82,6 +82,7 @@ struct OperandSpeller {
   std::string operator()(ElementType type) {
     return std::string(Name(static_cast<DType>(type.word)));
   }
+  std::string operator()(DeviceId id) { return std::string(Name(static_cast<Device>(id.word))); }
   std::string operator()(InputId id) {
     return absl::StrCat("'", program.inputs[id.word].name, "'");
   }
@@ -132,6 +133,15 @@ Lines Disassemble(const Executable& program) {
   return lines;
 }
 
+Lines DescribeCpuCalls(const Executable& program) {
+  Lines lines;
+  for (const Executable::CallSite& site : program.call_sites) {
+    if (site.device == Device::kCpu)
+      lines.push_back(absl::StrCat(site.name, ": ", absl::StrJoin(site.origins, ", ")));
+  }
+  return lines;
+}
+
 std::string Inspect(const Executable& program) {
   const format::ProgramT& contents = program.image.contents;
   int64_t constant_bytes = 0;
@@ -148,6 +158,8 @@ std::string Inspect(const Executable& program) {
       {absl::StrCat("constants: ", program.constants.size(), " (", constant_bytes, " bytes)"),
        absl::StrCat("kernels: ", contents.kernels.size(), " (",
                     program.machine_code.instruction_set, ")")});
+  if (contents.gpu != nullptr)
+    AppendSection(text, "kernels that run on the CPU", DescribeCpuCalls(program));
   for (size_t index = 0; index < program.shape_functions.size(); ++index) {
     const ShapeFunction& function = program.shape_functions[index];
     Lines arguments;

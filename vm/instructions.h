@@ -31,6 +31,7 @@ struct InOut : Operand<Register> {};
 using Label = Operand<struct LabelTag>;  // an offset in words
 using Number = Operand<struct NumberTag>;
 using ElementType = Operand<struct ElementTypeTag>;
+using DeviceId = Operand<struct DeviceTag>;
 using InputId = Operand<struct InputTag>;
 using OutputId = Operand<struct OutputTag>;
 using StateId = Operand<struct StateTag>;
@@ -60,12 +61,12 @@ using Sizes = List<In<Size>>;
   X(11, IsPresent, Out<Size>, In<Value>)             /* 0 if the value is nothing, else 1 */       \
   /* The next number of the session's repeatable (1) or unpredictable (0) stream. */               \
   X(12, DrawSeed, Out<Size>, Number)                                                               \
-  X(13, AllocateStorage, Out<Value>, In<Size>)       /* storage of that many bytes */              \
+  X(13, AllocateStorage, Out<Value>, In<Size>, DeviceId) /* of that many bytes */                  \
   /* tensor = storage[offset...], with this type and shape */                                      \
   X(14, CarveTensor, Out<Value>, In<Value>, In<Size>, ElementType, Sizes, OriginId)                \
   /* A tensor with storage of its own; for an output, that may be the caller's buffer. */          \
-  X(15, AllocateTensor, Out<Value>, ElementType, Sizes, OriginId)                                  \
-  X(16, AllocateOutput, Out<Value>, OutputId, ElementType, Sizes, OriginId)                        \
+  X(15, AllocateTensor, Out<Value>, ElementType, Sizes, OriginId, DeviceId)                        \
+  X(16, AllocateOutput, Out<Value>, OutputId, ElementType, Sizes, OriginId, DeviceId)              \
   X(17, Reshape, Out<Value>, In<Value>, Sizes)       /* the same elements in another shape */      \
   /* Copies the tensor unless this register alone holds it, so that a kernel may update it. */     \
   X(18, MakeUnique, InOut<Value>, OriginId)                                                        \
@@ -87,7 +88,9 @@ using Sizes = List<In<Size>>;
   /* The tensor with its first axis this long, in the same memory if that has room. */             \
   X(30, Extend, Out<Value>, In<Value>, In<Size>, OriginId)                                         \
   /* Every axis of every output, or -1 where data decides. A query for shapes ends here. */        \
-  X(31, PredictShapes, Sizes)
+  X(31, PredictShapes, Sizes)                                                                      \
+  /* A copy of the tensor on that device, or the tensor itself if it is there already. */          \
+  X(32, Transfer, Out<Value>, In<Value>, DeviceId, OriginId)
 // clang-format on
 
 enum class Opcode : uint32_t {

@@ -10,6 +10,7 @@
 
 #include "base/status_macros.h"
 #include "vm/byte_size.h"
+#include "vm/cuda/queue.h"
 #include "vm/decoder.h"
 #include "vm/run_errors.h"
 #include "vm/sequence.h"
@@ -47,10 +48,14 @@ LIMBER_INLINE void Gather(Frame& frame, Sizes sizes, int64_t* destination) {
   for (const In<Size> size : sizes) *destination++ = registers[size.word];
 }
 
-LIMBER_INLINE void SetType(Frame& frame, Slot& tensor, ElementType type, Sizes shape) {
+LIMBER_INLINE void SetType(Frame& frame, Slot& tensor, ElementType type, Sizes shape,
+                           Device device) {
+  tensor.device = device;
   tensor.dtype = static_cast<DType>(type.word);
   Gather(frame, shape, tensor.shape.Reset(shape.size()));
 }
+
+LIMBER_INLINE Device DeviceOf(DeviceId id) { return static_cast<Device>(id.word); }
 
 LIMBER_INLINE absl::Status CheckWatchdog(Frame& frame) {
   return frame.watchdog.armed() ? frame.watchdog.Check() : absl::OkStatus();
@@ -125,7 +130,7 @@ LIMBER_INLINE absl::Status Execute(op::ReadScalar, Frame& frame, Out<Size> resul
                                    In<Value> tensor) {
   const Slot& scalar = frame[tensor];
   if (scalar.kind != Kind::kTensor || scalar.dtype != DType::kInt64 ||
-      scalar.bytes != sizeof(int64_t)) [[unlikely]] {
+      scalar.bytes != sizeof(int64_t) || scalar.device != Device::kCpu) [[unlikely]] {
     return RegisterError(frame, tensor, "one int64");
   }
   std::memcpy(&frame[result], scalar.data, sizeof(int64_t));
@@ -153,12 +158,14 @@ absl::Status Execute(op::DrawSeed, Frame& frame, Out<Size> result, Number repeat
 // Memory.
 
 LIMBER_INLINE absl::Status Execute(op::AllocateStorage, Frame& frame, Out<Value> result,
-                                   In<Size> bytes) {
+                                   In<Size> bytes, DeviceId device) {
   frame[result].Clear();
-  Block* block = frame.allocator.Acquire(frame[bytes]);
+  Allocator& allocator = frame.memory.On(DeviceOf(device));
+  Block* block = allocator.Acquire(frame[bytes]);
   if (block == nullptr) [[unlikely]]
-    return StorageError(frame, result, frame[bytes]);
+    return StorageError(frame, allocator, result, frame[bytes]);
   frame[result].Own(Kind::kStorage, block);
+  frame[result].device = DeviceOf(device);
   return absl::OkStatus();
 }
 
@@ -169,15 +176,15 @@ LIMBER_INLINE absl::Status Execute(op::CarveTensor, Frame& frame, Out<Value> res
   if (storage.kind != Kind::kStorage) [[unlikely]]
     return RegisterError(frame, source, "a storage");
   Slot& tensor = frame[result];
-  SetType(frame, tensor, type, shape);
+  SetType(frame, tensor, type, shape, storage.device);
   const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape.span());
   const int64_t offset = frame[start];
   if (bytes < 0 || offset < 0 || bytes > storage.bytes - offset ||
       (offset & (ByteSize(tensor.dtype) - 1)) != 0) [[unlikely]] {
     return CarveError(tensor, offset, storage.bytes, frame[origin]);
   }
-  if (frame.allocator.guards_pages()) [[unlikely]] {
-    return Blame(frame, origin, AllocateElements(frame.allocator, tensor));
+  if (frame.memory.host().guards_pages()) [[unlikely]] {
+    return Blame(frame, origin, AllocateElements(frame.memory, tensor));
   }
   tensor.kind = Kind::kTensor;
   tensor.data = storage.data + offset;
@@ -187,20 +194,22 @@ LIMBER_INLINE absl::Status Execute(op::CarveTensor, Frame& frame, Out<Value> res
 }
 
 LIMBER_INLINE absl::Status Execute(op::AllocateTensor, Frame& frame, Out<Value> result,
-                                   ElementType type, Sizes shape, OriginId origin) {
+                                   ElementType type, Sizes shape, OriginId origin,
+                                   DeviceId device) {
   frame[result].Clear();
-  SetType(frame, frame[result], type, shape);
-  return Blame(frame, origin, AllocateElements(frame.allocator, frame[result]));
+  SetType(frame, frame[result], type, shape, DeviceOf(device));
+  return Blame(frame, origin, AllocateElements(frame.memory, frame[result]));
 }
 
 absl::Status Execute(op::AllocateOutput, Frame& frame, Out<Value> result, OutputId output,
-                     ElementType type, Sizes shape, OriginId origin) {
+                     ElementType type, Sizes shape, OriginId origin, DeviceId device) {
   frame[result].Clear();
-  SetType(frame, frame[result], type, shape);
-  if (!frame.allocator.guards_pages() && frame.outputs.PlaceInBuffer(output.word, frame[result])) {
+  SetType(frame, frame[result], type, shape, DeviceOf(device));
+  if (!frame.memory.host().guards_pages() &&
+      frame.outputs.PlaceInBuffer(output.word, frame[result])) {
     return absl::OkStatus();
   }
-  return Blame(frame, origin, AllocateElements(frame.allocator, frame[result]));
+  return Blame(frame, origin, AllocateElements(frame.memory, frame[result]));
 }
 
 absl::Status Execute(op::Reshape, Frame& frame, Out<Value> result, In<Value> source, Sizes sizes) {
@@ -219,7 +228,15 @@ absl::Status Execute(op::Reshape, Frame& frame, Out<Value> result, In<Value> sou
 absl::Status Execute(op::MakeUnique, Frame& frame, InOut<Value> tensor, OriginId origin) {
   LIMBER_RETURN_IF_ERROR(ExpectTensor(frame, tensor));
   if (frame[tensor].block.unique()) return absl::OkStatus();
-  return Blame(frame, origin, CopyElements(frame.allocator, frame[tensor]));
+  return Blame(frame, origin, CopyElements(frame.memory, frame[tensor]));
+}
+
+absl::Status Execute(op::Transfer, Frame& frame, Out<Value> result, In<Value> source,
+                     DeviceId device, OriginId origin) {
+  LIMBER_RETURN_IF_ERROR(ExpectTensor(frame, source));
+  Slot& tensor = frame[result] = frame[source];
+  if (tensor.device == DeviceOf(device)) return absl::OkStatus();
+  return Blame(frame, origin, CopyElements(frame.memory, tensor, DeviceOf(device)));
 }
 
 // State.
@@ -233,17 +250,39 @@ absl::Status Execute(op::Extend, Frame& frame, Out<Value> result, In<Value> sour
   if (frame[source].kind != Kind::kTensor || frame[source].shape.span().empty()) [[unlikely]] {
     return RegisterError(frame, source, "a tensor with an axis");
   }
-  return Blame(frame, origin,
-               Extend(frame.allocator, frame[result] = frame[source], frame[length]));
+  return Blame(frame, origin, Extend(frame.memory, frame[result] = frame[source], frame[length]));
 }
 
 // Kernels.
 
-[[gnu::noinline]] void InvokeObserved(const Frame& frame, CallSiteId id, const abi::Launch& launch,
-                                      int64_t flops, int64_t bytes) {
+// Its arguments are in the frame.
+LIMBER_INLINE absl::Status Invoke(Frame& frame, CallSiteId id, size_t buffers, size_t sizes) {
   const Executable::CallSite& site = frame.executable.call_sites[id.word];
-  const auto start = std::chrono::steady_clock::now();
+  if (site.device == Device::kCuda) {
+    const format::CallSiteT& row = *frame.contents.call_sites[id.word];
+    return frame.memory.queue()->Launch(row.kernel, id.word, !row.faults.empty(),
+                                        {frame.kernel_buffers.data(), buffers},
+                                        {frame.kernel_sizes.data(), sizes});
+  }
+  abi::Fault fault{};
+  const abi::Launch launch{frame.kernel_buffers.data(), frame.kernel_sizes.data(), &frame.team,
+                           &fault};
   site.kernel(&launch);
+  if (fault.site != 0) [[unlikely]]
+    return KernelError(frame, id, fault);
+  return absl::OkStatus();
+}
+
+[[gnu::noinline]] absl::Status InvokeObserved(Frame& frame, CallSiteId id, size_t buffers,
+                                              size_t sizes, int64_t flops, int64_t bytes) {
+  const Executable::CallSite& site = frame.executable.call_sites[id.word];
+  auto wait = [&] {
+    return site.device == Device::kCuda ? frame.memory.queue()->Wait() : absl::OkStatus();
+  };
+  LIMBER_RETURN_IF_ERROR(wait());
+  const auto start = std::chrono::steady_clock::now();
+  absl::Status status = Invoke(frame, id, buffers, sizes);
+  status.Update(wait());
   frame.options->observer({.call_site = static_cast<int>(id.word),
                            .name = site.name,
                            .origins = site.origins,
@@ -251,31 +290,27 @@ absl::Status Execute(op::Extend, Frame& frame, Out<Value> result, In<Value> sour
                            .duration = std::chrono::steady_clock::now() - start,
                            .flops = flops,
                            .bytes = bytes});
+  return status;
 }
 
 LIMBER_INLINE absl::Status Execute(op::InvokeKernel, Frame& frame, CallSiteId id, Values buffers,
                                    Sizes sizes, In<Size> flops, In<Size> bytes) {
   LIMBER_RETURN_IF_ERROR(CheckWatchdog(frame));
+  const Device device = frame.executable.call_sites[id.word].device;
   void** next_buffer = frame.kernel_buffers.data();
   for (const In<Value> buffer : buffers) {
     const Slot& slot = frame[buffer];
-    if (slot.kind != Kind::kTensor && slot.kind != Kind::kStorage) [[unlikely]] {
-      return RegisterError(frame, buffer, "a tensor");
+    if ((slot.kind != Kind::kTensor && slot.kind != Kind::kStorage) || slot.device != device)
+        [[unlikely]] {
+      return RegisterError(frame, buffer, "a tensor on the kernel's device");
     }
     *next_buffer++ = slot.data;
   }
   Gather(frame, sizes, frame.kernel_sizes.data());
-  abi::Fault fault{};
-  const abi::Launch launch{frame.kernel_buffers.data(), frame.kernel_sizes.data(), &frame.team,
-                           &fault};
   if (frame.options->observer) [[unlikely]] {
-    InvokeObserved(frame, id, launch, frame[flops], frame[bytes]);
-  } else {
-    frame.executable.call_sites[id.word].kernel(&launch);
+    return InvokeObserved(frame, id, buffers.size(), sizes.size(), frame[flops], frame[bytes]);
   }
-  if (fault.site != 0) [[unlikely]]
-    return KernelError(frame, id, fault);
-  return absl::OkStatus();
+  return Invoke(frame, id, buffers.size(), sizes.size());
 }
 
 // Sequences.
@@ -304,19 +339,19 @@ absl::Status Execute(op::SequenceInsert, Frame& frame, InOut<Value> sequence, In
   LIMBER_RETURN_IF_ERROR(ExpectSequence(frame, sequence));
   LIMBER_RETURN_IF_ERROR(ExpectTensor(frame, tensor));
   return Blame(frame, origin,
-               InsertElement(frame.allocator, frame[sequence], frame[tensor], frame[position]));
+               InsertElement(frame.memory, frame[sequence], frame[tensor], frame[position]));
 }
 
 absl::Status Execute(op::SequenceErase, Frame& frame, InOut<Value> sequence, In<Size> position) {
   LIMBER_RETURN_IF_ERROR(ExpectSequence(frame, sequence));
-  return EraseElement(frame.allocator, frame[sequence], frame[position]);
+  return EraseElement(frame.memory, frame[sequence], frame[position]);
 }
 
 absl::Status Execute(op::Concatenate, Frame& frame, Out<Value> result, In<Value> sequence,
                      Number axis, Number is_new_axis, OriginId origin) {
   LIMBER_RETURN_IF_ERROR(ExpectSequence(frame, sequence));
   return Blame(frame, origin,
-               Concatenate(frame.allocator, frame[sequence], static_cast<int32_t>(axis.word),
+               Concatenate(frame.memory, frame[sequence], static_cast<int32_t>(axis.word),
                            is_new_axis.word != 0, frame[result]));
 }
 

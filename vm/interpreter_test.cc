@@ -126,7 +126,7 @@ TEST_F(InterpreterTest, ExplainsAKernelsFault) {
 TEST_F(InterpreterTest, BlamesTheLargestTensorOfAStorage) {
   program.SetSize(s0, std::numeric_limits<int64_t>::max());
   program.SetSize(s1, int64_t{1} << 40);
-  code.AllocateStorage(v0, s0);
+  code.AllocateStorage(v0, s0, kHost);
   code.CarveTensor(v1, v0, s2, kFloats, {s1}, kNode);
   code.CarveTensor(v1, v0, s2, kFloats, {s1, s1}, program.AddOrigin("node 'big' (Expand)"));
   code.CarveTensor(v1, v3, s2, kFloats, {s1, s1, s1}, kNode);
@@ -139,7 +139,7 @@ TEST_F(InterpreterTest, BlamesTheLargestTensorOfAStorage) {
 TEST_F(InterpreterTest, RefusesAnAbsurdOrNegativeSizeThatComesFromData) {
   program.AddInput({.name = "size", .dtype = DType::kInt64});
   code.ReadScalar(s0, v0);
-  code.AllocateTensor(v1, kFloats, {s0}, kNode);
+  code.AllocateTensor(v1, kFloats, {s0}, kNode, kHost);
   code.Return({});
   Session session(program.Load());
   auto run = [&](int64_t size) {
@@ -154,7 +154,7 @@ TEST_F(InterpreterTest, RefusesAnAbsurdOrNegativeSizeThatComesFromData) {
 TEST_F(InterpreterTest, KeepsACarvedTensorInsideItsStorage) {
   program.SetSize(s0, 64);
   program.SetSize(s1, 1);
-  code.AllocateStorage(v0, s0);
+  code.AllocateStorage(v0, s0, kHost);
   code.CarveTensor(v1, v0, s0, kFloats, {s1}, kNode);
   code.Return({});
   EXPECT_EQ(Message(Run()),
@@ -271,7 +271,7 @@ TEST_F(InterpreterTest, AppendsAndUpdatesInPlaceForAMillionTrips) {
 TEST_F(InterpreterTest, StopsAnEndlessSequenceAtTheMemoryLimit) {
   code.NewSequence(v0, kFloats);
   const Label top = code.here();
-  code.AllocateTensor(v1, kFloats, {s0}, kNode);
+  code.AllocateTensor(v1, kFloats, {s0}, kNode, kHost);
   Append(v0, v1);
   code.Jump(top);
   EXPECT_THAT(Message(Session(program.Load(), {.memory_limit = 1 << 20}).Run({})),

@@ -54,8 +54,7 @@ absl::StatusOr<MachineCode> LoadMachineCode(const ProgramImage& image) {
     const bool is_allowed = target.supported && (forced.empty() || forced == target.name);
     if (is_allowed) allowed.push_back(target.name);
     for (const auto& code : image.contents.images) {
-      if (code->device != format::Device::Cpu || code->instruction_set != target.instruction_set ||
-          code->entries.empty()) {
+      if (code->instruction_set != target.instruction_set || code->entries.empty()) {
         continue;
       }
       if (is_allowed) return Install(image, *code, target.name);

@@ -1,7 +1,6 @@
 #include "vm/outputs.h"
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <variant>
 
@@ -42,6 +41,15 @@ bool Fits(const Port& port, const Slot& result) {
          result.dtype == port.dtype;
 }
 
+absl::Status MakeOwn(Memories& memory, Slot& tensor, Device device) {
+  return tensor.device == device ? Isolate(memory, tensor) : CopyElements(memory, tensor, device);
+}
+
+Tensor HandOver(Memories& memory, Slot& tensor) {
+  return {tensor.dtype, tensor.shape.span(), tensor.data,
+          memory.On(tensor.device).HandOver(tensor.block.release()), tensor.device};
+}
+
 }  // namespace
 
 const Tensor* Outputs::buffer(size_t output) const {
@@ -51,7 +59,7 @@ const Tensor* Outputs::buffer(size_t output) const {
 }
 
 absl::Status Outputs::Bind(absl::Span<const std::optional<Tensor>> buffers,
-                           absl::Span<const ValueView> inputs) {
+                           absl::Span<const ValueView> inputs, const Memories& memory) {
   if (buffers.size() > ports_.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("expected at most ", ports_.size(), " output buffers, got ", buffers.size()));
@@ -60,10 +68,14 @@ absl::Status Outputs::Bind(absl::Span<const std::optional<Tensor>> buffers,
   for (size_t output = 0; output < buffers.size(); ++output) {
     const Tensor* given = buffer(output);
     if (given == nullptr) continue;
-    const absl::Status status = CheckBuffer(output);
+    const absl::Status status =
+        memory.Has(given->device())
+            ? CheckBuffer(output)
+            : absl::InvalidArgumentError(
+                  "its buffer is on the GPU, but the model was compiled for the CPU");
     if (!status.ok()) return About(Subject(ports_[output]), status);
     writable_[output] =
-        reinterpret_cast<uintptr_t>(given->data()) % ByteSize(given->dtype()) == 0 &&
+        Memories::IsAligned(given->device(), given->data(), ByteSize(given->dtype())) &&
         !OverlapsAny(given->view(), inputs);
   }
   return absl::OkStatus();
@@ -89,7 +101,9 @@ absl::Status Outputs::CheckBuffer(size_t output) const {
 
 bool Outputs::PlaceInBuffer(uint32_t output, Slot& tensor) {
   const Tensor* given = buffer(output);
-  if (given == nullptr || !writable_[output] || given->dtype() != tensor.dtype) return false;
+  if (given == nullptr || !writable_[output] || given->dtype() != tensor.dtype ||
+      given->device() != tensor.device)
+    return false;
   // The shapes are compared at the end, since a Reshape may come first.
   const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape.span());
   if (bytes != given->byte_size() || bytes == 0) return false;
@@ -101,23 +115,24 @@ bool Outputs::PlaceInBuffer(uint32_t output, Slot& tensor) {
   return true;
 }
 
-absl::StatusOr<std::vector<OwnedValue>> Outputs::Collect(Allocator& allocator) {
+absl::StatusOr<std::vector<OwnedValue>> Outputs::Collect(Memories& memory, Device device) {
   std::vector<OwnedValue> values(ports_.size());
   for (size_t output = 0; output < ports_.size(); ++output) {
-    const absl::Status status = Export(output, allocator, values[output]);
+    const absl::Status status = Export(output, memory, device, values[output]);
     if (!status.ok()) return About(Subject(ports_[output]), status);
   }
   // Only now, when no result lies in an input or in another's buffer, may buffers be written.
   for (size_t output = 0; output < buffers_.size(); ++output) {
     const Slot& result = results_[output];
     if (buffer(output) != nullptr && result.bytes > 0 && result.data != buffer(output)->data()) {
-      std::memcpy(buffer(output)->data(), result.data, result.bytes);
+      const Place to = {buffer(output)->device(), static_cast<std::byte*>(buffer(output)->data())};
+      LIMBER_RETURN_IF_ERROR(memory.CopyRows(to, result.place(), result.bytes));
     }
   }
   return values;
 }
 
-absl::Status Outputs::Export(size_t output, Allocator& allocator, OwnedValue& value) {
+absl::Status Outputs::Export(size_t output, Memories& memory, Device device, OwnedValue& value) {
   Slot& result = results_[output];
   if (!Fits(ports_[output], result)) {
     return absl::InvalidArgumentError(absl::StrCat("expected ", DescribeType(ports_[output]),
@@ -129,21 +144,19 @@ absl::Status Outputs::Export(size_t output, Allocator& allocator, OwnedValue& va
     }
     value = *given;
     if (result.block || result.data == given->data()) return absl::OkStatus();
-    return CopyElements(allocator, result);
+    return CopyElements(memory, result);
   }
 
   if (result.kind == Slot::Kind::kTensor) {
-    LIMBER_RETURN_IF_ERROR(Isolate(allocator, result));
-    value.emplace<Tensor>(result.dtype, result.shape.span(), result.data,
-                          allocator.HandOver(result.block.release()));
+    LIMBER_RETURN_IF_ERROR(MakeOwn(memory, result, device));
+    value = HandOver(memory, result);
   } else if (result.kind == Slot::Kind::kSequence) {
-    LIMBER_RETURN_IF_ERROR(ReserveUnique(allocator, result, std::ssize(result.elements())));
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, result, std::ssize(result.elements())));
     Sequence& tensors = value.emplace<Sequence>();
     tensors.reserve(result.elements().size());
     for (Slot& element : result.elements()) {
-      LIMBER_RETURN_IF_ERROR(Isolate(allocator, element));
-      tensors.emplace_back(element.dtype, element.shape.span(), element.data,
-                           allocator.HandOver(element.block.release()));
+      LIMBER_RETURN_IF_ERROR(MakeOwn(memory, element, device));
+      tensors.push_back(HandOver(memory, element));
     }
   }
   return absl::OkStatus();

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "vm/allocator.h"
+#include "vm/memories.h"
 #include "vm/program.h"
 #include "vm/slot.h"
 #include "vm/tensor.h"
@@ -21,7 +21,7 @@ class Outputs {
 
   // Borrows `buffers` for the run.
   absl::Status Bind(absl::Span<const std::optional<Tensor>> buffers,
-                    absl::Span<const ValueView> inputs);
+                    absl::Span<const ValueView> inputs, const Memories& memory);
 
   // Puts a tensor whose dtype and shape are set in the output's buffer, if kernels may write there.
   bool PlaceInBuffer(uint32_t output, Slot& tensor);
@@ -29,14 +29,14 @@ class Outputs {
   Slot& result(size_t output) { return results_[output]; }
 
   // Call it once the registers are clear: a result that nothing else holds is not copied.
-  absl::StatusOr<std::vector<OwnedValue>> Collect(Allocator& allocator);
+  absl::StatusOr<std::vector<OwnedValue>> Collect(Memories& memory, Device device);
 
   void Clear();
 
  private:
   const Tensor* buffer(size_t output) const;
   absl::Status CheckBuffer(size_t output) const;
-  absl::Status Export(size_t output, Allocator& allocator, OwnedValue& value);
+  absl::Status Export(size_t output, Memories& memory, Device device, OwnedValue& value);
 
   absl::Span<const Port> ports_;
   absl::Span<const std::optional<Tensor>> buffers_;

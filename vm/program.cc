@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "vm/cuda/module.h"
 #include "vm/executable.h"
 #include "vm/program_file.h"
 #include "vm/verifier.h"
@@ -29,7 +30,11 @@ absl::Status BindConstants(Executable& executable) {
   for (const auto& constant : executable.image.contents.constants) {
     const absl::Span<const std::byte> bytes = segments[constant->segment].bytes;
     TensorView view{static_cast<DType>(constant->dtype), constant->shape, bytes.data()};
-    if (guarded) {
+    if (constant->on_gpu) {
+      LIMBER_ASSIGN_OR_RETURN(SystemMemory copy, cuda::Upload(bytes));
+      view.data = executable.gpu_constants.emplace_back(std::move(copy)).get();
+      view.device = Device::kCuda;
+    } else if (guarded) {
       LIMBER_ASSIGN_OR_RETURN(const Tensor copy, Tensor::CopyOf(view));
       segments.push_back({.owner = copy.owner()});
       view.data = copy.data();
@@ -45,9 +50,12 @@ absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
   LIMBER_RETURN_IF_ERROR(About("invalid program", Verify(image)));
   auto executable = std::make_unique<Executable>(std::move(image));
   LIMBER_ASSIGN_OR_RETURN(executable->machine_code, LoadMachineCode(executable->image));
+  const format::ProgramT& contents = executable->image.contents;
+  if (contents.gpu != nullptr) {
+    LIMBER_ASSIGN_OR_RETURN(executable->gpu_module, cuda::Module::Load(executable->image));
+  }
   LIMBER_RETURN_IF_ERROR(BindConstants(*executable));
 
-  const format::ProgramT& contents = executable->image.contents;
   for (const auto& port : contents.inputs) executable->inputs.push_back(ToPort(*port));
   for (const auto& port : contents.outputs) executable->outputs.push_back(ToPort(*port));
   for (const auto& state : contents.states) executable->states.push_back(ToPort(*state->port));
@@ -55,8 +63,11 @@ absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
     executable->shape_functions.push_back(AsShapeFunction(*function));
   }
   for (const auto& site : contents.call_sites) {
-    executable->call_sites.push_back({.kernel = executable->machine_code.kernels[site->kernel],
-                                      .name = contents.kernels[site->kernel]->name});
+    executable->call_sites.push_back(
+        site->on_gpu ? Executable::CallSite{nullptr, Device::kCuda,
+                                            contents.gpu->kernels[site->kernel]->name}
+                     : Executable::CallSite{executable->machine_code.kernels[site->kernel],
+                                            Device::kCpu, contents.kernels[site->kernel]->name});
     for (const uint32_t origin : site->origins) {
       executable->call_sites.back().origins.emplace_back(contents.origins[origin]);
     }
@@ -93,6 +104,8 @@ absl::Span<const Port> Program::inputs() const { return executable_->inputs; }
 absl::Span<const Port> Program::outputs() const { return executable_->outputs; }
 
 absl::Span<const Port> Program::states() const { return executable_->states; }
+
+Device Program::device() const { return executable_->gpu_module ? Device::kCuda : Device::kCpu; }
 
 std::string_view Program::instruction_set() const {
   return executable_->machine_code.instruction_set;

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/device.h"
 #include "base/dtype.h"
 
 namespace limber {
@@ -50,7 +51,10 @@ class Program {
   // What each Session keeps from run to run, with its axes in the order in which they are stored.
   absl::Span<const Port> states() const;
 
-  // Of the code that was loaded: "avx2" or "avx512", or "none" for a model without kernels.
+  // What it was compiled for. A program for the GPU takes tensors from either device.
+  Device device() const;
+
+  // Of the CPU code that was loaded: "avx2" or "avx512", or "none" for a model without kernels.
   std::string_view instruction_set() const;
 
   // For the VM's own use.

@@ -127,8 +127,9 @@ TEST(Verifier, ChecksEveryKindOfOperand) {
   EXPECT_REFUSED(Jump({1}), "not on an instruction");
   EXPECT_REFUSED(JumpIfZero(s0, {5}), "not on an instruction");
   EXPECT_REFUSED(NewSequence(v0, {8}), "element type 8");
+  EXPECT_REFUSED(AllocateStorage(v0, s0, {1}), "device 1");
   EXPECT_REFUSED(CheckInput({0}), "input 0");
-  EXPECT_REFUSED(AllocateOutput(v0, {0}, kFloats, {}, kNode), "output 0");
+  EXPECT_REFUSED(AllocateOutput(v0, {0}, kFloats, {}, kNode, kHost), "output 0");
   EXPECT_REFUSED(LoadConstant(v0, {0}), "constant 0");
   EXPECT_REFUSED(CallShape({0}, {}, {}), "shape function 0");
   EXPECT_REFUSED(InvokeKernel({0}, {}, {}, s0, s0), "call site 0");

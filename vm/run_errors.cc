@@ -34,7 +34,7 @@ std::string_view Sign(ShapeOpcode opcode) {
 struct LargestCarving {
   void operator()(auto, auto...) {}
 
-  void operator()(op::AllocateStorage, Out<Value> result, In<Size>) {
+  void operator()(op::AllocateStorage, Out<Value> result, In<Size>, DeviceId) {
     ended = result.word == storage.word;
   }
 
@@ -99,7 +99,8 @@ absl::Status KernelError(const Frame& frame, CallSiteId site, const abi::Fault& 
   return MessageError(frame, messages[fault.site - 1], fault.values);
 }
 
-absl::Status StorageError(const Frame& frame, Out<Value> storage, int64_t bytes) {
+absl::Status StorageError(const Frame& frame, const Allocator& allocator, Out<Value> storage,
+                          int64_t bytes) {
   const absl::Span<const uint32_t> code = frame.contents.main->code;
   LargestCarving largest{frame, storage};
   for (const uint32_t* next = frame.next; next != code.end() && !largest.ended;) {
@@ -107,10 +108,9 @@ absl::Status StorageError(const Frame& frame, Out<Value> storage, int64_t bytes)
   }
   if (largest.bytes < 0) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("cannot allocate a storage: ", frame.allocator.ExplainRefusal(bytes)));
+        absl::StrCat("cannot allocate a storage: ", allocator.ExplainRefusal(bytes)));
   }
-  return About(largest.origin,
-               AllocationError(frame.allocator, largest.dtype, largest.shape, bytes));
+  return About(largest.origin, AllocationError(allocator, largest.dtype, largest.shape, bytes));
 }
 
 absl::Status CarveError(const Slot& tensor, int64_t offset, int64_t storage_bytes,

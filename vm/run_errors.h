@@ -23,7 +23,8 @@ namespace limber::vm {
                                        const abi::Fault& fault);
 
 // Blames the largest tensor that was to be carved from the storage.
-[[gnu::cold]] absl::Status StorageError(const Frame& frame, Out<Value> storage, int64_t bytes);
+[[gnu::cold]] absl::Status StorageError(const Frame& frame, const Allocator& allocator,
+                                        Out<Value> storage, int64_t bytes);
 
 [[gnu::cold]] absl::Status CarveError(const Slot& tensor, int64_t offset, int64_t storage_bytes,
                                       std::string_view origin);

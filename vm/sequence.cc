@@ -1,7 +1,6 @@
 #include "vm/sequence.h"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 #include "absl/container/inlined_vector.h"
@@ -47,15 +46,16 @@ void MakeEmptySequence(Slot& sequence, DType dtype) {
   sequence.bytes = 0;
 }
 
-absl::Status ReserveUnique(Allocator& allocator, Slot& sequence, int64_t length) {
+absl::Status ReserveUnique(Memories& memory, Slot& sequence, int64_t length) {
   const int64_t needed = length * int64_t{sizeof(Slot)};
   const bool fits = needed <= sequence.bytes;
   if (fits && (sequence.block.unique() || !sequence.block)) return absl::OkStatus();
   const int64_t bytes = fits ? sequence.bytes : std::max(needed, 2 * sequence.bytes);
-  Block* block = allocator.Acquire(bytes);
+  Block* block = memory.host().Acquire(bytes);
   if (block == nullptr) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "cannot allocate a sequence of ", length, " tensors: ", allocator.ExplainRefusal(bytes)));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot allocate a sequence of ", length,
+                     " tensors: ", memory.host().ExplainRefusal(bytes)));
   }
   const absl::Span<const Slot> elements = sequence.elements();
   std::uninitialized_copy(elements.begin(), elements.end(),
@@ -72,30 +72,29 @@ absl::Status CheckPosition(const Slot& sequence, int64_t position, bool may_be_e
       absl::StrCat("position ", position, " is out of range for a sequence of length ", length));
 }
 
-absl::Status InsertElement(Allocator& allocator, Slot& sequence, const Slot& tensor,
-                           int64_t position) {
+absl::Status InsertElement(Memories& memory, Slot& sequence, const Slot& tensor, int64_t position) {
   LIMBER_RETURN_IF_ERROR(CheckPosition(sequence, position, /*may_be_end=*/true));
   if (tensor.dtype != sequence.dtype) {
     return absl::InvalidArgumentError(
         absl::StrCat("expected a tensor of ", Name(sequence.dtype), ", got ", Describe(tensor)));
   }
-  LIMBER_RETURN_IF_ERROR(ReserveUnique(allocator, sequence, std::ssize(sequence.elements()) + 1));
+  LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, sequence, std::ssize(sequence.elements()) + 1));
   Slot* last = std::construct_at(sequence.elements().end(), tensor);
   ++sequence.block->elements;
   std::rotate(sequence.elements().begin() + position, last, last + 1);
   return absl::OkStatus();
 }
 
-absl::Status EraseElement(Allocator& allocator, Slot& sequence, int64_t position) {
+absl::Status EraseElement(Memories& memory, Slot& sequence, int64_t position) {
   LIMBER_RETURN_IF_ERROR(CheckPosition(sequence, position, /*may_be_end=*/false));
-  LIMBER_RETURN_IF_ERROR(ReserveUnique(allocator, sequence, std::ssize(sequence.elements())));
+  LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, sequence, std::ssize(sequence.elements())));
   const absl::Span<Slot> rest = sequence.elements().subspan(position);
   std::destroy_at(std::move(rest.begin() + 1, rest.end(), rest.begin()));
   --sequence.block->elements;
   return absl::OkStatus();
 }
 
-absl::Status Concatenate(Allocator& allocator, const Slot& sequence, int64_t axis, bool is_new_axis,
+absl::Status Concatenate(Memories& memory, const Slot& sequence, int64_t axis, bool is_new_axis,
                          Slot& result) {
   const absl::Span<const Slot> parts = sequence.elements();
   if (parts.empty()) {
@@ -109,20 +108,19 @@ absl::Status Concatenate(Allocator& allocator, const Slot& sequence, int64_t axi
   if (axis < 0) axis += rank;
   LIMBER_ASSIGN_OR_RETURN(const Sizes shape, JoinedShape(parts, axis, is_new_axis));
   LIMBER_RETURN_IF_ERROR(TensorByteSize(parts[0].dtype, shape).status());
-  Slot joined{.dtype = parts[0].dtype};
+  Slot joined{.dtype = parts[0].dtype, .device = parts.back().device};
   joined.shape.Assign(shape);
-  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator, joined));
+  LIMBER_RETURN_IF_ERROR(AllocateElements(memory, joined));
 
   if (joined.bytes > 0) {
     int64_t rows = 1;
     for (int64_t outer = 0; outer < axis; ++outer) rows *= shape[outer];
     const int64_t joined_width = joined.bytes / rows;
-    std::byte* column = joined.data;
+    int64_t column = 0;
     for (const Slot& part : parts) {
       const int64_t width = part.bytes / rows;
-      for (int64_t row = 0; width > 0 && row < rows; ++row) {
-        std::memcpy(column + row * joined_width, part.data + row * width, width);
-      }
+      LIMBER_RETURN_IF_ERROR(
+          memory.CopyRows(joined.place(column, joined_width), part.place(0, width), width, rows));
       column += width;
     }
   }

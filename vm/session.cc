@@ -5,9 +5,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status_macros.h"
+#include "vm/cuda/queue.h"
 #include "vm/float_mode.h"
 #include "vm/frame.h"
 #include "vm/interpreter.h"
+#include "vm/run_errors.h"
 #include "vm/system_limits.h"
 
 namespace limber {
@@ -28,10 +30,24 @@ absl::Status Compute(vm::Frame& frame, absl::Span<const ValueView> inputs) {
   const vm::DefaultFloatMode float_mode;
   std::ranges::fill(frame.sizes, 0);
   frame.watchdog.Arm(*frame.options);
-  vm::Allocator* const allocator = frame.predicted_sizes == nullptr ? &frame.allocator : nullptr;
-  LIMBER_RETURN_IF_ERROR(frame.inputs.Bind(inputs, allocator, absl::MakeSpan(frame.values)));
-  LIMBER_RETURN_IF_ERROR(frame.outputs.Bind(frame.options->output_buffers, inputs));
+  vm::Memories* const memory = frame.predicted_sizes == nullptr ? &frame.memory : nullptr;
+  LIMBER_RETURN_IF_ERROR(frame.inputs.Bind(inputs, memory, absl::MakeSpan(frame.values)));
+  LIMBER_RETURN_IF_ERROR(frame.outputs.Bind(frame.options->output_buffers, inputs, frame.memory));
   return vm::Interpret(frame);
+}
+
+absl::StatusOr<std::vector<OwnedValue>> ComputeOutputs(vm::Frame& frame,
+                                                       absl::Span<const ValueView> inputs) {
+  LIMBER_RETURN_IF_ERROR(Compute(frame, inputs));
+  LIMBER_RETURN_IF_ERROR(frame.states.SecureNext());
+  return frame.outputs.Collect(frame.memory, frame.options->output_device);
+}
+
+// The GPU runs behind, so its fault comes before whatever the CPU has met since.
+absl::Status FinishOnGpu(vm::Frame& frame, cuda::Queue& queue, absl::Status status) {
+  status.Update(queue.Wait());
+  const std::optional<cuda::Queue::Report> report = queue.fault();
+  return report ? vm::KernelError(frame, {report->call_site}, report->fault) : status;
 }
 
 // A callback may try to use the session.
@@ -42,17 +58,21 @@ absl::Status ExpectIdle(const vm::Frame& frame) {
 
 [[nodiscard]] auto BeginRun(vm::Frame& frame, const RunOptions& options) {
   frame.options = &options;
-  frame.allocator.BeginRun();
+  frame.memory.BeginRun();
   return absl::Cleanup([&frame] {
     frame.outputs.Clear();
     frame.states.DropNext();
-    frame.allocator.EndRun();
+    frame.memory.EndRun();
     frame.options = nullptr;
     frame.predicted_sizes = nullptr;
   });
 }
 
 }  // namespace
+
+void WaitForGpu() {
+  if (cuda::TheDriver().status.ok()) cuda::Context()->cuCtxSynchronize();
+}
 
 Session::Session(std::shared_ptr<const Program> program, const SessionOptions& options)
     : program_(std::move(program)),
@@ -70,10 +90,15 @@ absl::StatusOr<std::vector<OwnedValue>> Session::Run(absl::Span<const ValueView>
   if (!frame.team.ReserveScratch()) {
     return absl::ResourceExhaustedError("out of memory for the kernels' scratch area");
   }
+  if (!frame.memory.Has(options.output_device)) {
+    return absl::InvalidArgumentError(
+        "outputs cannot go to the GPU: the model was compiled for the CPU");
+  }
+  cuda::Queue* const gpu = frame.memory.queue();
+  if (gpu != nullptr) LIMBER_RETURN_IF_ERROR(gpu->Prepare());
   const auto end_run = BeginRun(frame, options);
-  LIMBER_RETURN_IF_ERROR(Compute(frame, inputs));
-  LIMBER_RETURN_IF_ERROR(frame.states.SecureNext());
-  absl::StatusOr<std::vector<OwnedValue>> outputs = frame.outputs.Collect(frame.allocator);
+  absl::StatusOr<std::vector<OwnedValue>> outputs = ComputeOutputs(frame, inputs);
+  if (gpu != nullptr) LIMBER_RETURN_IF_ERROR(FinishOnGpu(frame, *gpu, outputs.status()));
   if (outputs.ok()) frame.states.Commit();
   return outputs;
 }

@@ -59,6 +59,10 @@ struct RunOptions {
   // another. After an error their elements are unspecified.
   absl::Span<const std::optional<Tensor>> output_buffers;
 
+  // Where the other outputs go. The GPU's work is done when Run returns. Work on the inputs must be
+  // ordered before it, as all is that CUDA's legacy default stream waits for.
+  Device output_device = Device::kCpu;
+
   std::function<void(const KernelEvent&)> observer;
 
   // These three stop a run before its next kernel or trip of a loop. A kernel is never interrupted.
@@ -66,6 +70,9 @@ struct RunOptions {
   const std::atomic<bool>* cancelled = nullptr;  // kCancelled, once any thread sets it
   std::function<absl::Status()> poll;  // called every kPollInterval; Run returns its error
 };
+
+// Returns when the GPU has done all its work, whoever gave it.
+void WaitForGpu();
 
 // The working memory for running a Program, which it keeps alive. One thread at a time; give each
 // thread a Session of its own to run in parallel. An idle Session is usable in a forked child.

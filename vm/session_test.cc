@@ -26,7 +26,7 @@ std::shared_ptr<const Program> Aliases() {
   Assembler& code = program.code;
   code.ReadExtent(s0, v0, {0});
   code.LoadConstant(v1, program.AddConstant(Floats({8, 9})));
-  code.AllocateOutput(v2, {2}, kFloats, {s0}, kNode);
+  code.AllocateOutput(v2, {2}, kFloats, {s0}, kNode, kHost);
   code.InvokeKernel(program.AddKernel("add_one", AddOne, 2, 1), {v0, v2}, {s0}, s0, s0);
   code.NewSequence(v3, kFloats);
   code.SequenceInsert(v3, v0, s1, kNode);
@@ -101,7 +101,7 @@ TEST(Outputs, ShareNoMemoryAndOutliveTheSessionAndProgram) {
 TEST(Outputs, AreCheckedAgainstTheirPorts) {
   TestProgram program;
   program.AddOutput({.name = "y", .dtype = DType::kInt64});
-  program.code.AllocateTensor(v0, kFloats, {}, kNode);
+  program.code.AllocateTensor(v0, kFloats, {}, kNode, kHost);
   program.code.Return({v0});
   EXPECT_EQ(Message(Session(program.Load()).Run({})),
             "output 'y': expected int64[], but the model gave float32[]");
@@ -132,7 +132,7 @@ TEST(OutputBuffers, AreWrittenByKernelsThroughAReshape) {
   Assembler& code = program.code;
   code.ReadExtent(s0, v0, {0});
   program.SetSize(s1, 1);
-  code.AllocateOutput(v1, {0}, kFloats, {s0}, kNode);
+  code.AllocateOutput(v1, {0}, kFloats, {s0}, kNode, kHost);
   code.InvokeKernel(program.AddKernel("add_one", AddOne, 2, 1), {v0, v1}, {s0}, s0, s0);
   code.Reshape(v1, v1, {s1, s0});
   code.Return({v1});
@@ -246,7 +246,7 @@ TEST(GuardPagesDeathTest, CatchAKernelThatStraysFromACarvedTensor) {
     program.SetSize(s1, 64);
     program.SetSize(s2, 3);
     program.SetSize(s3, index);
-    program.code.AllocateStorage(v0, s0);
+    program.code.AllocateStorage(v0, s0, kHost);
     program.code.CarveTensor(v1, v0, s1, kFloats, {s2}, kNode);
     program.code.InvokeKernel(program.AddKernel("poke", kernel, 1, 1), {v1}, {s3}, s0, s0);
     program.code.Return({});

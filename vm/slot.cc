@@ -1,7 +1,5 @@
 #include "vm/slot.h"
 
-#include <cstring>
-
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "kernels/abi.h"
@@ -20,6 +18,7 @@ void Slot::Borrow(TensorView tensor, int64_t tensor_bytes) {
   alignas(abi::kAlignment) static constinit std::byte no_elements[abi::kAlignment] = {};
   kind = Kind::kTensor;
   dtype = tensor.dtype;
+  device = tensor.device;
   data = tensor_bytes == 0 ? no_elements : static_cast<std::byte*>(const_cast<void*>(tensor.data));
   bytes = tensor_bytes;
   shape.Assign(tensor.shape);
@@ -43,8 +42,9 @@ absl::Status AllocationError(const Allocator& allocator, DType dtype,
                                                    ": ", allocator.ExplainRefusal(bytes)));
 }
 
-absl::Status AllocateElements(Allocator& allocator, Slot& tensor) {
+absl::Status AllocateElements(Memories& memory, Slot& tensor) {
   const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape.span());
+  Allocator& allocator = memory.On(tensor.device);
   Block* block = allocator.Acquire(bytes);
   if (block == nullptr) [[unlikely]] {
     return AllocationError(allocator, tensor.dtype, tensor.shape.span(), bytes);
@@ -53,16 +53,16 @@ absl::Status AllocateElements(Allocator& allocator, Slot& tensor) {
   return absl::OkStatus();
 }
 
-absl::Status CopyElements(Allocator& allocator, Slot& tensor) {
+absl::Status CopyElements(Memories& memory, Slot& tensor, std::optional<Device> device) {
   const Slot source = tensor;
-  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator, tensor));
-  std::memcpy(tensor.data, source.data, source.bytes);
-  return absl::OkStatus();
+  tensor.device = device.value_or(source.device);
+  LIMBER_RETURN_IF_ERROR(AllocateElements(memory, tensor));
+  return memory.CopyRows(tensor.place(), source.place(), source.bytes);
 }
 
-absl::Status Isolate(Allocator& allocator, Slot& tensor) {
+absl::Status Isolate(Memories& memory, Slot& tensor) {
   if (tensor.block.unique() && tensor.bytes >= tensor.block->bytes / 2) return absl::OkStatus();
-  return CopyElements(allocator, tensor);
+  return CopyElements(memory, tensor);
 }
 
 absl::Status About(std::string_view subject, const absl::Status& status) {

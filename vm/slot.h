@@ -4,12 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "vm/allocator.h"
+#include "vm/memories.h"
 #include "vm/tensor.h"
 
 namespace limber::vm {
@@ -87,6 +88,7 @@ struct Slot {
 
   Kind kind = Kind::kNothing;
   DType dtype = DType::kUInt8;
+  Device device = Device::kCpu;
   std::byte* data = nullptr;  // of a sequence, its Slots
   int64_t bytes = 0;
   Extents shape;
@@ -109,7 +111,10 @@ struct Slot {
 
   void Borrow(TensorView tensor, int64_t tensor_bytes);
 
-  TensorView view() const { return {dtype, shape.span(), data}; }
+  TensorView view() const { return {dtype, shape.span(), data, device}; }
+  Place place(int64_t offset = 0, int64_t pitch = 0) const {
+    return {device, data + offset, pitch};
+  }
 
   absl::Span<Slot> elements() const {
     return {reinterpret_cast<Slot*>(data), static_cast<size_t>(block ? block->elements : 0)};
@@ -123,14 +128,14 @@ std::string Describe(const Slot& slot);
 absl::Status AllocationError(const Allocator& allocator, DType dtype,
                              absl::Span<const int64_t> shape, int64_t bytes);
 
-// Gives memory to a tensor whose dtype and shape are set.
-absl::Status AllocateElements(Allocator& allocator, Slot& tensor);
+// Gives memory to a tensor whose dtype, shape and device are set.
+absl::Status AllocateElements(Memories& memory, Slot& tensor);
 
-// Moves a tensor to a block of its own.
-absl::Status CopyElements(Allocator& allocator, Slot& tensor);
+// Moves a tensor to a block of its own, on `device` or else where it is.
+absl::Status CopyElements(Memories& memory, Slot& tensor, std::optional<Device> device = {});
 
 // Copies the tensor if it is borrowed or shared, or would keep a much larger storage alive.
-absl::Status Isolate(Allocator& allocator, Slot& tensor);
+absl::Status Isolate(Memories& memory, Slot& tensor);
 
 // Starts the message of an error with "<subject>: ".
 absl::Status About(std::string_view subject, const absl::Status& status);

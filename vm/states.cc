@@ -20,26 +20,26 @@ void SetExtent(Slot& tensor, int axis, int64_t extent) {
 }
 
 // Replaces a tensor by `count` of its slices along `axis`, of which the i-th is slice source(i).
-absl::Status PickSlices(Allocator& allocator, Slot& tensor, int axis, int64_t count, auto source) {
+absl::Status PickSlices(Memories& memory, Slot& tensor, int axis, int64_t count, auto source) {
   const Slot whole = tensor;
   SetExtent(tensor, axis, count);
-  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator, tensor));
+  LIMBER_RETURN_IF_ERROR(AllocateElements(memory, tensor));
+  if (tensor.bytes == 0) return absl::OkStatus();
   const absl::Span<const int64_t> shape = whole.shape.span();
   const int64_t slice = ByteSizeOrNegative(whole.dtype, shape.subspan(axis + 1));
-  const std::byte* from = whole.data;
-  for (std::byte* to = tensor.data; to < tensor.data + tensor.bytes; from += shape[axis] * slice) {
-    for (int64_t i = 0; i < count; ++i, to += slice) {
-      std::memcpy(to, from + source(i) * slice, slice);
-    }
+  for (int64_t i = 0; i < count; ++i) {
+    LIMBER_RETURN_IF_ERROR(memory.CopyRows(tensor.place(i * slice, count * slice),
+                                           whole.place(source(i) * slice, shape[axis] * slice),
+                                           slice, tensor.bytes / (count * slice)));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-States::States(const Executable& program, Allocator& allocator)
+States::States(const Executable& program, Memories& memory)
     : program_(program),
-      allocator_(allocator),
+      memory_(memory),
       kept_(program.states.size()),
       next_(program.states.size()) {}
 
@@ -60,12 +60,13 @@ absl::Status States::MakeInitial(uint32_t state, const Inputs& inputs, Slot& ten
   }
   const Port& port = program_.states[state];
   tensor.dtype = port.dtype;
+  tensor.device = Device::kCpu;
   int64_t* const shape = tensor.shape.Reset(port.axes.size());
   for (int axis = 0; axis < std::ssize(port.axes); ++axis) {
     shape[axis] =
         axis == table.length_axis ? 0 : std::max<int64_t>(inputs.SizeOf(port.axes[axis]), 0);
   }
-  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator_, tensor));
+  LIMBER_RETURN_IF_ERROR(AllocateElements(memory_, tensor));
   std::memset(tensor.data, 0, tensor.bytes);
   return absl::OkStatus();
 }
@@ -80,7 +81,7 @@ absl::Status States::SecureNext() {
                                                      Describe(tensor)));
     }
     const bool stays_in_place = kept_[state].block && tensor.data == kept_[state].data;
-    const absl::Status status = stays_in_place ? absl::OkStatus() : Isolate(allocator_, tensor);
+    const absl::Status status = stays_in_place ? absl::OkStatus() : Isolate(memory_, tensor);
     if (!status.ok()) return About(Subject(port), status);
   }
   return absl::OkStatus();
@@ -134,7 +135,7 @@ absl::Status States::Truncate(int64_t length) {
   }
   auto cut = [&](Slot& tensor, int axis, const Port::Axis&) {
     const int64_t kept = std::min(length, tensor.shape.span()[axis]);
-    if (axis > 0) return PickSlices(allocator_, tensor, axis, kept, std::identity());
+    if (axis > 0) return PickSlices(memory_, tensor, axis, kept, std::identity());
     SetExtent(tensor, axis, kept);
     return absl::OkStatus();
   };
@@ -153,23 +154,22 @@ absl::Status States::Reorder(absl::Span<const int64_t> batches) {
       return absl::InvalidArgumentError(
           absl::StrCat("index ", batch, " is out of range for a batch of ", extent));
     }
-    return PickSlices(allocator_, tensor, axis, std::ssize(batches),
+    return PickSlices(memory_, tensor, axis, std::ssize(batches),
                       [&](int64_t i) { return batches[i]; });
   };
   return ChangeEach(&format::StateT::batch_axis, "batch", pick);
 }
 
-absl::Status Extend(Allocator& allocator, Slot& tensor, int64_t length) {
+absl::Status Extend(Memories& memory, Slot& tensor, int64_t length) {
   const Slot shorter = tensor;
   SetExtent(tensor, 0, length);
   if (tensor.bytes >= 0 && tensor.block && tensor.data == tensor.block->memory.get() &&
-      allocator.Grow(*tensor.block, tensor.bytes)) {
+      memory.On(tensor.device).Grow(*tensor.block, tensor.bytes)) {
     return absl::OkStatus();
   }
   // Capacities are powers of two, so a tensor that keeps growing is copied only now and then.
-  LIMBER_RETURN_IF_ERROR(AllocateElements(allocator, tensor));
-  std::memcpy(tensor.data, shorter.data, std::min(shorter.bytes, tensor.bytes));
-  return absl::OkStatus();
+  LIMBER_RETURN_IF_ERROR(AllocateElements(memory, tensor));
+  return memory.CopyRows(tensor.place(), shorter.place(), std::min(shorter.bytes, tensor.bytes));
 }
 
 }  // namespace limber::vm

@@ -5,9 +5,9 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "vm/allocator.h"
 #include "vm/executable.h"
 #include "vm/inputs.h"
+#include "vm/memories.h"
 #include "vm/slot.h"
 
 namespace limber::vm {
@@ -19,7 +19,7 @@ namespace limber::vm {
 // not see until the run has succeeded.
 class States {
  public:
-  States(const Executable& program, Allocator& allocator);
+  States(const Executable& program, Memories& memory);
 
   absl::Status Load(uint32_t state, Inputs& inputs, Slot& tensor);
 
@@ -41,12 +41,12 @@ class States {
   absl::Status ChangeEach(int32_t format::StateT::* axis, std::string_view axis_name, auto change);
 
   const Executable& program_;
-  Allocator& allocator_;
+  Memories& memory_;
   std::vector<Slot> kept_;  // nothing until the first run
   std::vector<Slot> next_;
 };
 
 // Gives a tensor of rank 1 or more a first axis of `length`. What it gains is not initialised.
-absl::Status Extend(Allocator& allocator, Slot& tensor, int64_t length);
+absl::Status Extend(Memories& memory, Slot& tensor, int64_t length);
 
 }  // namespace limber::vm

@@ -34,6 +34,7 @@ GuardPages GuardPagesFromEnvironment() {
 }
 
 void ReturnToSystem::operator()(std::byte* data) const {
+  if (release != nullptr) return release(data);
   if (mapping == nullptr) {
     std::free(data);
   } else {

@@ -27,6 +27,7 @@ struct ReturnToSystem {
 
   std::byte* mapping = nullptr;  // null if the memory is from malloc
   size_t mapped_bytes = 0;
+  void (*release)(std::byte*) = nullptr;  // if the memory is not the CPU's
 };
 
 // Null if the system refused.

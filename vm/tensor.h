@@ -10,6 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/device.h"
 #include "base/dtype.h"
 #include "base/rank.h"
 
@@ -20,6 +21,7 @@ struct TensorView {
   DType dtype;
   absl::Span<const int64_t> shape;
   const void* data;  // may be null if there are no elements
+  Device device = Device::kCpu;
 };
 
 // Such as "float32[2, 3]".
@@ -32,15 +34,21 @@ absl::StatusOr<int64_t> TensorByteSize(DType dtype, absl::Span<const int64_t> sh
 // Copies may be used and destroyed on any threads; nothing orders their access to the elements.
 class Tensor {
  public:
-  // The elements are not initialised, and start on a 64-byte boundary.
+  // These two are for the CPU. The elements are not initialised, and start on a 64-byte boundary.
   static absl::StatusOr<Tensor> Allocate(DType dtype, absl::Span<const int64_t> shape);
   static absl::StatusOr<Tensor> CopyOf(TensorView source);
 
   // Wraps memory that `owner` keeps alive. With no owner, the caller must keep it alive.
-  Tensor(DType dtype, absl::Span<const int64_t> shape, void* data, std::shared_ptr<void> owner)
-      : dtype_(dtype), shape_(shape.begin(), shape.end()), data_(data), owner_(std::move(owner)) {}
+  Tensor(DType dtype, absl::Span<const int64_t> shape, void* data, std::shared_ptr<void> owner,
+         Device device = Device::kCpu)
+      : dtype_(dtype),
+        device_(device),
+        shape_(shape.begin(), shape.end()),
+        data_(data),
+        owner_(std::move(owner)) {}
 
   DType dtype() const { return dtype_; }
+  Device device() const { return device_; }
   absl::Span<const int64_t> shape() const { return shape_; }
   int64_t element_count() const;
   int64_t byte_size() const { return element_count() * ByteSize(dtype_); }
@@ -54,10 +62,11 @@ class Tensor {
   }
 
   // Valid until this object is moved, assigned or destroyed.
-  TensorView view() const { return {dtype_, shape_, data_}; }
+  TensorView view() const { return {dtype_, shape_, data_, device_}; }
 
  private:
   DType dtype_;
+  Device device_;
   absl::InlinedVector<int64_t, 6> shape_;
   void* data_;
   std::shared_ptr<void> owner_;

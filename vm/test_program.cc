@@ -135,14 +135,14 @@ std::unique_ptr<TestProgram> Chain(int kernels) {
   code.CheckInput({0});
   code.ReadExtent(s0, v0, {0});
   code.CallShape(plan, {s0}, {s1, s2, s3});
-  code.AllocateStorage(v2, s3);
+  code.AllocateStorage(v2, s3, kHost);
   for (int step = 0; step < kernels; ++step) {
     const Register<Value> from = step % 2 == 0 ? v0 : v1;
     const Register<Value> to = step % 2 == 0 ? v1 : v0;
     if (step + 1 < kernels) {
       code.CarveTensor(to, v2, step % 2 == 0 ? s1 : s2, kFloats, {s0}, kNode);
     } else {
-      code.AllocateOutput(to, {0}, kFloats, {s0}, kNode);
+      code.AllocateOutput(to, {0}, kFloats, {s0}, kNode, kHost);
     }
     code.InvokeKernel(add_one, {from, to}, {s0}, s0, s3);
     code.Free(from);

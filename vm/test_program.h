@@ -29,6 +29,7 @@ struct Register {
 inline constexpr Register<Value> v0{0}, v1{1}, v2{2}, v3{3}, v4{4}, v5{5};
 inline constexpr Register<Size> s0{0}, s1{1}, s2{2}, s3{3}, s4{4}, s5{5};
 inline constexpr ElementType kFloats{static_cast<uint32_t>(DType::kFloat32)};
+inline constexpr DeviceId kHost{static_cast<uint32_t>(Device::kCpu)};
 inline constexpr OriginId kNode{0};  // "node 'n' (Op)"
 
 class TestProgram {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "kernels/abi.h"
+#include "kernels/cuda/abi.h"
 #include "vm/decoder.h"
 #include "vm/slot.h"
 #include "vm/tensor.h"
@@ -41,6 +42,14 @@ absl::Status ExpectDType(uint32_t code) {
 }
 
 absl::Status ExpectRank(size_t rank) { return ExpectBelow("rank", rank, kMaxRank + 1); }
+
+const auto& KernelsFor(const ProgramT& program, const format::CallSiteT& site) {
+  return site.on_gpu ? program.gpu->kernels : program.kernels;
+}
+
+absl::Status ExpectDevice(const ProgramT& program, uint32_t device) {
+  return ExpectBelow("device", device, program.gpu == nullptr ? 1 : std::size(kDevices));
+}
 
 // The tables.
 
@@ -103,6 +112,7 @@ absl::Status VerifyEntry(const ProgramImage& image, const format::ShapeFunctionT
 
 absl::Status VerifyEntry(const ProgramImage& image, const format::ConstantT& constant) {
   LIMBER_RETURN_IF_ERROR(ExpectDType(constant.dtype));
+  LIMBER_RETURN_IF_ERROR(ExpectDevice(image.contents, constant.on_gpu));
   LIMBER_RETURN_IF_ERROR(ExpectBelow("segment", constant.segment, image.segments.size()));
   const auto dtype = static_cast<DType>(constant.dtype);
   LIMBER_ASSIGN_OR_RETURN(const int64_t bytes, TensorByteSize(dtype, constant.shape));
@@ -123,7 +133,20 @@ absl::Status VerifyEntry(const ProgramImage& image, const format::CodeImageT& co
 
 absl::Status VerifyEntry(const ProgramImage&, const format::KernelT& kernel) {
   LIMBER_RETURN_IF_ERROR(ExpectBelow("buffer count", kernel.buffer_count, kMaxRegisters));
-  return ExpectBelow("size count", kernel.size_count, kMaxRegisters);
+  auto expect_call = [&](bool buffers_fit, size_t bytes) {
+    return Expect(buffers_fit && kernel.size_count * sizeof(int64_t) == bytes,
+                  "its arguments do not suit its routine");
+  };
+  switch (kernel.routine) {
+    case format::Routine::Generated:
+      return ExpectBelow("size count", kernel.size_count, kMaxRegisters);
+    case format::Routine::MatMul:
+      return expect_call(kernel.buffer_count == 3 || kernel.buffer_count == 4,
+                         sizeof(cuda::MatMulSizes));
+    case format::Routine::Convolution:
+      return expect_call(kernel.buffer_count == 3, sizeof(cuda::ConvolutionSizes));
+  }
+  return absl::InvalidArgumentError("its routine is unknown");
 }
 
 absl::Status VerifyEntry(const ProgramImage& image, const format::CallSiteT& site) {
@@ -136,7 +159,8 @@ absl::Status VerifyEntry(const ProgramImage& image, const format::CallSiteT& sit
     LIMBER_RETURN_IF_ERROR(Expect(program.messages[message]->pieces.size() <= abi::kFaultValues + 1,
                                   "a message quotes more values than a fault holds"));
   }
-  return ExpectBelow("kernel", site.kernel, program.kernels.size());
+  LIMBER_RETURN_IF_ERROR(ExpectDevice(program, site.on_gpu));
+  return ExpectBelow("kernel", site.kernel, KernelsFor(program, site).size());
 }
 
 absl::Status VerifyTable(const ProgramImage& image, std::string_view name, const auto& table) {
@@ -145,6 +169,17 @@ absl::Status VerifyTable(const ProgramImage& image, std::string_view name, const
     if (!status.ok()) return About(absl::StrCat(name, " ", index), status);
   }
   return absl::OkStatus();
+}
+
+absl::Status VerifyGpuCode(const ProgramImage& image, const format::GpuCodeT& code) {
+  LIMBER_RETURN_IF_ERROR(ExpectBelow("segment", code.segment, image.segments.size()));
+  const absl::Span<const std::byte> text = image.segments[code.segment].bytes;
+  LIMBER_RETURN_IF_ERROR(
+      Expect(!text.empty() && text.back() == std::byte{0}, "the PTX has no end"));
+  for (const auto& kernel : code.kernels) {
+    LIMBER_RETURN_IF_ERROR(Expect(kernel->size_count > 0, "a GPU kernel has no count of blocks"));
+  }
+  return VerifyTable(image, "GPU kernel", code.kernels);
 }
 
 // The bytecode. Rules attach to operand types, so a new instruction is checked from its first day.
@@ -192,6 +227,7 @@ class CodeVerifier {
   }
   static absl::Status Check(Number) { return absl::OkStatus(); }
   static absl::Status Check(ElementType type) { return ExpectDType(type.word); }
+  absl::Status Check(DeviceId id) const { return ExpectDevice(program_, id.word); }
   absl::Status Check(InputId id) const {
     return ExpectBelow("input", id.word, program_.inputs.size());
   }
@@ -236,7 +272,8 @@ class CodeVerifier {
   }
   absl::Status CheckTogether(op::InvokeKernel, CallSiteId id, Values buffers, Sizes sizes, In<Size>,
                              In<Size>) const {
-    const format::KernelT& kernel = *program_.kernels[program_.call_sites[id.word]->kernel];
+    const format::CallSiteT& site = *program_.call_sites[id.word];
+    const format::KernelT& kernel = *KernelsFor(program_, site)[site.kernel];
     LIMBER_RETURN_IF_ERROR(ExpectCount("buffers", buffers.size(), kernel.buffer_count));
     return ExpectCount("sizes", sizes.size(), kernel.size_count);
   }
@@ -275,6 +312,7 @@ absl::Status Verify(const ProgramImage& image) {
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "constant", program.constants));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "kernel", program.kernels));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "code image", program.images));
+  if (program.gpu != nullptr) LIMBER_RETURN_IF_ERROR(VerifyGpuCode(image, *program.gpu));
   LIMBER_RETURN_IF_ERROR(VerifyTable(image, "call site", program.call_sites));
   LIMBER_RETURN_IF_ERROR(Expect(program.main != nullptr, "it has no code"));
   for (const uint32_t count : {program.main->value_registers, program.main->size_registers}) {

@@ -113,29 +113,56 @@ Expr ErrorFunction(Expr x) {
                     Select(a >= 0.875, 1 - ModerateExponential(log_erfc), MultiplyAdd(tail, a, a)));
 }
 
-// The sine of x plus `quarters` right angles. Its polynomials are Taylor's.
-Expr Sinusoid(Math function, Expr x, int quarters) {
-  // Three floats of a right angle reduce an argument up to this without losing its last bit.
-  constexpr double kLargest = 1e5;
+// x = quadrant * pi / 2 + rest, give or take whole turns.
+struct Angle {
+  Expr quadrant;
+  Expr rest;
+};
+
+// Three floats of a right angle reduce an angle up to this without losing its last bit.
+constexpr double kLargestSmallAngle = 1e5;
+
+Angle ReduceSmallAngle(Expr x) {
   const Expr shifter = Cast(DType::kFloat32, 0x1.8p23);
   const Expr shifted = MultiplyAdd(x, 2 * std::numbers::inv_pi, shifter);
-  Expr r = x;
-  long double rest = std::numbers::pi_v<long double> / 2;
+  long double right_angle = std::numbers::pi_v<long double> / 2;
   for (int part = 0; part < 3; ++part) {
-    const auto digits = static_cast<float>(rest);
-    r = MultiplyAdd(shifted - shifter, -digits, r);
-    rest -= digits;
+    const auto digits = static_cast<float>(right_angle);
+    x = MultiplyAdd(shifted - shifter, -digits, x);
+    right_angle -= digits;
   }
+  return {Bits(shifted), x};
+}
+
+Angle ReduceAnyAngle(Expr x) {
+  // 2 / pi, in pieces so short that their products with a float are exact in a double.
+  constexpr double kPieces[] = {0xa2f9836p-28,  0xe4e4415p-56,  0x29fc275p-84, 0x7d1f534p-112,
+                                0xddc0db6p-140, 0x295993cp-168, 0x439041fp-196};
+  Expr quadrants = Cast(DType::kFloat64, 0);
+  for (const double piece : kPieces) {
+    const Expr product = Cast(DType::kFloat64, x) * piece;
+    quadrants = quadrants + (product - 4 * Round(product * 0.25));
+  }
+  return {Cast(DType::kInt32, Round(quadrants)),
+          Cast(DType::kFloat32, (quadrants - Round(quadrants)) * (std::numbers::pi / 2))};
+}
+
+// Its polynomials are Taylor's.
+Expr SineOf(Expr quadrant, Expr r) {
   const Expr sine = MultiplyAdd(
       Polynomial(r * r, {-1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880}) * (r * r), r, r);
   const Expr cosine =
       Polynomial(r * r, {1, -0.5, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800});
-  const Expr quadrant = Bits(shifted) + quarters;
-  Expr result = FromBits(Bits(Select(Eq(quadrant & 1, 0), sine, cosine)) ^ ((quadrant & 2) << 30));
-  if (quarters == 0) result = Select(Eq(x, 0), x, result);
-  const Expr is_small = Abs(x) < kLargest;
-  const Expr exact = Cast(DType::kFloat32, Apply(function, {Cast(DType::kFloat64, x)}));
-  return Select(is_small, result, If(is_small, 0, exact));
+  return FromBits(Bits(Select(Eq(quadrant & 1, 0), sine, cosine)) ^ ((quadrant & 2) << 30));
+}
+
+// The sine of x plus `quarters` right angles.
+Expr Sinusoid(Expr x, int quarters) {
+  const Angle small = ReduceSmallAngle(x);
+  const Angle any = ReduceAnyAngle(x);
+  const Expr is_small = Abs(x) < kLargestSmallAngle;
+  return Select(is_small, SineOf(small.quadrant + quarters, small.rest),
+                If(is_small, 0, SineOf(any.quadrant + quarters, any.rest)));
 }
 
 }  // namespace
@@ -148,8 +175,8 @@ std::optional<Expr> InlineFloat32Math(Math function, Expr x) {
     case Math::log1p: return LogarithmOfOnePlus(x);
     case Math::tanh: return HyperbolicTangent(x);
     case Math::erf: return ErrorFunction(x);
-    case Math::sin: return Sinusoid(function, x, 0);
-    case Math::cos: return Sinusoid(function, x, 1);
+    case Math::sin: return Select(Eq(x, 0), x, Sinusoid(x, 0));
+    case Math::cos: return Sinusoid(x, 1);
     default: return std::nullopt;
   }
 }

@@ -98,6 +98,22 @@ bool ColumnsAreIndependent(const primitive::Update& update, Value result, Dim in
   return independent;
 }
 
+// Whether an axis of the result follows `variable` alone, wherever it is read or written.
+bool IsIndependent(const primitive::Update& update, Value result, Dim variable) {
+  for (int axis = 0; axis < update.position.rank(); ++axis) {
+    const Expr index = update.position[axis];
+    const std::optional<Expr> stride =
+        index.indices().size() == 1 ? Stride(index, variable) : std::nullopt;
+    bool owns_axis = stride && stride->size() && Ne(*stride->size(), 0).proved();
+    for (Expr expr : update.position.Then({update.guard, update.element})) {
+      for (Expr load : Loads(expr))
+        owns_axis &= load.tensor() != result || load.operand(axis) == index;
+    }
+    if (owns_axis) return true;
+  }
+  return false;
+}
+
 int CountAdjacentLoads(Expr expr, Dim variable) {
   return static_cast<int>(std::ranges::count_if(
       Loads(expr), [&](Expr load) { return Stride(load.operand(0), variable) == Expr(1); }));
@@ -127,7 +143,8 @@ Expr FlatBuffers::Lower(Expr expr) {
   });
 }
 
-LoopNest LowerGenerate(const primitive::Generate& generate, Value result, FlatBuffers& buffers) {
+static LoopNest LowerGenerate(const primitive::Generate& generate, Value result,
+                              FlatBuffers& buffers) {
   LoopNest nest{.variables = Loops(result.shape()),
                 .target = buffers.Flat(result),
                 .offset = Flatten(LoopIndex(result.shape()), result.shape()),
@@ -144,8 +161,11 @@ LoopNest LowerGenerate(const primitive::Generate& generate, Value result, FlatBu
   return nest;
 }
 
-LoopNest LowerUpdate(const primitive::Update& update, Value result, FlatBuffers& buffers) {
+static LoopNest LowerUpdate(const primitive::Update& update, Value result, FlatBuffers& buffers) {
   const Shape variables = Loops(update.domain);
+  Shape independent = variables;
+  std::erase_if(independent,
+                [&](Dim variable) { return !IsIndependent(update, result, variable); });
   return {.variables = variables,
           .guard = Legalize(buffers.Lower(update.guard)),
           .target = buffers.Flat(result),
@@ -153,7 +173,14 @@ LoopNest LowerUpdate(const primitive::Update& update, Value result, FlatBuffers&
           .element = Legalize(buffers.Lower(update.element)),
           .sequential = true,
           .innermost_is_parallel =
-              !variables.empty() && ColumnsAreIndependent(update, result, variables[-1])};
+              !variables.empty() && ColumnsAreIndependent(update, result, variables[-1]),
+          .independent = independent};
+}
+
+LoopNest LowerNode(const Node& node, FlatBuffers& buffers) {
+  if (const auto* update = node.As<primitive::Update>())
+    return LowerUpdate(*update, node.result(), buffers);
+  return LowerGenerate(*node.As<primitive::Generate>(), node.result(), buffers);
 }
 
 LoopNest LowerHook(const primitive::Call::Hook& hook, FlatBuffers& buffers) {

@@ -33,11 +33,13 @@ struct LoopNest {
   bool sequential = false;
   // Even so, a sequential nest's innermost loop may be free of that.
   bool innermost_is_parallel = true;
+  // And each trip of these loops of it keeps to elements of its own.
+  Shape independent;
 };
 
-// Loops are split to remove divisions, and merged where all offsets allow.
-LoopNest LowerGenerate(const primitive::Generate& generate, Value result, FlatBuffers& buffers);
-LoopNest LowerUpdate(const primitive::Update& update, Value result, FlatBuffers& buffers);
+// Of a Generate or an Update. Loops are split to remove divisions, and merged where all offsets
+// allow.
+LoopNest LowerNode(const Node& node, FlatBuffers& buffers);
 // Its variables are batch, row and column, each of which is 0 if there is only one.
 LoopNest LowerHook(const primitive::Call::Hook& hook, FlatBuffers& buffers);
 

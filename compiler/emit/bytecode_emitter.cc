@@ -5,6 +5,7 @@
 #include "compiler/emit/bytecode_emitter.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/log/check.h"
 #include "compiler/emit/lifetimes.h"
@@ -20,6 +21,7 @@ using InValue = vm::In<vm::Value>;
 using OutValue = vm::Out<vm::Value>;
 
 vm::ElementType ElementTypeOf(Value value) { return {static_cast<uint32_t>(value.dtype())}; }
+vm::DeviceId IdOf(Device device) { return {static_cast<uint32_t>(device)}; }
 vm::Number NumberOf(int number) { return {static_cast<uint32_t>(number)}; }
 
 bool AllocatesResults(const Node& node) { return node.As<Generate>() || node.As<Call>(); }
@@ -38,7 +40,7 @@ struct Function {
     return registers.try_emplace(value, registers.size()).first->second;
   }
 
-  KernelLibrary& kernels;
+  KernelLibraries& kernels;
   ProgramTables& tables;
   SizeRegisters sizes{tables};
   absl::flat_hash_map<Value, uint32_t> registers;
@@ -105,6 +107,12 @@ class BlockEmitter {
   }
 
  private:
+  struct Storage {
+    MemoryPlan plan;
+    Value value;
+    size_t carves_left;
+  };
+
   bool IsUnbound(Dim size) const {
     return size.kind() == Dim::Kind::kSymbol && !sizes_.Holds(size);
   }
@@ -116,7 +124,7 @@ class BlockEmitter {
   }
 
   void EmitStretch(size_t begin, size_t end) {
-    std::vector<Tenancy> tenancies;
+    std::map<Device, std::vector<Tenancy>> tenancies;
     for (size_t i = begin; i < end; ++i) {
       const Node& node = *nodes_[i];
       sizes_.Blame(node.origins[0]);
@@ -124,16 +132,17 @@ class BlockEmitter {
       for (Value result : AllocatesResults(node) ? node.results : Values()) {
         sizes_.Get(result.shape());
         if (!lifetimes_.Escapes(result))
-          tenancies.push_back({result, i, lifetimes_.LastReader(result)});
+          tenancies[node.device].push_back({result, i, lifetimes_.LastReader(result)});
       }
     }
-    plan_ = PlanMemory(tenancies);
-    if (!tenancies.empty()) {
-      storage_ = Value(Type{DType::kUInt8, {plan_.bytes}});
-      code_.AllocateStorage(Define(storage_), sizes_.Get(plan_.bytes));
-      function_.tables.contents().memory_formulas.push_back(plan_.formula);
+    storages_.clear();
+    for (const auto& [device, tenants] : tenancies) {
+      Storage& storage = storages_[device] = {PlanMemory(tenants), {}, tenants.size()};
+      storage.value = Value(Type{DType::kUInt8, {storage.plan.bytes}});
+      code_.AllocateStorage(Define(storage.value), sizes_.Get(storage.plan.bytes), IdOf(device));
+      function_.tables.contents().memory_formulas.push_back(
+          storage.plan.formula + (device == Device::kCuda ? ", on the GPU" : ""));
     }
-    carves_left_ = tenancies.size();
 
     for (position_ = begin; position_ < end; ++position_) {
       const Node& node = *nodes_[position_];
@@ -228,24 +237,27 @@ class BlockEmitter {
 
   void Allocate(Value tensor, const Node& node) {
     const std::vector<vm::In<vm::Size>> shape = sizes_.Get(tensor.shape());
-    if (auto offset = plan_.offsets.find(tensor); offset != plan_.offsets.end()) {
-      code_.CarveTensor(Define(tensor), Use(storage_), sizes_.Get(offset->second),
+    Storage& storage = storages_[node.device];
+    if (auto offset = storage.plan.offsets.find(tensor); offset != storage.plan.offsets.end()) {
+      code_.CarveTensor(Define(tensor), Use(storage.value), sizes_.Get(offset->second),
                         ElementTypeOf(tensor), shape, OriginOf(node));
-      if (--carves_left_ == 0) Free(storage_);
+      if (--storage.carves_left == 0) Free(storage.value);
     } else if (auto output = function_.outputs.find(tensor); output != function_.outputs.end()) {
       code_.AllocateOutput(Define(tensor), {output->second}, ElementTypeOf(tensor), shape,
-                           OriginOf(node));
+                           OriginOf(node), IdOf(node.device));
     } else {
-      code_.AllocateTensor(Define(tensor), ElementTypeOf(tensor), shape, OriginOf(node));
+      code_.AllocateTensor(Define(tensor), ElementTypeOf(tensor), shape, OriginOf(node),
+                           IdOf(node.device));
     }
   }
 
   void Invoke(const Node& node) {
-    const KernelLibrary::Use use = function_.kernels.Add(node);
+    const KernelUse use = function_.kernels.Add(node);
     ProgramTables& tables = function_.tables;
     const vm::CallSiteId site_id = {static_cast<uint32_t>(tables.contents().call_sites.size())};
     format::CallSiteT& site = AddRow(tables.contents().call_sites);
     site.kernel = use.kernel;
+    site.on_gpu = node.device == Device::kCuda;
     for (Origin origin : node.origins) site.origins.push_back(tables.AddOrigin(origin));
     for (const FaultText* fault : use.arguments.faults.items())
       site.faults.push_back(tables.AddMessage(fault->origin, fault->pieces));
@@ -289,6 +301,14 @@ class BlockEmitter {
   void Emit(const primitive::Extend&, const Node& node) {
     code_.Extend(Define(node.result()), Use(node.operands[0]), sizes_.Get(node.result().dim(0)),
                  OriginOf(node));
+  }
+
+  void Emit(const Transfer&, const Node& node) {
+    const Value source = node.operands[0];
+    if (source.is_constant())
+      return code_.LoadConstant(Define(node.result()),
+                                {function_.tables.AddConstant(source, node.device)});
+    code_.Transfer(Define(node.result()), Use(source), IdOf(node.device), OriginOf(node));
   }
 
   void Emit(const Alias&, const Node& node) {
@@ -412,14 +432,12 @@ class BlockEmitter {
   const bool is_main_;
 
   size_t position_ = 0;
-  MemoryPlan plan_;
-  Value storage_;
-  size_t carves_left_ = 0;
+  std::map<Device, Storage> storages_;  // of the current stretch
 };
 
 }  // namespace
 
-void EmitBytecode(const Graph& graph, KernelLibrary& kernels, ProgramTables& tables) {
+void EmitBytecode(const Graph& graph, KernelLibraries& kernels, ProgramTables& tables) {
   Function function{kernels, tables};
   for (Value parameter : graph.body.parameters) {
     const uint32_t number = function.RegisterOf(parameter);

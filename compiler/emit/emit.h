@@ -10,6 +10,7 @@
 namespace limber {
 
 // Turns a lowered graph into bytecode, shape functions, constants and machine code.
-absl::StatusOr<vm::ProgramImage> EmitProgram(const Graph& graph, std::vector<CpuTarget> targets);
+absl::StatusOr<vm::ProgramImage> EmitProgram(const Graph& graph, std::vector<CpuTarget> targets,
+                                             Device device = Device::kCpu);
 
 }  // namespace limber

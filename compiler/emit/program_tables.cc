@@ -82,13 +82,17 @@ uint32_t ProgramTables::AddMessage(Origin origin, const std::vector<std::string>
   return contents().messages.size() - 1;
 }
 
-uint32_t ProgramTables::AddConstant(Value constant) {
-  const auto [entry, is_new] = constants_.try_emplace(constant, constants_.size());
+uint32_t ProgramTables::AddConstant(Value constant, Device device) {
+  const auto [entry, is_new] =
+      constants_.try_emplace(std::pair(constant, device), constants_.size());
   if (is_new) {
     format::ConstantT& row = AddRow(contents().constants);
     row.dtype = static_cast<uint8_t>(constant.dtype());
     for (Dim size : constant.shape()) row.shape.push_back(size.constant_term());
-    row.segment = AddSegment({constant.bytes(), constant.owner()});
+    if (!segments_.contains(constant))
+      segments_[constant] = AddSegment({constant.bytes(), constant.owner()});
+    row.segment = segments_[constant];
+    row.on_gpu = device == Device::kCuda;
   }
   return entry->second;
 }

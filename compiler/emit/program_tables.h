@@ -18,7 +18,7 @@ class ProgramTables {
 
   uint32_t AddOrigin(Origin origin);
   uint32_t AddMessage(Origin origin, const std::vector<std::string>& pieces);
-  uint32_t AddConstant(Value constant);
+  uint32_t AddConstant(Value constant, Device device = Device::kCpu);
   // Whether this use of a constant only looks up rows by data. If all do, it is a lookup table.
   void NoteUse(Value constant, bool looks_up);
   uint32_t AddSegment(vm::Segment segment);
@@ -29,7 +29,8 @@ class ProgramTables {
  private:
   vm::ProgramImage image_;
   absl::flat_hash_map<const std::string*, uint32_t> origins_;
-  absl::flat_hash_map<Value, uint32_t> constants_;
+  absl::flat_hash_map<std::pair<Value, Device>, uint32_t> constants_;
+  absl::flat_hash_map<Value, uint32_t> segments_;
   absl::flat_hash_map<Value, bool> only_looked_up_;
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/device.h"
 #include "compiler/ir/expr.h"
 #include "compiler/ir/message.h"
 #include "compiler/ir/value.h"
@@ -46,6 +47,9 @@ struct Alias {};
 // although the session still holds the State, since it only writes what the State does not have.
 struct Extend {};
 
+// Operand 0 on the node's device, at no cost if it is there already.
+struct Transfer {};
+
 // Fails the run unless the condition holds.
 struct Require {
   Condition condition;
@@ -85,7 +89,8 @@ struct Composite {
   std::vector<Dim> attributes;
 };
 
-// A tuned routine, with the fields of its struct in kernels/cpu/routines.h. It writes the results.
+// A tuned routine, with the fields of its struct in kernels/cpu/routines.h or kernels/cuda/abi.h.
+// It writes the results.
 struct Call {
   // Element (row, column) of matrix `batch` is buffer[offset + row * row_stride + column], in
   // row-major order. `offset` is over Dim::Index(0, batches).
@@ -131,10 +136,10 @@ struct Concatenate {
 
 using Primitive =
     std::variant<primitive::Generate, primitive::Update, primitive::Sort, primitive::Alias,
-                 primitive::Extend, primitive::Require, primitive::Read, primitive::If,
-                 primitive::Loop, primitive::Composite, primitive::Call, primitive::Nothing,
-                 primitive::NewSequence, primitive::SequenceInsert, primitive::SequenceErase,
-                 primitive::SequenceAt, primitive::Concatenate>;
+                 primitive::Extend, primitive::Transfer, primitive::Require, primitive::Read,
+                 primitive::If, primitive::Loop, primitive::Composite, primitive::Call,
+                 primitive::Nothing, primitive::NewSequence, primitive::SequenceInsert,
+                 primitive::SequenceErase, primitive::SequenceAt, primitive::Concatenate>;
 
 struct Block {
   Values parameters;
@@ -153,7 +158,8 @@ struct Node {
   Values operands;  // besides those that the primitive itself names
   Values results;
   std::vector<Block> regions;
-  std::vector<Origin> origins;  // its own, then those of what was fused into it
+  std::vector<Origin> origins;   // its own, then those of what was fused into it
+  Device device = Device::kCpu;  // where its kernel runs, and so where all that it reads must be
 
   template <typename Kind>
   Kind* As() {

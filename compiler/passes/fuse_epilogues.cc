@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/codegen/cuda/library_calls.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
@@ -55,7 +56,11 @@ void FuseInBlock(Block& block, absl::flat_hash_map<Value, int>& users) {
     // The call moves down to where all that its new epilogue reads is ready.
     const NodePosition call = calls[latest->tensor()].second;
     Call::Hook& hook = *HookThatStores(*call, latest->tensor());
-    hook.element = Compose(hook, generate->element, result.shape(), *latest);
+    const Expr composed = Compose(hook, generate->element, result.shape(), *latest);
+    if (call->device == Device::kCuda &&
+        !LibraryCanApply(*call->As<Call>(), {hook.domain, composed}))
+      continue;
+    hook.element = composed;
     hook.target = call->results[0] = result;
     result.set_producer(&*call);
     call->AddOrigins(*node);

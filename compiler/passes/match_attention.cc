@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/cuda/kernels.h"
+#include "compiler/codegen/legalize.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
@@ -150,7 +152,7 @@ class Matcher {
   absl::flat_hash_map<Value, int> users_;
 };
 
-void CallRoutine(Builder& op, Node& node, const Attention& attention) {
+void CallRoutine(Builder& op, Node& node, const Attention& attention, const Target& target) {
   AxisGroup batch, queries, features;
   for (Dim variable : LoopVariables(node.result().shape())) {
     const bool in_key = attention.key.DependsOn(variable);
@@ -161,6 +163,13 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention) {
   }
   const AxisGroup keys = GroupOf(attention.t);
   const AxisGroup depth = GroupOf(attention.d);
+  const bool is_gpu = target.device == Device::kCuda;
+  auto fits_gpu = [](Dim size) {
+    return size.constant() >= 1 && size.constant() <= kMaxGpuHeadDepth;
+  };
+  if (is_gpu && (!fits_gpu(depth.size()) || !fits_gpu(features.size()) ||
+                 Legalize(attention.score).Contains(Op::kMath)))
+    return;
   auto matrices = [&](Expr element, const AxisGroup& rows, const AxisGroup& columns) {
     return DenseMatrices(op, SizesOf({batch, rows, columns}),
                          Regroup(element, {batch, rows, columns}));
@@ -179,15 +188,25 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention) {
   const Dim offset =
       head / heads.size() * queries.size() * row_stride + head % heads.size() * features.size();
 
-  AddCall(op, "attention",
-          {batch.size(), queries.size(), keys.size(), depth.size(), features.size(),
-           Dim(attention.nan_weights_are_zero), matrices(attention.query, queries, depth),
-           matrices(attention.key, keys, depth), matrices(attention.value, keys, features),
-           Call::Matrices{out, batch.size(), offset, row_stride},
-           Call::Hook{SizesOf({batch, queries, keys}),
-                      Regroup(attention.score, {batch, queries, keys})}},
-          Flops({batch.size(), queries.size(), keys.size(), depth.size() + features.size()}),
-          {out});
+  std::vector<Call::Argument> arguments = {
+      batch.size(),
+      queries.size(),
+      keys.size(),
+      depth.size(),
+      features.size(),
+      Dim(attention.nan_weights_are_zero),
+      matrices(attention.query, queries, depth),
+      matrices(attention.key, keys, depth),
+      matrices(attention.value, keys, features),
+      Call::Matrices{out, batch.size(), offset, row_stride},
+      Call::Hook{SizesOf({batch, queries, keys}),
+                 Regroup(attention.score, {batch, queries, keys})}};
+  if (is_gpu)
+    arguments.emplace_back(
+        Dim(static_cast<int>(GpuFactorType(attention.query, attention.value, target.precision))));
+  AddCall(op, "attention", arguments,
+          Flops({batch.size(), queries.size(), keys.size(), depth.size() + features.size()}), {out},
+          target.device);
   const Expr element =
       out[{sequences.position(), queries.position(), heads.position(), features.position()}];
   node.primitive = primitive::Generate{Cast(node.result().dtype(), element)};
@@ -195,7 +214,7 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention) {
 
 }  // namespace
 
-void MatchAttention(Graph& graph) {
+void MatchAttention(Graph& graph, const Target& target) {
   const Matcher matcher(graph);
   ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
     const auto* generate = node->As<primitive::Generate>();
@@ -204,7 +223,7 @@ void MatchAttention(Graph& graph) {
     if (const std::optional<Attention> attention =
             product ? matcher.Match(*product) : std::nullopt) {
       Builder op(block, node);
-      CallRoutine(op, *node, *attention);
+      CallRoutine(op, *node, *attention, target);
     }
   });
 }

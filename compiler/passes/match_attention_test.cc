@@ -32,11 +32,11 @@ TEST(MatchAttention, CallsTheRoutineWithTheMaskAsAHook) {
       y: f32[n, 8] = out[0, i0, 0, i1]
       return y
     })";
-  EXPECT_THAT(After(MatchAttention, kBefore), IsGraph(kAfter));
+  EXPECT_THAT(After(For<MatchAttention>, kBefore), IsGraph(kAfter));
 }
 
 TEST(MatchAttention, KeepsASoftmaxOverTheQueries) {
-  ExpectUnchanged(MatchAttention, R"(
+  ExpectUnchanged(For<MatchAttention>, R"(
     graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
       scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
       masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)
@@ -50,7 +50,7 @@ TEST(MatchAttention, KeepsASoftmaxOverTheQueries) {
 }
 
 TEST(MatchAttention, KeepsWeightsThatAreAnOutput) {
-  ExpectUnchanged(MatchAttention, R"(
+  ExpectUnchanged(For<MatchAttention>, R"(
     graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
       scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
       masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "compiler/codegen/cuda/library_calls.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
@@ -18,9 +21,21 @@ struct PackedMatrix {
   int column_axis;
 };
 
+struct Factors {
+  Shape result;  // batches, rows and columns
+  Dim depth;
+  Expr left;   // over the loop variables of left_shape()
+  Expr right;  // and of right_shape()
+
+  Shape left_shape() const { return result.With(2, depth); }
+  Shape right_shape() const { return result.With(1, depth); }
+  Dim flops() const { return Flops(result.Then({depth})); }
+};
+
 class Matcher {
  public:
-  explicit Matcher(Graph& graph) : graph_(graph), computable_(graph) {}
+  Matcher(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), computable_(graph) {}
 
   void Match(Block& block, NodePosition node) {
     const auto* generate = node->As<primitive::Generate>();
@@ -43,18 +58,14 @@ class Matcher {
     }
 
     Builder op(block, node);
-    const Call::Matrices left =
-        DenseMatrices(op, SizesOf({batch, rows, depth}), Regroup(a, {batch, rows, depth}));
-    const Expr right = Regroup(b, {batch, depth, columns});
-    const Value panels = Pack(op, SizesOf({batch, depth, columns}), right);
-    const Call::Matrices packed = {
-        panels, batch.size(), Dim::Index(0, batch.size()) * Product(panels.shape().From(1)), 0};
-    const Call::Hook epilogue = StoringHook(SizesOf({batch, rows, columns}));
-    AddCall(op, "matmul",
-            {batch.size(), rows.size(), columns.size(), depth.size(), left, packed, epilogue},
-            Flops(SizesOf({batch, rows, columns, depth})), {epilogue.target});
+    const Factors factors = {SizesOf({batch, rows, columns}), depth.size(),
+                             Regroup(a, {batch, rows, depth}), Regroup(b, {batch, depth, columns})};
+    const Call::Hook epilogue = StoringHook(factors.result);
+    target_.device == Device::kCpu ? CallRoutine(op, factors, epilogue)
+                                   : CallCublas(op, factors, epilogue);
 
-    const Expr sum = epilogue.target[{batch.position(), rows.position(), columns.position()}];
+    Expr sum = epilogue.target[{batch.position(), rows.position(), columns.position()}];
+    if (target_.device == Device::kCuda) sum = If(depth.size() > 0, sum, 0);
     node->primitive = primitive::Generate{Cast(node->result().dtype(), sum)};
   }
 
@@ -73,6 +84,35 @@ class Matcher {
   }
 
  private:
+  void CallRoutine(Builder& op, const Factors& factors, const Call::Hook& epilogue) {
+    const Shape& sizes = factors.result;
+    const Call::Matrices left = DenseMatrices(op, factors.left_shape(), factors.left);
+    const Value panels = Pack(op, factors.right_shape(), factors.right);
+    const Call::Matrices packed = {panels, sizes[0],
+                                   Dim::Index(0, sizes[0]) * Product(panels.shape().From(1)), 0};
+    AddCall(op, "matmul", {sizes[0], sizes[1], sizes[2], factors.depth, left, packed, epilogue},
+            factors.flops(), {epilogue.target});
+  }
+
+  void CallCublas(Builder& op, const Factors& factors, const Call::Hook& epilogue) const {
+    const Shape& sizes = factors.result;
+    const DType dtype = GpuFactorType(factors.left, factors.right, target_.precision);
+    // It reads the right factor either way round, so that need not be copied.
+    const Shape shape = factors.right_shape();
+    const bool is_transposed = std::ranges::any_of(Loads(factors.right), [&](Expr load) {
+      return !load.operands().empty() && load.operands().back().DependsOn(LoopVariables(shape)[1]);
+    });
+    const Axes order = is_transposed ? Axes{0, 2, 1} : Axes{0, 1, 2};
+    const Expr right = ElementAt(factors.right, shape, LoopIndex(shape.Pick(order)).Pick(order));
+    AddCall(op, std::string(kCublas),
+            {Dim(static_cast<int>(dtype)),
+             Dim(target_.precision == Precision::kTf32 && dtype == DType::kFloat32), sizes[0],
+             sizes[1], sizes[2], factors.depth, Dim(is_transposed),
+             DenseMatrices(op, factors.left_shape(), factors.left, dtype),
+             DenseMatrices(op, shape.Pick(order), right, dtype), epilogue},
+            factors.flops(), {epilogue.target}, Device::kCuda);
+  }
+
   // The second is the one to pack: a constant if there is one, else the one along the last axis.
   std::pair<Expr, Expr> OrderFactors(const Contraction& product, Shape variables) const {
     std::erase(variables, Dim(0));
@@ -111,14 +151,15 @@ class Matcher {
   }
 
   Graph& graph_;
+  Target target_;
   const ComputableValues computable_;
   absl::flat_hash_map<Value, PackedMatrix> packed_;
 };
 
 }  // namespace
 
-void MatchMatMul(Graph& graph) {
-  Matcher matcher(graph);
+void MatchMatMul(Graph& graph, const Target& target) {
+  Matcher matcher(graph, target);
   ForEachPosition(graph.body, [&](Block& block, NodePosition node) { matcher.Match(block, node); });
   matcher.ReadPanels();
 }

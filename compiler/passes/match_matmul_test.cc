@@ -25,11 +25,11 @@ TEST(MatchMatMul, PacksTheWeightsAndCallsTheRoutine) {
       y: f32[n, 64] = product[0, i0, i1]
       return y
     })";
-  EXPECT_THAT(After(MatchMatMul, kBefore), IsGraph(kAfter));
+  EXPECT_THAT(After(For<MatchMatMul>, kBefore), IsGraph(kAfter));
 }
 
 TEST(MatchMatMul, KeepsASumThatIsNotOfFloat32Products) {
-  ExpectUnchanged(MatchMatMul, R"(
+  ExpectUnchanged(For<MatchMatMul>, R"(
     graph(x: f32[n, 8], w: f32[8, 64], wide: f64[8, 64]) {
       distance: f32[n, 64] = sum(k < 8: abs(x[i0, k] - w[k, i1]))
       precise: f64[n, 64] = sum(k < 8: f64(x[i0, k]) * wide[k, i1])

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
+#include "compiler/target.h"
 
 // Each pass is one function in the file of its name. compiler/compiler.cc puts them in order.
 namespace limber {
@@ -18,11 +19,11 @@ void RemoveDeadNodes(Graph& graph);
 void AppendToStates(Graph& graph);
 
 // Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
-void MatchAttention(Graph& graph);
+void MatchAttention(Graph& graph, const Target& target);
 
 // These call the tuned routines for float32 Composites: "convolution" in up to three dimensions,
 // "lstm" and "gru", and "suppress".
-void MatchConvolution(Graph& graph);
+void MatchConvolution(Graph& graph, const Target& target);
 void MatchRecurrent(Graph& graph);
 void MatchSuppression(Graph& graph);
 
@@ -30,7 +31,7 @@ void MatchSuppression(Graph& graph);
 void ExpandComposites(Graph& graph);
 
 // Calls the tuned routine for each float32 sum of products, and packs its weights.
-void MatchMatMul(Graph& graph);
+void MatchMatMul(Graph& graph, const Target& target);
 
 void LowerSorts(Graph& graph);
 
@@ -59,5 +60,9 @@ void FuseEpilogues(Graph& graph);
 
 // Replaces each copy that keeps the order of the elements by an Alias.
 void AliasReshapes(Graph& graph);
+
+// Puts each kernel on the GPU, unless it has no form there or only works out a size from a few
+// numbers, and adds the Transfers that this takes.
+void PlaceOnGpu(Graph& graph);
 
 }  // namespace limber

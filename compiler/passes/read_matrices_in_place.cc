@@ -1,3 +1,4 @@
+#include "compiler/codegen/cuda/library_calls.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/passes/passes.h"
 
@@ -6,7 +7,7 @@ namespace {
 
 using primitive::Call;
 
-void ReadInPlace(Call::Matrices& matrices) {
+void ReadInPlace(const Call& call, Call::Matrices& matrices) {
   const Expr* view = ElementOf(matrices.buffer);
   if (view == nullptr || !IsView(*view) || matrices.buffer.rank() != 3) return;
   const Shape& domain = matrices.buffer.shape();
@@ -19,8 +20,10 @@ void ReadInPlace(Call::Matrices& matrices) {
   if (!position || (domain[2] != 1 && Slope(*position, at[2]) != 1)) return;
   const std::optional<Dim> row_stride = Slope(*position, at[1]);
   if (!row_stride || !row_stride->indices().empty()) return;
-  matrices = {view->tensor(), matrices.batches, *position - at[1] * *row_stride - at[2],
-              *row_stride};
+  const Call::Matrices in_place = {view->tensor(), matrices.batches,
+                                   *position - at[1] * *row_stride - at[2], *row_stride};
+  if (call.routine != kCublas || LibraryCanRead(in_place, domain[1], domain[2]))
+    matrices = in_place;
 }
 
 }  // namespace
@@ -30,7 +33,7 @@ void ReadMatricesInPlace(Graph& graph) {
     auto* call = node.As<Call>();
     if (call == nullptr) return;
     for (Call::Argument& argument : call->arguments) {
-      if (auto* matrices = std::get_if<Call::Matrices>(&argument)) ReadInPlace(*matrices);
+      if (auto* matrices = std::get_if<Call::Matrices>(&argument)) ReadInPlace(*call, *matrices);
     }
   });
 }

@@ -7,6 +7,14 @@ namespace limber {
 
 using primitive::Call;
 
+namespace {
+
+Expr WithoutWidening(Expr x) {
+  return x.op() == Op::kCast && x.dtype() == DType::kFloat32 ? x.operand(0) : x;
+}
+
+}  // namespace
+
 std::optional<Contraction> AsContraction(Expr element) {
   const Expr sum = element.op() == Op::kCast ? element.operand(0) : element;
   if (sum.op() != Op::kReduce || sum.combine() != Op::kAdd || sum.dtype() != DType::kFloat32)
@@ -49,8 +57,10 @@ Expr Regroup(Expr expr, const std::vector<AxisGroup>& groups) {
   return Substitute(expr, variables, values);
 }
 
-Call::Matrices DenseMatrices(Builder& op, const Shape& domain, Expr element) {
-  return {.buffer = op.Materialize(domain, Cast(DType::kFloat32, element)),
+Call::Matrices DenseMatrices(Builder& op, const Shape& domain, Expr element, DType dtype) {
+  element =
+      WithoutWidening(element).dtype() == dtype ? WithoutWidening(element) : Cast(dtype, element);
+  return {.buffer = op.Materialize(domain, element),
           .batches = domain[0],
           .offset = Dim::Index(0, domain[0]) * domain[1] * domain[2],
           .row_stride = domain[2]};
@@ -71,10 +81,19 @@ Call::Hook StoringHook(const Shape& domain) {
 }
 
 void AddCall(Builder& op, std::string routine, std::vector<Call::Argument> arguments, Dim flops,
-             Values results) {
+             Values results, Device device) {
   Node& node = op.Add(Call{std::move(routine), std::move(arguments), flops}, {}, {});
+  node.device = device;
   node.results = std::move(results);
   for (Value result : node.results) result.set_producer(&node);
+}
+
+DType GpuFactorType(Expr a, Expr b, Precision precision) {
+  const DType own = WithoutWidening(a).dtype();
+  if (IsFloat(own) && ByteSize(own) == 2 && WithoutWidening(b).dtype() == own) return own;
+  return precision == Precision::kFloat16    ? DType::kFloat16
+         : precision == Precision::kBFloat16 ? DType::kBFloat16
+                                             : DType::kFloat32;
 }
 
 Dim Flops(const Shape& extents) {

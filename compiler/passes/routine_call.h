@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/builder.h"
+#include "compiler/target.h"
 
 // What the passes share that turn a computation into a call of a tuned routine.
 namespace limber {
@@ -33,9 +34,10 @@ AxisGroup GroupOf(Dim variable);
 Expr Regroup(Expr expr, const std::vector<AxisGroup>& groups);
 Shape SizesOf(const std::vector<AxisGroup>& groups);
 
-// The float32 matrices whose element at each (batch, row, column) of `domain` is `element`. They
+// The matrices whose element at each (batch, row, column) of `domain` is `element`. They
 // are a dense copy until ReadMatricesInPlace finds them in memory already.
-primitive::Call::Matrices DenseMatrices(Builder& op, const Shape& domain, Expr element);
+primitive::Call::Matrices DenseMatrices(Builder& op, const Shape& domain, Expr element,
+                                        DType dtype = DType::kFloat32);
 
 // The same in panels of columns: a tensor [batch, panel, row, cpu::kPanelWidth].
 Value PackPanels(Builder& op, const Shape& domain, Expr element);
@@ -46,7 +48,10 @@ primitive::Call::Hook StoringHook(const Shape& domain);
 
 // `results` are the new Values among the arguments that the routine writes, the main one first.
 void AddCall(Builder& op, std::string routine, std::vector<primitive::Call::Argument> arguments,
-             Dim flops, Values results);
+             Dim flops, Values results, Device device = Device::kCpu);
+
+// The type in which a GPU multiplies these two, which is their own if that has 16 bits.
+DType GpuFactorType(Expr a, Expr b, Precision precision);
 
 // Two for each multiply-add, saturating.
 Dim Flops(const Shape& extents);

@@ -8,6 +8,11 @@
 
 namespace limber {
 
+template <void (*kPass)(Graph&, const Target&), Target kTarget = {}>
+void For(Graph& graph) {
+  kPass(graph, kTarget);
+}
+
 // As in the pipeline, what the pass leaves dead is removed.
 inline std::string After(void (*pass)(Graph&), std::string_view text) {
   return RunOnText(

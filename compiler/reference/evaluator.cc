@@ -92,6 +92,10 @@ class Evaluator {
     return Only(std::move(result));
   }
 
+  Data Run(const primitive::Transfer&, const Node& node) {
+    return {environment_.Get(node.operands[0])};
+  }
+
   Data Run(const primitive::Extend&, const Node& node) {
     Array result = ArrayFor(node.result());
     result.elements = environment_.GetArray(node.operands[0]).elements;

@@ -240,6 +240,7 @@ class GraphParser {
       return true;
     };
     auto axis = [&] { return static_cast<int>(SizeAfter("axis").constant_term()); };
+    if (lexer_.Accept("cuda")) node.device = Device::kCuda;
     if (lexer_.Accept("if")) return ParseIf(node);
     if (is("loop")) return ParseLoop(node.regions.emplace_back());
     if (is("composite")) return ParseComposite(node.regions.emplace_back());
@@ -250,6 +251,7 @@ class GraphParser {
     if (is("sort")) return primitive::Sort{};
     if (is("alias")) return primitive::Alias{};
     if (is("extend")) return primitive::Extend{};
+    if (is("transfer")) return primitive::Transfer{};
     if (is("nothing")) return primitive::Nothing{};
     if (is("new_sequence")) return primitive::NewSequence{};
     if (is("insert")) return primitive::SequenceInsert{SizeAfter("at")};

@@ -145,7 +145,8 @@ class GraphPrinter {
                    *out += absl::StrReplaceAll(absl::CEscape(origin.text()), {{"\\'", "'"}});
                  });
     }
-    const std::string head = Declarations(node.results) + (node.results.empty() ? "=" : " =");
+    const std::string head = Declarations(node.results) + (node.results.empty() ? "=" : " =") +
+                             (node.device == Device::kCuda ? " cuda" : "");
     auto plain = [&](std::string_view keyword, const auto&... more) {
       Line(Cat(head, " ", keyword, "(", node.operands, ")", more...));
     };
@@ -157,6 +158,7 @@ class GraphPrinter {
             [&](const Sort&) { plain("sort"); },
             [&](const Alias&) { plain("alias"); },
             [&](const Extend&) { plain("extend"); },
+            [&](const Transfer&) { plain("transfer"); },
             [&](const Require& check) { Line(Cat("require ", check.condition, check.message)); },
             [&](const Read& read) {
               Line(Cat("read ", read.symbol, " = ",

@@ -1,5 +1,7 @@
 #include "nanobind/stl/optional.h"
+#include "nanobind/stl/string_view.h"
 #include "nanobind/stl/vector.h"
+#include "python/extension/gpu_tensor.h"
 #include "python/extension/session.h"
 
 namespace nb = nanobind;
@@ -10,6 +12,8 @@ using limber::python::PythonSession;
 NB_MODULE(_runtime, module) {
   limber::python::ImportNumPy();
   nb::set_leak_warnings(false);  // A daemon thread may still hold a Session at exit.
+
+  limber::python::BindGpuTensor(module);
 
   nb::class_<PythonProgram>(module, "Program", "A loaded model, which sessions may share.")
       .def(nb::init<nb::handle>(), nb::arg("path"),
@@ -28,9 +32,11 @@ NB_MODULE(_runtime, module) {
       .def(
           "run", &PythonSession::Run, nb::arg("inputs"), nb::arg("out") = nb::none(), nb::kw_only(),
           nb::arg("timeout") = nb::none(), nb::arg("cancel") = nb::none(),
+          nb::arg("device") = nb::none(),
           "Runs the model on arrays by name, and returns its outputs by name, in its own order.\n\n"
           "`out` gives arrays to write outputs into. `timeout` is in seconds. Setting `cancel`, a "
-          "threading.Event, stops the run.")
+          "threading.Event, stops the run. Outputs go to `device`, by default the GPU if an input "
+          "is there.")
       .def("output_shapes", &PythonSession::OutputShapes, nb::arg("inputs"),
            "The shapes that a run on these arrays or shapes would give, with None where data "
            "decides.")

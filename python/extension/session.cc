@@ -30,6 +30,13 @@ SessionOptions OptionsFrom(std::optional<int64_t> threads, std::optional<int64_t
           PositiveOrDefault("memory_limit", memory_limit, std::numeric_limits<int64_t>::max())};
 }
 
+Device DeviceNamed(std::string_view name) {
+  for (const Device device : kDevices) {
+    if (name == Name(device)) return device;
+  }
+  throw nb::value_error("device: expected 'cpu' or 'cuda'");
+}
+
 // An exception that Python has set goes before the status that it caused.
 void Check(const absl::Status& status) {
   if (status.ok()) return;
@@ -138,7 +145,7 @@ std::vector<OwnedValue> PythonSession::RunWithoutGil(absl::Span<const OwnedValue
 }
 
 nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<double> timeout,
-                            nb::handle cancel) {
+                            nb::handle cancel, std::optional<std::string_view> device) {
   RunOptions options;
   if (timeout) {
     if (!(*timeout >= 0)) throw nb::value_error("timeout: expected 0 or more seconds");
@@ -149,6 +156,9 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
       inputs, [&](const Port& port, nb::handle object) { return lender.Input(port, object); });
   const Buffers buffers = BorrowBuffers(out, lender);
   options.output_buffers = buffers.tensors;
+  options.output_device = device                   ? DeviceNamed(*device)
+                          : lender.has_gpu_input() ? Device::kCuda
+                                                   : Device::kCpu;
   const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options, cancel);
 
   nb::dict results;

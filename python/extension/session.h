@@ -20,7 +20,8 @@ class PythonSession {
   PythonSession(const PythonSession&) = delete;
   PythonSession& operator=(const PythonSession&) = delete;
 
-  nb::dict Run(nb::handle inputs, nb::handle out, std::optional<double> timeout, nb::handle cancel);
+  nb::dict Run(nb::handle inputs, nb::handle out, std::optional<double> timeout, nb::handle cancel,
+               std::optional<std::string_view> device);
   nb::dict OutputShapes(nb::handle inputs);
 
   int64_t StateLength();

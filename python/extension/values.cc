@@ -10,8 +10,10 @@
 #include "absl/strings/str_join.h"
 #include "base/narrow_elements.h"
 #include "formats/array_tensor.h"
+#include "formats/dlpack.h"
 #include "python/extension/errors.h"
 #include "python/extension/from_dlpack.h"
+#include "python/extension/gpu_tensor.h"
 
 namespace limber::python {
 namespace {
@@ -42,23 +44,14 @@ bool HasType(PyArrayObject* array, DType dtype) {
                              PyArray_EquivTypenums(got, expected) != 0);
 }
 
-// Views `object` as a NumPy array, of the port's dtype but in any layout.
-nb::object ViewAsArray(std::string_view role, const Port& port, nb::handle object) {
-  nb::object array;
-  if (PyArray_Check(object.ptr())) {
-    array = nb::borrow(object);
-  } else if (nb::hasattr(object, "__dlpack__")) {
-    absl::StatusOr<nb::object> view = ViewThroughDlpack(object);
-    if (!view.ok()) Refuse(role, port, view.status().message());
-    array = *std::move(view);
-  } else {
-    Refuse(role, port, DescribeObject(object));
-  }
-  if (!HasType(AsNumPy(array), port.dtype)) Refuse(role, port, DescribeObject(array));
-  return array;
+template <typename T>
+T OrRefuse(std::string_view role, const Port& port, absl::StatusOr<T> got) {
+  if (!got.ok()) Refuse(role, port, got.status().message());
+  return *std::move(got);
 }
 
 nb::object TensorToPython(const Tensor& tensor) {
+  if (tensor.device() == Device::kCuda) return nb::cast(GpuTensor{tensor});
   using Owner = std::shared_ptr<void>;
   ConvertNarrowElements(tensor);
   const nb::capsule base(new Owner(tensor.owner()),
@@ -80,10 +73,31 @@ OwnedValue Lender::Input(const Port& port, nb::handle object) {
   return sequence;
 }
 
+std::variant<nb::object, Tensor> Lender::View(std::string_view role, const Port& port,
+                                              nb::handle object, bool to_write) {
+  nb::object array = nb::borrow(object);
+  if (!PyArray_Check(object.ptr())) {
+    if (!nb::hasattr(object, "__dlpack__")) Refuse(role, port, DescribeObject(object));
+    const ForeignTensor foreign = OrRefuse(role, port, TakeThroughDlpack(object));
+    if (to_write && !foreign.is_writable) Refuse(role, port, "a read-only array");
+    if (OrRefuse(role, port, formats::FromDlpack(foreign.tensor->device)) == Device::kCuda) {
+      arrays_.push_back(foreign.capsule);
+      has_gpu_input_ |= !to_write;
+      return OrRefuse(role, port, formats::BorrowDlpack(*foreign.tensor));
+    }
+    array = OrRefuse(role, port, ViewAsNumPy(foreign));
+  }
+  if (!HasType(AsNumPy(array), port.dtype)) Refuse(role, port, DescribeObject(array));
+  return array;
+}
+
 Tensor Lender::InputTensor(const Port& port, nb::handle object) {
   const bool is_scalar = !PyArray_Check(object.ptr()) && PyArray_IsScalar(object.ptr(), Generic);
-  nb::object array = ViewAsArray(
-      "input", port, is_scalar ? Checked(PyArray_FromScalar(object.ptr(), nullptr)) : object);
+  auto viewed =
+      View("input", port, is_scalar ? Checked(PyArray_FromScalar(object.ptr(), nullptr)) : object,
+           /*to_write=*/false);
+  if (const auto* on_gpu = std::get_if<Tensor>(&viewed)) return *on_gpu;
+  nb::object& array = std::get<nb::object>(viewed);
   if (!PyArray_ISCARRAY_RO(AsNumPy(array))) {
     array = Checked(PyArray_FromArray(AsNumPy(array), NewDescrReference(port.dtype),
                                       NPY_ARRAY_CARRAY_RO | NPY_ARRAY_ENSUREARRAY));
@@ -99,7 +113,9 @@ Tensor Lender::InputTensor(const Port& port, nb::handle object) {
 
 Tensor Lender::OutputBuffer(const Port& port, nb::handle object) {
   constexpr std::string_view kRole = "the buffer for output";
-  nb::object array = ViewAsArray(kRole, port, object);
+  auto viewed = View(kRole, port, object, /*to_write=*/true);
+  if (const auto* on_gpu = std::get_if<Tensor>(&viewed)) return *on_gpu;
+  nb::object& array = std::get<nb::object>(viewed);
   if (!PyArray_ISWRITEABLE(AsNumPy(array))) Refuse(kRole, port, "a read-only array");
   if (!PyArray_ISCARRAY(AsNumPy(array))) {
     Refuse(kRole, port, "an array that is not contiguous, aligned and in native byte order");

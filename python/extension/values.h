@@ -17,14 +17,20 @@ class Lender {
   // Refuses what the run could not write in place.
   Tensor OutputBuffer(const Port& port, nb::handle object);
 
+  bool has_gpu_input() const { return has_gpu_input_; }
+
  private:
+  // A NumPy array of the port's dtype in any layout, or a dense tensor on the GPU.
+  std::variant<nb::object, Tensor> View(std::string_view role, const Port& port, nb::handle object,
+                                        bool to_write);
   Tensor InputTensor(const Port& port, nb::handle object);
   Tensor Lend(DType dtype, nb::object array);
 
   absl::InlinedVector<nb::object, 8> arrays_;
+  bool has_gpu_input_ = false;
 };
 
-// An array over the output's own memory, a list of them, or None.
+// An array or a GpuTensor over the output's own memory, a list of them, or None.
 nb::object OutputToPython(const OwnedValue& value);
 
 // Gives the 4-bit and 2-bit elements of an output the form that ml_dtypes has, in place.

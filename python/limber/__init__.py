@@ -6,7 +6,7 @@
 
 from limber._compile import compile
 from limber._ports import Port
-from limber._runtime import Program, Session
+from limber._runtime import GpuTensor, Program, Session
 from limber.errors import (
     CancelledError,
     CompileError,
@@ -22,6 +22,7 @@ __all__ = [
     "CompileError",
     "DeadlineError",
     "Error",
+    "GpuTensor",
     "InputError",
     "LoadError",
     "OutOfMemoryError",

@@ -1,7 +1,7 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,21 @@ class _SupportsDLPack(Protocol):
     def __dlpack__(self) -> Any: ...
 
 _Tensor: TypeAlias = _SupportsDLPack | np.generic
+
+class GpuTensor:
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
 
 class Program:
     def __init__(self, path: str | os.PathLike[str]) -> None: ...
@@ -36,6 +51,7 @@ class Session:
         *,
         timeout: float | None = None,
         cancel: threading.Event | None = None,
+        device: Literal["cpu", "cuda"] | None = None,
     ) -> dict[str, Any]: ...
     def output_shapes(
         self, inputs: Mapping[str, tuple[int, ...] | _Tensor | Sequence[_Tensor] | None]

@@ -8,6 +8,7 @@
       limber::Session::*;
       limber::Tensor::*;
       limber::TensorByteSize*;
+      limber::WaitForGpu*;
     };
   local: *;
 };

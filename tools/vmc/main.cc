@@ -23,6 +23,7 @@ constexpr size_t kStackBytes = size_t{1} << 30;
 
 struct Settings {
   std::string output;
+  Target target;
   std::vector<ShapeOverride> shapes;
   std::vector<StatePattern> states;
   std::vector<std::string> print_after;
@@ -55,12 +56,19 @@ absl::Status AddPass(std::string_view pass, Settings& settings) {
   return absl::OkStatus();
 }
 
-absl::Status CheckTarget(std::string_view target) {
-  if (target == "cpu") return absl::OkStatus();
-  return UsageError(absl::StrCat("expected cpu, the only target so far, got '", target, "'"));
+// Sets `choice` to the position of `text` among `names`.
+template <typename Enum>
+absl::Status Choose(std::string_view text, absl::Span<const std::string_view> names, Enum& choice) {
+  const auto* found = std::ranges::find(names, text);
+  choice = static_cast<Enum>(found - names.begin());
+  if (found != names.end()) return absl::OkStatus();
+  return UsageError(absl::StrCat("expected ", absl::StrJoin(names, " or "), ", got '", text, "'"));
 }
 
 absl::Status Compile(const std::string& model, const Settings& settings) {
+  if (settings.target.device == Device::kCpu && settings.target.precision != Precision::kFloat32) {
+    return UsageError("--precision needs --target cuda");
+  }
   const std::string output = settings.output.empty()
                                  ? std::filesystem::path(model).replace_extension(".vmb").string()
                                  : settings.output;
@@ -85,8 +93,9 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
       return progress.Report("optimising", passes_done, PassNames().size());
     progress.Report("generating code");
   };
-  LIMBER_ASSIGN_OR_RETURN(const vm::ProgramImage image,
-                          CompileGraph(std::move(graph), {after_pass}));
+  LIMBER_ASSIGN_OR_RETURN(
+      const vm::ProgramImage image,
+      CompileGraph(std::move(graph), {.after_pass = after_pass, .target = settings.target}));
   progress.Report("writing");
   return vm::WriteProgramFile(image, output);
 }
@@ -126,7 +135,16 @@ int Main(int argc, char** argv) {
       .flags = {
           {"output", "FILE", "Where to write. The default is MODEL with the extension .vmb.",
            StoreIn(settings.output), 'o'},
-          {"target", "cpu", "What to compile for.", CheckTarget},
+          {"target", "cpu|cuda", "What to compile for. The default is cpu.",
+           [&](std::string_view text) {
+             return Choose(text, {"cpu", "cuda"}, settings.target.device);
+           }},
+          {"precision", "fp32|tf32|fp16|bf16",
+           "For cuda: what the factors of matmul, convolution and attention are rounded to. Sums "
+           "stay float32. The default is fp32.",
+           [&](std::string_view text) {
+             return Choose(text, {"fp32", "tf32", "fp16", "bf16"}, settings.target.precision);
+           }},
           {"shape", "NAME=SIZES",
            "Replaces an input's declared shape, as in image=batch,3,h,w. A number fixes a size, "
            "and axes with one name must be equal.",

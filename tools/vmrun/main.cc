@@ -153,8 +153,9 @@ absl::Status Main(const std::string& path, const Options& options) {
     return UsageError(absl::StrFormat("--output takes one run's results, not %d", feeds.size()));
   }
   if (options.bench || options.profile) {
-    absl::PrintF("Loaded in %s. Instruction set: %s. Threads: %d.\n", FormatTime(load_time),
-                 program->instruction_set(), session.options().threads);
+    absl::PrintF("Loaded in %s. Target: %s. Instruction set: %s. Threads: %d.\n",
+                 FormatTime(load_time), Name(program->device()), program->instruction_set(),
+                 session.options().threads);
   }
   if (options.bench) LIMBER_RETURN_IF_ERROR(Bench(session, feeds, options.duration));
   if (options.profile) {

@@ -140,14 +140,6 @@ std::string EmitNestFunction(std::string signature, const LoopNest& nest,
   return code.Finish();
 }
 
-// An array of 8-byte fields on the stack.
-LlvmValue MakeStruct(LlvmFunction& code, absl::Span<const LlvmValue> fields) {
-  LlvmValue address = code.Allocate(kI64, static_cast<int>(fields.size())).address;
-  for (int i = 0; i < std::ssize(fields); ++i)
-    code.Do("store ", fields[i], ", ", code.Address(address, kI64, I64(i)));
-  return address;
-}
-
 std::string EmitLocator(std::string_view name, const Call::Matrices& matrices,
                         const KernelContext& kernel) {
   LlvmFunction code(absl::StrCat("ptr ", name, "(ptr %launch, i64 %batch)"));
@@ -184,7 +176,7 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
   const Dim in_tile =
       (nest.variables[1] - first_row) * row_stride + nest.variables[2] - first_column;
   const Value tile(Type{DType::kFloat32, {Range::kHighest}});
-  emitter.SetTile(tile, field(offsetof(cpu::Tile, data), kPointer));
+  emitter.SetLocal(tile, field(offsetof(cpu::Tile, data), kPointer));
   nest.element = Rewrite(
       nest.element, [&](Expr part) { return part.op() == Op::kTile ? tile[{in_tile}] : part; });
   if (!nest.target) {
@@ -213,7 +205,7 @@ std::string EmitNestKernel(const LoopNest& nest, const KernelContext& kernel) {
       code.Binary("sdiv", ExprEmitter(code, kernel).Emit(work), I64(kWorkPerTask));
   const LlvmValue tasks =
       code.Intrinsic("smax", {code.Intrinsic("smin", {worthwhile, threads}), I64(1)});
-  const LlvmValue closure = MakeStruct(code, {launch, tasks});
+  const LlvmValue closure = code.Struct({launch, tasks});
   code.If(
       code.Compare("icmp eq", tasks, I64(1)),
       [&] { code.Do("call void ", task, "(", closure, ", i64 0, ptr null)"); },
@@ -248,8 +240,7 @@ std::string EmitCallKernel(const Call& call, const KernelContext& kernel) {
                           }},
                argument);
   }
-  code.Do("call void @", kRoutinePrefix, call.routine, "(ptr %launch, ", MakeStruct(code, fields),
-          ")");
+  code.Do("call void @", kRoutinePrefix, call.routine, "(ptr %launch, ", code.Struct(fields), ")");
   return code.Finish() + callbacks;
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/codegen/cpu/expr_emitter.h"
+#include "compiler/codegen/llvm/expr_emitter.h"
 #include "compiler/codegen/loop_nest.h"
 #include "compiler/ir/graph.h"
 
@@ -11,7 +11,6 @@
 // of the others start with that.
 namespace limber {
 
-inline constexpr std::string_view kKernelPlaceholder = "@kernel";
 inline constexpr std::string_view kRoutinePrefix = "routine.";
 
 // Shares the nest among threads if it is enough work.

@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "compiler/codegen/cpu/image_linker.h"
 #include "compiler/codegen/cpu/kernel_emitter.h"
-#include "compiler/codegen/cpu/machine_code.h"
+#include "compiler/codegen/llvm/machine_code.h"
 
 namespace limber {
 namespace {
@@ -17,14 +17,6 @@ namespace {
 constexpr size_t kKernelsPerModule = 16;
 
 std::string EntryName(size_t kernel) { return absl::StrCat("kernel", kernel); }
-
-std::string_view KindOf(const Node& node) {
-  if (const auto* call = node.As<primitive::Call>()) return call->routine;
-  const auto* generate = node.As<primitive::Generate>();
-  if (generate == nullptr) return "update";
-  if (generate->element.Contains(Op::kReduce)) return "reduce";
-  return IsView(generate->element) ? "copy" : "map";
-}
 
 void RunInParallel(size_t count, absl::FunctionRef<void(size_t)> job) {
   std::atomic<size_t> next = 0;
@@ -39,8 +31,8 @@ void RunInParallel(size_t count, absl::FunctionRef<void(size_t)> job) {
 
 }  // namespace
 
-KernelLibrary::Use KernelLibrary::Add(const Node& node) {
-  Use use;
+KernelUse KernelLibrary::Add(const Node& node) {
+  KernelUse use;
   FlatBuffers buffers;
   std::vector<std::string> code;
   if (const auto* call = node.As<primitive::Call>()) {
@@ -49,10 +41,7 @@ KernelLibrary::Use KernelLibrary::Add(const Node& node) {
     for (CpuTarget target : targets_)
       code.push_back(EmitCallKernel(*call, {buffers, use.arguments, target.vector_lanes}));
   } else {
-    const auto* update = node.As<primitive::Update>();
-    const LoopNest nest =
-        update != nullptr ? LowerUpdate(*update, node.result(), buffers)
-                          : LowerGenerate(*node.As<primitive::Generate>(), node.result(), buffers);
+    const LoopNest nest = LowerNode(node, buffers);
     use.operations = Work(nest);
     for (CpuTarget target : targets_)
       code.push_back(EmitNestKernel(nest, {buffers, use.arguments, target.vector_lanes}));

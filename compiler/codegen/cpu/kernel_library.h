@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "compiler/codegen/cpu/kernel_arguments.h"
+#include "compiler/codegen/llvm/kernel_arguments.h"
 #include "compiler/ir/graph.h"
 #include "kernels/cpu/images.h"
 
@@ -32,13 +32,6 @@ class KernelLibrary {
     std::vector<std::string> code;  // LLVM IR, by target
   };
 
-  // How one node calls its kernel.
-  struct Use {
-    uint32_t kernel;
-    KernelArguments arguments;
-    Dim operations;
-  };
-
   struct Image {
     cpu::InstructionSet instruction_set;
     std::vector<std::byte> code;
@@ -48,7 +41,7 @@ class KernelLibrary {
   explicit KernelLibrary(std::vector<CpuTarget> targets) : targets_(std::move(targets)) {}
 
   // `node` is a Generate, an Update or a Call.
-  Use Add(const Node& node);
+  KernelUse Add(const Node& node);
 
   const std::vector<Kernel>& kernels() const { return kernels_; }
 

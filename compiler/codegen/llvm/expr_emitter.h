@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "compiler/codegen/cpu/kernel_arguments.h"
-#include "compiler/codegen/cpu/lane_memory.h"
-#include "compiler/codegen/cpu/llvm_function.h"
+#include "compiler/codegen/llvm/kernel_arguments.h"
+#include "compiler/codegen/llvm/lane_memory.h"
+#include "compiler/codegen/llvm/llvm_function.h"
 #include "compiler/codegen/loop_nest.h"
 
 namespace limber {
@@ -16,7 +16,8 @@ namespace limber {
 struct KernelContext {
   FlatBuffers& buffers;
   KernelArguments& arguments;
-  int vector_lanes;  // float32 lanes in a register
+  int vector_lanes;   // float32 lanes in a register
+  int alignment = 1;  // of every buffer, besides that of its elements
 };
 
 // A loop's part of its extent. Unless it is `ragged`, it begins at a multiple of kLoopGranule and
@@ -37,13 +38,14 @@ class ExprEmitter {
   using Body = LlvmFunction::Body;
 
   ExprEmitter(LlvmFunction& code, const KernelContext& kernel) : code_(code), kernel_(kernel) {}
+  virtual ~ExprEmitter() = default;
 
   LlvmValue Emit(Expr expr);
   LlvmValue AddressOf(Value tensor);
 
   void Bind(Dim variable, LlvmValue value) { variables_[variable] = std::move(value); }
   // This flat tensor is no argument, but lies at `base`.
-  void SetTile(Value tile, LlvmValue base) { tile_ = {tile, std::move(base)}; }
+  void SetLocal(Value tensor, LlvmValue base) { locals_[tensor] = std::move(base); }
   // Loads from this flat tensor see the kernel's own stores.
   void SetMutable(Value target) { mutable_ = target; }
 
@@ -64,16 +66,24 @@ class ExprEmitter {
   // The offset's stride along the lanes must be 1.
   void Store(Value target, Expr offset, Expr element);
 
- private:
+ protected:
   // A value is reused only within the scope that computed it, where it dominates and where its
   // inactive lanes are still inactive.
   void InScope(Body body);
+  // `variable` takes all its values at once, one in each lane.
+  void InLanes(Dim variable, Body body);
+  virtual LlvmValue EmitAfresh(Expr expr);
+  LlvmValue Accumulate(Expr reduce, const LlvmValue& total);
+
+  LlvmFunction& code_;
+  absl::flat_hash_map<Dim, LlvmValue> variables_;  // of the lane variable: its first lane
+
+ private:
   using Key = std::pair<Expr, int>;
 
   bool IsVector(Expr expr) const { return lanes_.count != 0 && expr.DependsOn(lane_variable_); }
   int LanesOf(Expr expr) const { return IsVector(expr) ? lanes_.count : 0; }
-  Buffer BufferOf(Value flat);
-  LlvmValue EmitAfresh(Expr expr);
+  Buffer BufferOf(Value flat, Expr offset);
   LlvmValue EmitFirstLane(Expr expr);
   std::vector<LlvmValue> EmitAll(absl::Span<const Expr> exprs, int lanes);
   LlvmValue EmitSize(Dim size);
@@ -82,22 +92,20 @@ class ExprEmitter {
   LlvmValue EmitFault(Expr fault);
   LlvmValue EmitMathCall(Expr call);
   LlvmValue EmitReduce(Expr reduce);
-  LlvmValue Accumulate(Expr reduce, const LlvmValue& total);
   LlvmValue Argument(size_t array_offset, int number, LlvmType type);
 
-  LlvmFunction& code_;
   const KernelContext& kernel_;
-  absl::flat_hash_map<Dim, LlvmValue> variables_;  // of the lane variable: its first lane
   Dim lane_variable_;
   Lanes lanes_;
   absl::flat_hash_map<Key, LlvmValue> emitted_;
   std::vector<Key> emitted_order_;
   absl::flat_hash_map<std::pair<size_t, int>, LlvmValue> arguments_;
-  std::pair<Value, LlvmValue> tile_;
+  absl::flat_hash_map<Value, LlvmValue> locals_;
   Value mutable_;
 };
 
-// The IR of the function that kernels report faults through.
-std::string FaultReporter();
+// The IR of the function that kernels report faults through. It adds the launch's field at
+// `site_base_offset`, if there is one, to the site.
+std::string FaultReporter(std::optional<size_t> site_base_offset = {});
 
 }  // namespace limber

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "compiler/ir/expr.h"
+#include "compiler/ir/graph.h"
 
 namespace limber {
 
@@ -16,6 +16,8 @@ class Numbering {
     if (is_new) items_.push_back(item);
     return entry->second;
   }
+  // Under a number of its own, for a callee that takes its arguments by position.
+  void Append(const Item& item) { items_.push_back(item); }
   const std::vector<Item>& items() const { return items_; }
 
  private:
@@ -29,5 +31,18 @@ struct KernelArguments {
   Numbering<Dim> sizes;
   Numbering<const FaultText*> faults;
 };
+
+// How one node calls its kernel.
+struct KernelUse {
+  uint32_t kernel;
+  KernelArguments arguments;
+  Dim operations;
+};
+
+// A word for what a Generate, an Update or a Call does, to name its kernel by.
+std::string_view KindOf(const Node& node);
+
+// Stands for a kernel's name in its code, so that equal kernels are equal strings.
+inline constexpr std::string_view kKernelPlaceholder = "@KERNEL";
 
 }  // namespace limber

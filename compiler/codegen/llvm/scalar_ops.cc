@@ -1,4 +1,4 @@
-#include "compiler/codegen/cpu/scalar_ops.h"
+#include "compiler/codegen/llvm/scalar_ops.h"
 
 #include <bit>
 #include <cmath>

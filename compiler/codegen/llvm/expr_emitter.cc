@@ -1,24 +1,26 @@
-#include "compiler/codegen/cpu/expr_emitter.h"
+#include "compiler/codegen/llvm/expr_emitter.h"
 
 #include <algorithm>
 #include <cstddef>
 
 #include "absl/strings/str_join.h"
-#include "compiler/codegen/cpu/scalar_ops.h"
+#include "compiler/codegen/llvm/scalar_ops.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
 namespace {
+
+constexpr int kMaxSpeculatedCost = 48;
 
 const LlvmValue& Launch() {
   static const LlvmValue* const launch = new LlvmValue{kPointer, "%launch"};
   return *launch;
 }
 
-// Whether it may be evaluated where its value is not wanted.
+// Whether it may be evaluated where its value is not wanted, and costs less than a branch would.
 bool IsHarmless(Expr expr) {
   return !expr.Contains(Op::kLoad) && !expr.Contains(Op::kFault) && !expr.Contains(Op::kReduce) &&
-         !expr.Contains(Op::kMath);
+         !expr.Contains(Op::kMath) && Cost(expr) <= kMaxSpeculatedCost;
 }
 
 LlvmValue Zero(LlvmType type) { return {type, "zeroinitializer"}; }
@@ -39,7 +41,7 @@ LlvmValue ExprEmitter::EmitAfresh(Expr expr) {
     case Op::kSize:
       if (expr.dtype() == DType::kInt64) return EmitSize(*expr.size());
       return EmitScalarOp(code_, Op::kCast, DType::kInt64, DType::kBool, {Emit(*expr.size())});
-    case Op::kLoad: return EmitLoad(BufferOf(expr.tensor()), expr.operand(0));
+    case Op::kLoad: return EmitLoad(BufferOf(expr.tensor(), expr.operand(0)), expr.operand(0));
     case Op::kReduce: return EmitReduce(expr);
     case Op::kFault: return EmitFault(expr);
     case Op::kMath: return EmitMathCall(expr);
@@ -95,9 +97,16 @@ LlvmValue ExprEmitter::AddressOf(Value tensor) {
                   kPointer);
 }
 
-Buffer ExprEmitter::BufferOf(Value flat) {
-  if (flat == tile_.first) return {tile_.second, flat.dtype(), /*read_only=*/false};
-  return {AddressOf(kernel_.buffers.Original(flat)), flat.dtype(), /*read_only=*/flat != mutable_};
+Buffer ExprEmitter::BufferOf(Value flat, Expr offset) {
+  int alignment = ByteSize(flat.dtype());
+  if (const auto local = locals_.find(flat); local != locals_.end())
+    return {local->second, flat.dtype(), /*read_only=*/false, alignment};
+  if (kernel_.alignment > alignment && IsVector(offset) && offset.size() &&
+      DivideExactly(*offset.size() - lane_variable_, lanes_.count)) {
+    alignment = std::min(alignment * lanes_.count, kernel_.alignment);
+  }
+  return {AddressOf(kernel_.buffers.Original(flat)), flat.dtype(), /*read_only=*/flat != mutable_,
+          alignment};
 }
 
 LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
@@ -125,7 +134,7 @@ LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
 
 void ExprEmitter::Store(Value target, Expr offset, Expr element) {
   const LlvmValue value = Emit(element);
-  StoreAdjacent(code_, BufferOf(target), EmitFirstLane(offset), value, lanes_);
+  StoreAdjacent(code_, BufferOf(target, offset), EmitFirstLane(offset), value, lanes_);
 }
 
 void ExprEmitter::InScope(Body body) {
@@ -207,13 +216,16 @@ LlvmValue ExprEmitter::EmitMathCall(Expr call) {
   return code_.Get(result);
 }
 
-std::string FaultReporter() {
+std::string FaultReporter(std::optional<size_t> site_base_offset) {
   std::string signature = "void @report_fault(ptr %launch, i64 %site";
   for (int i = 0; i < abi::kFaultValues; ++i) absl::StrAppend(&signature, ", i64 %value", i);
   LlvmFunction code(signature + ") cold");
   const LlvmValue fault = code.Field(Launch(), offsetof(abi::Launch, fault), kPointer);
+  LlvmValue site = {kI64, "%site"};
+  if (site_base_offset)
+    site = code.Binary("add", site, code.Field(Launch(), *site_base_offset, kI64));
   const LlvmValue exchange =
-      code.Compute({"{i64, i1}"}, "cmpxchg ", fault, ", i64 0, i64 %site monotonic monotonic");
+      code.Compute({"{i64, i1}"}, "cmpxchg ", fault, ", i64 0, ", site, " monotonic monotonic");
   code.If(code.Compute(kI1, "extractvalue ", exchange, ", 1"), [&] {
     const LlvmValue values = code.Address(fault, {"i8"}, I64(offsetof(abi::Fault, values)));
     for (int i = 0; i < abi::kFaultValues; ++i)

@@ -1,4 +1,4 @@
-#include "compiler/codegen/cpu/machine_code.h"
+#include "compiler/codegen/llvm/machine_code.h"
 
 #include <memory>
 #include <mutex>
@@ -15,12 +15,13 @@
 namespace limber {
 namespace {
 
-constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
-
-// The IR is vectorised already. What is left is to put variables in registers and tidy the loops.
-constexpr const char* kPasses =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
-    "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+struct Backend {
+  const char* triple;
+  const char* processor;
+  const char* features;
+  const char* passes;
+  LLVMCodeGenFileType output;
+};
 
 template <typename Pointer>
 auto Owned(Pointer pointer, void (*dispose)(Pointer)) {
@@ -37,20 +38,21 @@ void InitializeLlvm() {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const char* processor) {
+absl::StatusOr<std::string> Compile(std::string_view module_text, const Backend& wanted) {
   static std::once_flag initialized;
   std::call_once(initialized, InitializeLlvm);
 
   char* error = nullptr;
   LLVMTargetRef target = nullptr;
-  if (LLVMGetTargetFromTriple(kTriple, &target, &error) != 0) return LlvmError(error);
-  // Without fast-gather, a masked gather becomes a branch for each lane.
+  if (LLVMGetTargetFromTriple(wanted.triple, &target, &error) != 0) return LlvmError(error);
   const auto machine =
-      Owned(LLVMCreateTargetMachine(target, kTriple, processor, "+fast-gather",
+      Owned(LLVMCreateTargetMachine(target, wanted.triple, wanted.processor, wanted.features,
                                     LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
             LLVMDisposeTargetMachine);
 
@@ -61,20 +63,41 @@ absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const 
   if (LLVMParseIRInContext(context.get(), text, &module, &error) != 0) return LlvmError(error);
   if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error) != 0) return LlvmError(error);
   LLVMDisposeMessage(error);
-  LLVMSetTarget(module, kTriple);
+  LLVMSetTarget(module, wanted.triple);
   LLVMSetModuleDataLayout(
       module, Owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
 
   const auto options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-  if (LLVMErrorRef failure = LLVMRunPasses(module, kPasses, machine.get(), options.get())) {
+  if (LLVMErrorRef failure = LLVMRunPasses(module, wanted.passes, machine.get(), options.get())) {
     return LlvmError(LLVMGetErrorMessage(failure), LLVMDisposeErrorMessage);
   }
   LLVMMemoryBufferRef emitted = nullptr;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, LLVMObjectFile, &error,
-                                          &emitted) != 0)
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, wanted.output, &error, &emitted) !=
+      0)
     return LlvmError(error);
   const auto object = Owned(emitted, LLVMDisposeMemoryBuffer);
   return std::string(LLVMGetBufferStart(object.get()), LLVMGetBufferSize(object.get()));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const char* processor) {
+  // The IR is vectorised already. What is left is to put variables in registers and tidy the loops.
+  constexpr const char* kPasses =
+      "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+      "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+  // Without fast-gather, a masked gather becomes a branch for each lane.
+  return Compile(module_text,
+                 {"x86_64-unknown-linux-gnu", processor, "+fast-gather", kPasses, LLVMObjectFile});
+}
+
+absl::StatusOr<std::string> CompileToPtx(std::string_view module_text) {
+  // The driver's compiler unrolls and schedules.
+  constexpr const char* kPasses =
+      "always-inline,globaldce,function(sroa,early-cse,sroa,simplifycfg,"
+      "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+  return Compile(module_text,
+                 {"nvptx64-nvidia-cuda", "sm_80", "+ptx80", kPasses, LLVMAssemblyFile});
 }
 
 }  // namespace limber

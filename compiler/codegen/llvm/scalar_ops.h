@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/types/span.h"
-#include "compiler/codegen/cpu/llvm_function.h"
+#include "compiler/codegen/llvm/llvm_function.h"
 #include "compiler/ir/scalar.h"
 #include "shapefn/dim.h"
 

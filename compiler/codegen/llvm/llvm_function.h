@@ -88,6 +88,8 @@ class LlvmFunction {
   };
   Variable Allocate(LlvmType type, int count = 1);
   Variable Declare(const LlvmValue& initial);
+  // The address of these as 8-byte fields on the stack.
+  LlvmValue Struct(absl::Span<const LlvmValue> fields);
   LlvmValue Get(const Variable& variable);
   void Set(const Variable& variable, const LlvmValue& value);
 
@@ -96,6 +98,9 @@ class LlvmFunction {
   // it stopped.
   LlvmValue For(const LlvmValue& begin, const LlvmValue& end, int step,
                 absl::FunctionRef<void(const LlvmValue&)> body);
+  // From `begin` in steps of `step`, while below `end`.
+  LlvmValue ForStrided(const LlvmValue& begin, const LlvmValue& end, const LlvmValue& step,
+                       absl::FunctionRef<void(const LlvmValue&)> body);
   // Puts instructions at the function's start, where they dominate all others.
   void AtEntry(Body body);
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compiler/codegen/cpu/llvm_function.h"
+#include "compiler/codegen/llvm/llvm_function.h"
 
 // Loads and stores of elements in the lanes that are active.
 namespace limber {
@@ -18,6 +18,7 @@ struct Buffer {
   LlvmValue base;
   DType dtype;
   bool read_only;  // which lets LLVM move its loads out of loops
+  int alignment;   // in bytes, of the adjacent lanes that are about to be loaded or stored
 };
 
 // 0, 1, 2, ...

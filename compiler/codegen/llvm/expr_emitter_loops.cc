@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "compiler/codegen/cpu/expr_emitter.h"
-#include "compiler/codegen/cpu/scalar_ops.h"
+#include "compiler/codegen/llvm/expr_emitter.h"
+#include "compiler/codegen/llvm/scalar_ops.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
@@ -79,6 +79,15 @@ void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, 
   lanes_ = outer_lanes;
 }
 
+void ExprEmitter::InLanes(Dim variable, Body body) {
+  lane_variable_ = variable;
+  lanes_ = {static_cast<int>(variable.extent().constant_term())};
+  Bind(variable, I64(0));
+  InScope(body);
+  variables_.erase(variable);
+  lanes_ = {};
+}
+
 int ExprEmitter::ChooseLanes(Dim variable, bool accumulates) const {
   const Dim extent = variable.extent();
   int lanes = kernel_.vector_lanes;
@@ -102,8 +111,8 @@ LlvmValue ExprEmitter::EmitReduce(Expr reduce) {
   const Dim k = reduce.variable();
   const Expr term = reduce.operand(0);
   // Either each lane has its own reduction, or the lanes share this one.
-  const bool across_lanes =
-      !IsVector(reduce) && !(k.extent() < 4).proved() && PrefersLanesAlong(term, k);
+  const bool across_lanes = kernel_.vector_lanes > 1 && !IsVector(reduce) &&
+                            !(k.extent() < 4).proved() && PrefersLanesAlong(term, k);
   const int lanes =
       across_lanes ? ChooseLanes(k, /*accumulates=*/!term.Contains(Op::kReduce)) : LanesOf(reduce);
   const LoopBounds bounds = {I64(0), Emit(k.extent())};

@@ -1,4 +1,4 @@
-#include "compiler/codegen/cpu/llvm_function.h"
+#include "compiler/codegen/llvm/llvm_function.h"
 
 #include <utility>
 
@@ -87,6 +87,13 @@ LlvmFunction::Variable LlvmFunction::Declare(const LlvmValue& initial) {
   return variable;
 }
 
+LlvmValue LlvmFunction::Struct(absl::Span<const LlvmValue> fields) {
+  LlvmValue address = Allocate(kI64, static_cast<int>(fields.size())).address;
+  for (int i = 0; i < std::ssize(fields); ++i)
+    Do("store ", fields[i], ", ", Address(address, kI64, I64(i)));
+  return address;
+}
+
 LlvmValue LlvmFunction::Get(const Variable& variable) {
   return Compute(variable.type, "load ", variable.type, ", ", variable.address);
 }
@@ -108,18 +115,23 @@ void LlvmFunction::If(const LlvmValue& test, Body if_true, Body if_false) {
 
 LlvmValue LlvmFunction::For(const LlvmValue& begin, const LlvmValue& end, int step,
                             absl::FunctionRef<void(const LlvmValue&)> body) {
+  return ForStrided(begin, Binary("sub", end, I64(step - 1)), I64(step), body);
+}
+
+LlvmValue LlvmFunction::ForStrided(const LlvmValue& begin, const LlvmValue& end,
+                                   const LlvmValue& step,
+                                   absl::FunctionRef<void(const LlvmValue&)> body) {
   const std::string head = NewLabel();
   const std::string trip = NewLabel();
   const std::string exit = NewLabel();
   const Variable counter = Declare(begin);
-  const LlvmValue limit = Binary("sub", end, I64(step - 1));
   Do("br label %", head);
   Begin(head);
   LlvmValue position = Get(counter);
-  Do("br ", Compare("icmp slt", position, limit), ", label %", trip, ", label %", exit);
+  Do("br ", Compare("icmp slt", position, end), ", label %", trip, ", label %", exit);
   Begin(trip);
   body(position);
-  Set(counter, Binary("add nsw", position, I64(step)));
+  Set(counter, Binary("add nsw", position, step));
   Do("br label %", head);
   Begin(exit);
   return position;

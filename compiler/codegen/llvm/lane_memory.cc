@@ -1,4 +1,4 @@
-#include "compiler/codegen/cpu/lane_memory.h"
+#include "compiler/codegen/llvm/lane_memory.h"
 
 namespace limber {
 namespace {
@@ -31,10 +31,10 @@ LlvmValue LoadAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue
   const LlvmType type = LlvmType::Stored(buffer.dtype, lanes.count);
   const LlvmValue address = code.Address(buffer.base, type, offset);
   if (lanes.mask) return MaskedLoad(code, "load", buffer.dtype, address, lanes);
-  return FromStored(
-      code, buffer.dtype,
-      code.Compute(type, "load ", type, ", ", address, ", align ", ByteSize(buffer.dtype),
-                   buffer.read_only ? ", !invariant.load !{}" : ""));
+  return FromStored(code, buffer.dtype,
+                    code.Compute(type, "load ", type, ", ", address, ", align ",
+                                 lanes.count == 0 ? ByteSize(buffer.dtype) : buffer.alignment,
+                                 buffer.read_only ? ", !invariant.load !{}" : ""));
 }
 
 LlvmValue LoadStrided(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
@@ -70,7 +70,7 @@ void StoreAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue& of
     code.Do("call void @llvm.masked.store(", stored, ", ", address, ", i32 ",
             ByteSize(buffer.dtype), ", ", *lanes.mask, ")");
   } else {
-    code.Do("store ", stored, ", ", address, ", align ", ByteSize(buffer.dtype));
+    code.Do("store ", stored, ", ", address, ", align ", buffer.alignment);
   }
 }
 

@@ -1,0 +1,152 @@
+// cuBLAS is column-major, so it sees every matrix transposed, and computes transpose(b) x
+// transpose(a): its first factor is b.
+
+#include "vm/cuda/matmul.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/dtype.h"
+#include "vm/cuda/shared_library.h"
+
+namespace limber::cuda {
+namespace {
+
+using namespace cublas;  // NOLINT(google-build-using-namespace)
+
+struct Library {
+  Library() {
+    SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"},
+                          "put cuBLAS on LD_LIBRARY_PATH, or run `pip install nvidia-cublas-cu12`");
+#define LIMBER_BIND(name, ...) library.Bind(#name, name);
+    LIMBER_CUBLAS_FUNCTIONS(LIMBER_BIND)
+#undef LIMBER_BIND
+    status = library.status();
+  }
+
+#define LIMBER_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
+  LIMBER_CUBLAS_FUNCTIONS(LIMBER_DECLARE)
+#undef LIMBER_DECLARE
+  absl::Status status;
+};
+
+const Library& Cublas() {
+  static const Library* const library = new Library;
+  return *library;
+}
+
+absl::Status Checked(int status) {
+  if (status == kAllocationFailed) return Check(CUDA_ERROR_OUT_OF_MEMORY, "start cuBLASLt");
+  return status == 0 ? absl::OkStatus()
+                     : absl::InternalError(absl::StrCat("cuBLASLt failed with status ", status));
+}
+
+template <typename T>
+absl::Status Set(auto setter, const Handle& object, int attribute, T value) {
+  return Checked(setter(object.get(), attribute, &value, sizeof value));
+}
+
+int64_t AlignmentOf(const void* address, int64_t batch_stride_bytes) {
+  return int64_t{1} << std::countr_zero(Address(address) | batch_stride_bytes | 256);
+}
+
+// Of row-major matrices.
+absl::StatusOr<Handle> Layout(DType dtype, int64_t batches, int64_t rows, int64_t columns,
+                              const Matrices& place) {
+  const DataType type = dtype == DType::kFloat32   ? kFloat32
+                        : dtype == DType::kFloat16 ? kFloat16
+                                                   : kBFloat16;
+  void* created = nullptr;
+  // A lone row may have any stride.
+  LIMBER_RETURN_IF_ERROR(Checked(Cublas().cublasLtMatrixLayoutCreate(
+      &created, type, columns, rows, std::max(place.row_stride, columns))));
+  Handle layout(created, Cublas().cublasLtMatrixLayoutDestroy);
+  const auto setter = Cublas().cublasLtMatrixLayoutSetAttribute;
+  if (batches > 1) {
+    LIMBER_RETURN_IF_ERROR(Set(setter, layout, kBatchCount, static_cast<int32_t>(batches)));
+    LIMBER_RETURN_IF_ERROR(Set(setter, layout, kBatchStride, place.batch_stride));
+  }
+  return layout;
+}
+
+}  // namespace
+
+absl::Status MatMul::OpenLibrary() { return Cublas().status; }
+
+absl::StatusOr<MatMul::Plan> MatMul::MakePlan(const Key& key, const void* bias) const {
+  const Library& library = Cublas();
+  const MatMulSizes& s = key.sizes;
+  if (s.batches > INT32_MAX)
+    return absl::InvalidArgumentError("cuBLASLt takes fewer than 2^31 matrices");
+  const auto dtype = static_cast<DType>(s.dtype);
+  const bool turned = s.b_is_transposed != 0;
+  LIMBER_ASSIGN_OR_RETURN(Handle b, Layout(dtype, s.batches, turned ? s.columns : s.depth,
+                                           turned ? s.depth : s.columns, s.b));
+  LIMBER_ASSIGN_OR_RETURN(Handle a, Layout(dtype, s.batches, s.rows, s.depth, s.a));
+  LIMBER_ASSIGN_OR_RETURN(Handle out, Layout(DType::kFloat32, s.batches, s.rows, s.columns,
+                                             {0, s.rows * s.columns, s.columns}));
+
+  void* created = nullptr;
+  LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtMatmulDescCreate(
+      &created, s.allows_tf32 != 0 ? kComputeTf32 : kComputeFloat32, kFloat32)));
+  Handle product(created, library.cublasLtMatmulDescDestroy);
+  const auto describe = library.cublasLtMatmulDescSetAttribute;
+  LIMBER_RETURN_IF_ERROR(Set(describe, product, kFirstOperation, turned ? kTransposed : kAsItIs));
+  if (bias != nullptr) {
+    LIMBER_RETURN_IF_ERROR(Set(describe, product, kEpilogue, kAddBias));
+    LIMBER_RETURN_IF_ERROR(Set(describe, product, kBiasPointer, bias));
+  }
+
+  LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtMatmulPreferenceCreate(&created)));
+  const Handle preference(created, library.cublasLtMatmulPreferenceDestroy);
+  const auto prefer = library.cublasLtMatmulPreferenceSetAttribute;
+  LIMBER_RETURN_IF_ERROR(Set(prefer, preference, kMostWorkspace, uint64_t{kWorkspaceBytes}));
+  for (int operand = 0; operand < 4; ++operand) {
+    LIMBER_RETURN_IF_ERROR(Set(prefer, preference, kFirstAlignment + operand,
+                               static_cast<uint32_t>(key.alignments[std::min(operand, 2)])));
+  }
+  Heuristic choice{};
+  int count = 0;
+  LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtMatmulAlgoGetHeuristic(
+      handle_.get(), product.get(), b.get(), a.get(), out.get(), out.get(), preference.get(), 1,
+      &choice, &count)));
+  if (count == 0) return absl::UnimplementedError("cuBLASLt has no algorithm for a product");
+  return Plan{std::move(product), {std::move(b), std::move(a), std::move(out)}, choice};
+}
+
+absl::Status MatMul::Run(const MatMulSizes& sizes, const LibraryCall& call) {
+  if (sizes.batches == 0 || sizes.rows == 0 || sizes.columns == 0 || sizes.depth == 0)
+    return absl::OkStatus();
+  const Library& library = Cublas();
+  if (!handle_) {
+    void* created = nullptr;
+    LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtCreate(&created)));
+    handle_ = Handle(created, library.cublasLtDestroy);
+  }
+  const int64_t element = ByteSize(static_cast<DType>(sizes.dtype));
+  const void* const a = static_cast<std::byte*>(call.buffers[0]) + sizes.a.offset * element;
+  const void* const b = static_cast<std::byte*>(call.buffers[1]) + sizes.b.offset * element;
+  void* const out = call.buffers[2];
+  const void* const bias = call.buffers.size() > 3 ? call.buffers[3] : nullptr;
+
+  const int64_t out_stride = sizes.batches > 1 ? sizes.rows * sizes.columns : 0;
+  Key key = {sizes,
+             {AlignmentOf(b, sizes.b.batch_stride * element),
+              AlignmentOf(a, sizes.a.batch_stride * element),
+              AlignmentOf(out, out_stride * ByteSize(DType::kFloat32))},
+             bias != nullptr};
+  key.sizes.a.offset = key.sizes.b.offset = 0;
+  LIMBER_ASSIGN_OR_RETURN(const Plan* plan, plans_.Get(key, [&] { return MakePlan(key, bias); }));
+  if (bias != nullptr)
+    LIMBER_RETURN_IF_ERROR(
+        Set(library.cublasLtMatmulDescSetAttribute, plan->product, kBiasPointer, bias));
+  constexpr float kOne = 1;
+  constexpr float kZero = 0;
+  const auto& [b_layout, a_layout, out_layout] = plan->layouts;
+  return Checked(
+      library.cublasLtMatmul(handle_.get(), plan->product.get(), &kOne, b, b_layout.get(), a,
+                             a_layout.get(), &kZero, out, out_layout.get(), out, out_layout.get(),
+                             plan->choice.algorithm, call.workspace, kWorkspaceBytes, call.stream));
+}
+
+}  // namespace limber::cuda
