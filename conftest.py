@@ -1,5 +1,6 @@
 """Fixtures for every pytest_test."""
 
+import functools
 import subprocess
 
 import onnx
@@ -7,6 +8,14 @@ import onnx.parser
 import pytest
 
 import limber
+
+
+def pytest_addoption(parser):
+    parser.addoption("--target", default="cpu", help="what the tests compile their models for")
+
+
+def pytest_configure(config):
+    limber.compile = functools.partial(limber.compile, target=config.getoption("target"))
 
 
 @pytest.fixture(scope="session")

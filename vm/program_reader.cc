@@ -129,6 +129,20 @@ absl::StatusOr<std::shared_ptr<const std::byte>> MapBody(int file, uint64_t byte
   return std::shared_ptr<const std::byte>(std::move(pages));
 }
 
+// The verifier of flatbuffers checks only where a vector's length lies.
+bool WideVectorsAreAligned(const format::Program& program) {
+  auto all_aligned = [](const auto* tables, auto field) {
+    return tables == nullptr || std::all_of(tables->begin(), tables->end(), [&](const auto* table) {
+             const auto* vector = (table->*field)();
+             return vector == nullptr || vector->size() == 0 ||
+                    reinterpret_cast<uintptr_t>(vector->Data()) % sizeof(int64_t) == 0;
+           });
+  };
+  return all_aligned(program.shape_functions(), &format::ShapeFunction::constants) &&
+         all_aligned(program.constants(), &format::Constant::shape) &&
+         all_aligned(program.images(), &format::CodeImage::entries);
+}
+
 absl::StatusOr<ProgramImage> Parse(const FileHeader& header,
                                    const std::shared_ptr<const std::byte>& body) {
   auto is_inside = [&](FileExtent extent) {
@@ -150,7 +164,9 @@ absl::StatusOr<ProgramImage> Parse(const FileHeader& header,
   flatbuffers::Verifier::Options options;
   options.max_tables = static_cast<flatbuffers::uoffset_t>(header.contents.bytes);
   flatbuffers::Verifier verifier(contents, header.contents.bytes, options);
-  if (!format::VerifyProgramBuffer(verifier)) return Damaged("its table of contents is malformed");
+  if (!format::VerifyProgramBuffer(verifier) ||
+      !WideVectorsAreAligned(*format::GetProgram(contents)))
+    return Damaged("its table of contents is malformed");
   format::GetProgram(contents)->UnPackTo(&image.contents);
   return image;
 }

@@ -24,7 +24,8 @@ absl::Status CompareAll(std::string_view what, absl::Span<const reference::Datum
 }  // namespace
 
 absl::StatusOr<Session> CompiledGraphTest::Compile(Graph graph, CompileOptions options) {
-  options.emulate_avx512 = GetParam();
+  options.emulate_avx512 = GetParam() == "Emulated";
+  if (GetParam() == "Cuda") options.target.device = Device::kCuda;
   auto name = [](std::vector<std::string>& names, std::string_view prefix, size_t count) {
     while (names.size() < count) names.push_back(absl::StrCat(prefix, names.size()));
   };

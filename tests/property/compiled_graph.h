@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -10,11 +11,14 @@
 
 namespace limber {
 
-// Runs once with the code for this machine, and once with 16 lanes emulated on AVX2.
-class CompiledGraphTest : public testing::TestWithParam<bool> {
+// "Native" is the code for this machine, "Emulated" is 16 lanes on AVX2, and "Cuda" needs a GPU or
+// //tests/cuda/simulator.
+inline constexpr std::array<std::string_view, 3> kBackEnds = {"Native", "Emulated", "Cuda"};
+
+class CompiledGraphTest : public testing::TestWithParam<std::string_view> {
  public:
-  static std::string Name(const testing::TestParamInfo<bool>& emulated) {
-    return emulated.param ? "Emulated" : "Native";
+  static std::string Name(const testing::TestParamInfo<ParamType>& back_end) {
+    return std::string(back_end.param);
   }
 
  protected:

@@ -17,6 +17,7 @@ using Limits = std::numeric_limits<float>;
 
 // A prime, so that the sweep meets every pattern of low bits.
 constexpr uint64_t kStride = 1021;
+constexpr uint64_t kSimulatorStride = 65521;
 
 struct Function {
   Math math;
@@ -29,10 +30,10 @@ const Function kFunctions[] = {
     {Math::sin, std::sin},     {Math::cos, std::cos},
 };
 
-std::vector<float> Sweep() {
+std::vector<float> Sweep(uint64_t stride) {
   std::vector<float> points;
   for (Scalar edge : EdgeValues(DType::kFloat32)) points.push_back(static_cast<float>(edge.real()));
-  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += kStride) {
+  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += stride) {
     points.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
   }
   return points;
@@ -53,7 +54,7 @@ double UlpsOff(float actual, double exact) {
 using MathTest = CompiledGraphTest;
 
 TEST_P(MathTest, InlineFunctionsAreWithinAFewUlps) {
-  const std::vector<float> points = Sweep();
+  const std::vector<float> points = Sweep(GetParam() == "Cuda" ? kSimulatorStride : kStride);
   const int64_t count = std::ssize(points);
   for (const Function& function : kFunctions) {
     Graph graph;
@@ -78,7 +79,7 @@ TEST_P(MathTest, InlineFunctionsAreWithinAFewUlps) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, MathTest, testing::Bool(), CompiledGraphTest::Name);
+INSTANTIATE_TEST_SUITE_P(, MathTest, testing::ValuesIn(kBackEnds), CompiledGraphTest::Name);
 
 }  // namespace
 }  // namespace limber

@@ -72,7 +72,7 @@ TEST_P(RandomGraphTest, AgreesWithTheEvaluator) {
   attempt.clear();
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomGraphTest, testing::Bool(), CompiledGraphTest::Name);
+INSTANTIATE_TEST_SUITE_P(, RandomGraphTest, testing::ValuesIn(kBackEnds), CompiledGraphTest::Name);
 
 }  // namespace
 }  // namespace limber

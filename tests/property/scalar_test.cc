@@ -117,7 +117,7 @@ TEST_P(ScalarTest, CastsBetweenEveryPairOfTypes) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, ScalarTest, testing::Bool(), CompiledGraphTest::Name);
+INSTANTIATE_TEST_SUITE_P(, ScalarTest, testing::ValuesIn(kBackEnds), CompiledGraphTest::Name);
 
 }  // namespace
 }  // namespace limber

@@ -13,10 +13,8 @@ enum Operation : int { kAsItIs = 0, kTransposed = 1 };
 enum Epilogue : int { kAddBias = 4 };
 enum ProductAttribute : int { kFirstOperation = 3, kEpilogue = 7, kBiasPointer = 8 };
 enum LayoutAttribute : int { kBatchCount = 5, kBatchStride = 6 };
-enum PreferenceAttribute : int {
-  kMostWorkspace = 1,
-  kFirstAlignment = 5
-};  // then B's, C's and D's
+// B's, C's and D's alignments follow the first.
+enum PreferenceAttribute : int { kMostWorkspace = 1, kFirstAlignment = 5 };
 inline constexpr int kAllocationFailed = 3;
 
 struct Heuristic {

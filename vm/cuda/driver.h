@@ -9,16 +9,34 @@
 
 namespace limber::cuda {
 
-#define LIMBER_DRIVER_FUNCTIONS(X)                                                              \
-  X(cuCtxPopCurrent)                                                                            \
-  X(cuCtxPushCurrent)                                                                           \
-  X(cuCtxSynchronize) X(cuDeviceGet) X(cuDevicePrimaryCtxRetain) X(cuGetErrorName)              \
-      X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)   \
-          X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemFree) X(cuMemcpy2DUnaligned)         \
-              X(cuMemcpyDtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD8Async) \
-                  X(cuModuleGetFunction) X(cuModuleLoadData) X(cuModuleUnload)                  \
-                      X(cuStreamBeginCapture) X(cuStreamCreate) X(cuStreamDestroy)              \
-                          X(cuStreamEndCapture) X(cuStreamSynchronize)
+#define LIMBER_DRIVER_FUNCTIONS(X) \
+  X(cuCtxPopCurrent)               \
+  X(cuCtxPushCurrent)              \
+  X(cuCtxSynchronize)              \
+  X(cuDeviceGet)                   \
+  X(cuDevicePrimaryCtxRetain)      \
+  X(cuGetErrorName)                \
+  X(cuGraphDestroy)                \
+  X(cuGraphExecDestroy)            \
+  X(cuGraphInstantiateWithFlags)   \
+  X(cuGraphLaunch)                 \
+  X(cuInit)                        \
+  X(cuLaunchKernel)                \
+  X(cuMemAlloc)                    \
+  X(cuMemFree)                     \
+  X(cuMemcpy2DUnaligned)           \
+  X(cuMemcpyDtoDAsync)             \
+  X(cuMemcpyDtoHAsync)             \
+  X(cuMemcpyHtoDAsync)             \
+  X(cuMemsetD8Async)               \
+  X(cuModuleGetFunction)           \
+  X(cuModuleLoadData)              \
+  X(cuModuleUnload)                \
+  X(cuStreamBeginCapture)          \
+  X(cuStreamCreate)                \
+  X(cuStreamDestroy)               \
+  X(cuStreamEndCapture)            \
+  X(cuStreamSynchronize)
 
 // The CUDA driver, on the first GPU that the process can see. Limber shares that GPU's primary
 // context with other libraries, such as PyTorch.
