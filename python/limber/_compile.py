@@ -2,10 +2,17 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from limber.errors import CompileError
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
 
 
 def _find_vmc() -> Path:
@@ -22,32 +29,56 @@ def _shape_flag(name: str, shape: str | Sequence[int | str]) -> str:
     return f"--shape={name}={axes}"
 
 
+@contextmanager
+def _as_file(model: object) -> Iterator[str | os.PathLike[str]]:
+    if isinstance(model, str | os.PathLike):
+        yield model
+        return
+    # Whoever holds an ExportedProgram has imported torch already.
+    export = sys.modules.get("torch.export")
+    if export is None or not isinstance(model, export.ExportedProgram):
+        raise TypeError(
+            f"expected a path or the result of torch.export.export, got {type(model).__name__}"
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.pt2"
+        export.save(model, path)
+        yield path
+
+
 def compile(
-    model: str | os.PathLike[str],
+    model: "str | os.PathLike[str] | ExportedProgram",
     output: str | os.PathLike[str] | None = None,
     target: str = "cpu",
     *,
     shapes: Mapping[str, str | Sequence[int | str]] | None = None,
     state: Mapping[str, str] | None = None,
+    ignore_export_guards: bool = False,
 ) -> Path:
     """Compiles `model` to a .vmb file, by default beside it, and returns that file's path.
+
+    `model` is a file, or an ExportedProgram, whose output is by default model.vmb.
+    `ignore_export_guards` drops the conditions on sizes that PyTorch's export recorded.
 
     `shapes` replaces the declared shapes of inputs, as in {"x": ["batch", 3, "h", "w"]}: a number
     fixes a size, and axes with one name must be equal. `state` pairs outputs with the inputs that a
     session feeds them to, as in {"present.*": "past_key_values.*"}.
     """
-    program = Path(model).with_suffix(".vmb") if output is None else Path(output)
+    name = model if isinstance(model, str | os.PathLike) else "model"
+    program = Path(name).with_suffix(".vmb") if output is None else Path(output)
     flags = ["--quiet", f"--output={program}", f"--target={target}"]
     flags += [_shape_flag(name, shape) for name, shape in (shapes or {}).items()]
     flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
-    done = subprocess.run(
-        [_find_vmc(), *flags, "--", model],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="backslashreplace",
-        check=False,
-    )
+    flags += ["--ignore-export-guards"] if ignore_export_guards else []
+    with _as_file(model) as file:
+        done = subprocess.run(
+            [_find_vmc(), *flags, "--", file],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="backslashreplace",
+            check=False,
+        )
     message = done.stderr.strip().removeprefix("vmc: ")
     if done.returncode < 0:
         raise CompileError(f"vmc was ended by signal {-done.returncode}. {message}".strip())

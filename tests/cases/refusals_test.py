@@ -6,6 +6,7 @@ import pytest
 
 import limber
 
+FORMATS = (".onnx", ".pt2", ".keras")
 CASES = sorted(file.parent for file in Path(__file__).absolute().parent.glob("*/compile_error.txt"))
 
 
@@ -15,8 +16,9 @@ def test_there_are_cases():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, tmp_path):
+    (model,) = (file for file in case.glob("model.*") if file.suffix in FORMATS)
     with pytest.raises(limber.CompileError) as refusal:
-        limber.compile(case / "model.onnx", tmp_path / "model.vmb")
+        limber.compile(model, tmp_path / "model.vmb")
     # The folder's name is no explanation, although it may hold the words.
     reason = str(refusal.value).replace(str(case), "").lower()
     for word in (case / "compile_error.txt").read_text().lower().splitlines():

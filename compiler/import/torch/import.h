@@ -11,7 +11,7 @@
 namespace limber {
 
 // `path` is for messages.
-absl::StatusOr<Graph> ImportTorch(const std::string& path, formats::ZipReader& archive,
+absl::StatusOr<Graph> ImportTorch(const std::string& path, formats::ZipReader& zip,
                                   const ImportOptions& options);
 
 Catalog TorchCatalog();

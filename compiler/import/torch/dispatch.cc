@@ -1,0 +1,69 @@
+#include "compiler/import/torch/dispatch.h"
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "compiler/import/torch/layout.h"
+
+namespace limber::torch_import {
+namespace {
+
+const AtenOperator* Find(std::string_view name) {
+  const auto found = AtenOperators().find(std::string(name));
+  return found == AtenOperators().end() ? nullptr : &found->second.row;
+}
+
+bool IsSet(const FxNode& node, std::string_view flag) {
+  const Argument* argument = node.Find(flag);
+  return argument != nullptr && argument->number.bits != 0;
+}
+
+bool IsView(const FxGraph& graph, const FxNode& node, Aliasing aliasing) {
+  if (aliasing == Aliasing::kNever || node.arguments.empty() || node.outputs.empty()) return false;
+  const TensorRecord* from = graph.FindTensor(node.arguments[0].second.text);
+  const TensorRecord* to = graph.FindTensor(node.outputs[0]);
+  if (from == nullptr || to == nullptr || !from->unsupported.empty() || !to->unsupported.empty()) {
+    return false;
+  }
+  if (aliasing == Aliasing::kIfReshapedInPlace) return IsReshapedInPlace(*from, *to);
+  return aliasing != Aliasing::kIfUnchanged ||
+         (from->dtype == to->dtype && HaveSameStrides(*from, *to) && !IsSet(node, "copy") &&
+          !IsSet(node, "train"));
+}
+
+}  // namespace
+
+Dispatch DispatchOf(const FxGraph& graph, const FxNode& node) {
+  if (const AtenOperator* row = Find(node.target)) {
+    return {row, IsView(graph, node, row->aliasing), node.Find("out")};
+  }
+  std::string_view name = node.target;
+  if (absl::ConsumeSuffix(&name, "_copy")) {
+    const AtenOperator* row = Find(name);
+    return {row != nullptr && row->aliasing != Aliasing::kNever ? row : nullptr};
+  }
+  if (!name.ends_with('_') || node.arguments.empty()) return {};
+  const AtenOperator* row = name.ends_with("__") ? Find(absl::StrReplaceAll(name, {{".__i", ".__"}}))
+                                                 : Find(name.substr(0, name.size() - 1));
+  // The likes of squeeze_ change no element, and later nodes use their result.
+  if (row != nullptr && IsView(graph, node, row->aliasing)) return {row, true};
+  return {row, false, &node.arguments[0].second};
+}
+
+std::vector<const Argument*> WrittenArguments(const FxGraph& graph, const FxNode& node) {
+  std::vector<const Argument*> written = {DispatchOf(graph, node).destination};
+  if (IsSet(node, "training") || IsSet(node, "use_input_stats")) {
+    written.insert(written.end(), {node.Find("running_mean"), node.Find("running_var")});
+  }
+  std::erase(written, nullptr);
+  return written;
+}
+
+std::optional<size_t> WrappedGraph(const FxNode& node) {
+  if (node.target != kWithGradMode && node.target != kWithAutocast) return std::nullopt;
+  for (size_t i = 0; i < node.arguments.size(); ++i) {
+    if (node.arguments[i].second.graph != nullptr) return i;
+  }
+  return std::nullopt;
+}
+
+}  // namespace limber::torch_import

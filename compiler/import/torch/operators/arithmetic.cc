@@ -1,0 +1,183 @@
+#include "compiler/import/torch/operators/arguments.h"
+#include "compiler/ops/activation.h"
+#include "compiler/ops/arithmetic.h"
+#include "compiler/ops/elementwise.h"
+
+namespace limber::torch_import {
+namespace {
+
+using enum Promotion;
+
+Value Combine(Builder& op, AtenNode& node, Promotion promotion,
+              absl::FunctionRef<Expr(Expr, Expr)> function) {
+  return Pointwise(op, node, {node.Get("self"), node.Get("other")}, promotion,
+                   [&](const Elements& x) { return function(x[0], x[1]); });
+}
+
+Adapter Binary(Promotion promotion, Expr (*function)(Expr, Expr)) {
+  return [=](Builder& op, AtenNode& node) { return Combine(op, node, promotion, function); };
+}
+
+template <Op kOp>
+Expr Do(Expr a, Expr b) {
+  return Apply(kOp, {a, b});
+}
+
+Expr Add(Expr a, Expr b) { return a.dtype() == DType::kBool ? a || b : a + b; }
+Expr Multiply(Expr a, Expr b) { return a.dtype() == DType::kBool ? a && b : a * b; }
+
+Expr TimesAlpha(AtenNode& node, Expr x) {
+  return node.Has("alpha") ? Multiply(x, Cast(x.dtype(), node.Number("alpha"))) : x;
+}
+
+Outputs AdaptAdd(Builder& op, AtenNode& node) {
+  return Combine(op, node, kCommon, [&](Expr a, Expr b) { return Add(a, TimesAlpha(node, b)); });
+}
+
+Outputs AdaptSubtract(Builder& op, AtenNode& node) {
+  return Combine(op, node, kCommon, [&](Expr a, Expr b) { return a - TimesAlpha(node, b); });
+}
+
+Outputs AdaptReversedSubtract(Builder& op, AtenNode& node) {
+  return Combine(op, node, kCommon, [&](Expr a, Expr b) { return b - TimesAlpha(node, a); });
+}
+
+Expr TruncatedRemainder(const Builder& op, Expr a, Expr b) {
+  return IsFloat(a.dtype()) ? Apply(Math::fmod, {a, b}) : a % CheckedDivisor(op, b);
+}
+
+Expr HasOtherSign(Expr remainder, Expr divisor) {
+  return Ne(remainder, 0) && Ne(remainder < 0, divisor < 0);
+}
+
+// As Python's //, which is not floor(a / b) where that quotient rounds to a whole number.
+Expr FlooredQuotient(const Builder& op, Expr a, Expr b) {
+  if (!IsFloat(a.dtype())) return FloorDivide(a, CheckedDivisor(op, b));
+  const Expr remainder = TruncatedRemainder(op, a, b);
+  const Expr quotient = (a - remainder) / b - Cast(a.dtype(), HasOtherSign(remainder, b));
+  return Select(Eq(b, 0), a / b, Round(quotient));
+}
+
+Outputs AdaptFloorDivide(Builder& op, AtenNode& node) {
+  return Combine(op, node, kCommon, [&](Expr a, Expr b) { return FlooredQuotient(op, a, b); });
+}
+
+Outputs AdaptDivide(Builder& op, AtenNode& node) {
+  if (!node.Has("rounding_mode")) return Combine(op, node, kReal, std::divides());
+  if (node.Choice("rounding_mode", {"trunc", "floor"}) == 1) return AdaptFloorDivide(op, node);
+  return Combine(op, node, kCommon, [&](Expr a, Expr b) {
+    const Expr quotient = a / CheckedDivisor(op, b);
+    return IsFloat(a.dtype()) ? Select(quotient < 0, Ceil(quotient), Floor(quotient)) : quotient;
+  });
+}
+
+Outputs AdaptFmod(Builder& op, AtenNode& node) {
+  return Combine(op, node, kCompared, [&](Expr a, Expr b) { return TruncatedRemainder(op, a, b); });
+}
+
+Outputs AdaptRemainder(Builder& op, AtenNode& node) {
+  return Combine(op, node, kCompared, [&](Expr a, Expr b) {
+    if (!IsFloat(a.dtype())) return FloorModulo(a, CheckedDivisor(op, b));
+    const Expr remainder = TruncatedRemainder(op, a, b);
+    return Select(HasOtherSign(remainder, b), remainder + b, remainder);
+  });
+}
+
+Outputs AdaptPower(Builder& op, AtenNode& node) {
+  return Pointwise(op, node, {node.Get("self"), node.Get("exponent")}, kCommon,
+                   [](const Elements& x) { return Power(x[0], x[1]); });
+}
+
+Outputs AdaptClamp(Builder& op, AtenNode& node) {
+  std::vector<Operand> operands = {node.self()};
+  for (std::string_view bound : {"min", "max"}) {
+    if (node.Has(bound)) operands.push_back(node.Get(bound));
+  }
+  return Pointwise(op, node, operands, kCommon, [&](const Elements& x) {
+    const Expr raised = node.Has("min") ? Max(x[0], x[1]) : x[0];
+    return node.Has("max") ? Min(raised, x.back()) : raised;
+  });
+}
+
+Outputs AdaptLerp(Builder& op, AtenNode& node) {
+  return Pointwise(op, node, {node.self(), node.Get("end"), node.Get("weight")}, kCommon,
+                   [](const Elements& x) {
+                     const Expr span = x[1] - x[0];
+                     return Select(Abs(x[2]) < 0.5, x[0] + x[2] * span, x[1] - span * (1 - x[2]));
+                   });
+}
+
+Adapter AddingScaled(Op combine) {
+  return [=](Builder& op, AtenNode& node) {
+    return Pointwise(op, node,
+                     {node.self(), node.Get("tensor1"), node.Get("tensor2"), node.Number("value", 1)},
+                     kCommon,
+                     [&](const Elements& x) { return x[0] + Apply(combine, {x[3] * x[1], x[2]}); });
+  };
+}
+
+Outputs AdaptIsClose(Builder& op, AtenNode& node) {
+  const double relative = node.Float("rtol", 1e-5);
+  const double absolute = node.Float("atol", 1e-8);
+  const Condition nans_agree(node.Flag("equal_nan"));
+  return Combine(op, node, kCompared, [&](Expr a, Expr b) {
+    const Expr distance = Abs(AsReal(a) - AsReal(b));
+    return Eq(a, b) || (nans_agree && IsNan(a) && IsNan(b)) ||
+           (IsFinite(distance) && distance <= absolute + Abs(relative * AsReal(b)));
+  });
+}
+
+Expr LogAddExp(Expr a, Expr b) {
+  return Select(IsInfinite(a) && Eq(a, b), a, Max(a, b) + Log1p(Exp(-Abs(a - b))));
+}
+
+Expr Hypotenuse(Expr a, Expr b) {
+  const Expr longer = Max(Abs(a), Abs(b));
+  const Expr ratio = Min(Abs(a), Abs(b)) / longer;
+  return Select(IsNan(ratio), longer, longer * Sqrt(1 + Square(ratio)));
+}
+
+Expr CopySign(Expr a, Expr b) { return Select(b < 0 || 1 / b < 0, -Abs(a), Abs(a)); }
+
+const AtenFamily kFamily("Arithmetic and comparison", {
+    {"add", AdaptAdd},
+    {"addcdiv", AddingScaled(Op::kDivide)},
+    {"addcmul", AddingScaled(Op::kMultiply)},
+    {"atan2 arctan2", Binary(kReal, [](Expr a, Expr b) { return Apply(Math::atan2, {a, b}); })},
+    {"bitwise_and __and__", Binary(kCommon, Do<Op::kAnd>)},
+    {"bitwise_left_shift __lshift__", Binary(kCommon, Do<Op::kShiftLeft>)},
+    {"bitwise_or __or__", Binary(kCommon, Do<Op::kOr>)},
+    {"bitwise_right_shift __rshift__", Binary(kCommon, Do<Op::kShiftRight>)},
+    {"bitwise_xor __xor__", Binary(kCommon, Do<Op::kXor>)},
+    {"clamp clip clamp_min clamp_max", AdaptClamp},
+    {"copysign", Binary(kReal, CopySign)},
+    {"div divide true_divide", AdaptDivide},
+    {"eq", Binary(kCompared, Eq)},
+    {"floor_divide", AdaptFloorDivide},
+    {"fmax", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b > a, b, a); })},
+    {"fmin", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b < a, b, a); })},
+    {"fmod", AdaptFmod},
+    {"ge greater_equal", Binary(kCompared, [](Expr a, Expr b) { return a >= b; })},
+    {"gt greater", Binary(kCompared, [](Expr a, Expr b) { return a > b; })},
+    {"hypot", Binary(kReal, Hypotenuse)},
+    {"isclose", AdaptIsClose},
+    {"le less_equal", Binary(kCompared, Do<Op::kLessEqual>)},
+    {"lerp", AdaptLerp},
+    {"logaddexp", Binary(kReal, LogAddExp)},
+    {"logical_and", Binary(kBool, Do<Op::kAnd>)},
+    {"logical_or", Binary(kBool, Do<Op::kOr>)},
+    {"logical_xor", Binary(kBool, Do<Op::kXor>)},
+    {"lt less", Binary(kCompared, Do<Op::kLess>)},
+    {"maximum", Binary(kCommon, Do<Op::kMaximum>)},
+    {"minimum", Binary(kCommon, Do<Op::kMinimum>)},
+    {"mul multiply", Binary(kCommon, Multiply)},
+    {"ne not_equal", Binary(kCompared, Ne)},
+    {"pow", AdaptPower},
+    {"remainder", AdaptRemainder},
+    {"rsub", AdaptReversedSubtract},
+    {"sub subtract", AdaptSubtract},
+    {"xlogy", Binary(kReal, [](Expr a, Expr b) { return Select(Eq(a, 0) && !IsNan(b), 0, a * Log(b)); })},
+});
+
+}  // namespace
+}  // namespace limber::torch_import

@@ -1,0 +1,152 @@
+#include "compiler/import/torch/operators/arguments.h"
+#include "compiler/ops/arithmetic.h"
+#include "compiler/ops/attention.h"
+#include "compiler/ops/determinant.h"
+#include "compiler/ops/einsum.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/matmul.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/reduce.h"
+#include "compiler/ops/selection.h"
+#include "compiler/ops/slicing.h"
+
+namespace limber::torch_import {
+namespace {
+
+Adapter Multiplying(std::string_view second) {
+  return [=](Builder& op, AtenNode& node) { return MatMul(op, node.self(), node.Tensor(second), node.dtype()); };
+}
+
+Outputs AdaptLinear(Builder& op, AtenNode& node) {
+  Value weights = node.Tensor("weight");
+  if (weights.rank() == 2) weights = Transpose(op, weights, {1, 0});
+  if (!node.Has("bias")) return MatMul(op, node.self(), weights);
+  return MatMulAdd(op, node.self(), weights, node.Tensor("bias"));
+}
+
+Value AddProduct(Builder& op, AtenNode& node, Value a, Value b) {
+  return MatMulAdd(op, a, b, node.self(), node.Float("alpha", 1), node.Float("beta", 1));
+}
+
+Adapter AddingProduct(std::string_view a, std::string_view b) {
+  return [=](Builder& op, AtenNode& node) { return AddProduct(op, node, node.Tensor(a), node.Tensor(b)); };
+}
+
+Outputs AdaptOuter(Builder& op, AtenNode& node) {
+  return Pointwise(op, node, {Unsqueeze(op, node.self(), {1}), node.Tensor("vec2")}, Promotion::kCommon,
+                   [](const Elements& x) { return x[0].dtype() == DType::kBool ? x[0] && x[1] : x[0] * x[1]; });
+}
+
+Outputs AdaptEinsum(Builder& op, AtenNode& node) {
+  node.Ignore({"path"});
+  Values tensors = node.Tensors("tensors");
+  for (Value& tensor : tensors) tensor = Convert(op, tensor, node.dtype());
+  return Einsum(op, node.Text("equation"), tensors);
+}
+
+Outputs AdaptBilinear(Builder& op, AtenNode& node) {
+  const Value product = Einsum(op, "...i,oij,...j->...o", {node.Tensor("input1"), node.Tensor("weight"), node.Tensor("input2")});
+  return node.Has("bias") ? Map(op, product, node.Tensor("bias"), std::plus()) : product;
+}
+
+Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
+  const Value a = node.self();
+  const Value b = node.Tensor("other");
+  const Axes inner_a = NormalizeAxes(node.Ints("dims_self"), a.rank());
+  const Axes inner_b = NormalizeAxes(node.Ints("dims_other"), b.rank());
+  auto matrix = [&](Value x, const Axes& rows, const Axes& columns) {
+    return Reshape(op, Transpose(op, x, rows.Then(columns)), {Product(x.shape().Pick(rows)), Product(x.shape().Pick(columns))});
+  };
+  const Axes outer_a = OtherAxes(inner_a, a.rank());
+  const Axes outer_b = OtherAxes(inner_b, b.rank());
+  return Reshape(op, MatMul(op, matrix(a, outer_a, inner_a), matrix(b, inner_b, outer_b)),
+                 a.shape().Pick(outer_a).Then(b.shape().Pick(outer_b)));
+}
+
+// Between each row of `a` and each of `b`.
+Value Distances(Builder& op, Value a, Value b, double p) {
+  op.Require(Eq(a.dim(-1), b.dim(-1)), "expected rows of one length, got ", a.shape(), " and ", b.shape());
+  const Value differences = Map(op, Unsqueeze(op, a, {-2}), Unsqueeze(op, b, {-3}), std::minus());
+  return Squeeze(op, VectorNorm(op, differences, p, {-1}), {-1});
+}
+
+Outputs AdaptCrossDistances(Builder& op, AtenNode& node) {
+  node.Ignore({"compute_mode"});
+  return Distances(op, node.Tensor("x1"), node.Tensor("x2"), node.Float("p", 2));
+}
+
+Outputs AdaptPairDistances(Builder& op, AtenNode& node) {
+  const Value all = Distances(op, node.self(), node.self(), node.Float("p", 2));
+  const Value above = op.Generate(DType::kBool, all.shape(), [](const Index& at) { return at[0] < at[1]; });
+  return Compress(op, Reshape(op, all, {all.count()}), Reshape(op, above, {all.count()}), 0);
+}
+
+Outputs AdaptPairwiseDistance(Builder& op, AtenNode& node) {
+  const double epsilon = node.Float("eps", 1e-6);
+  const Value differences = Pointwise(op, node, {node.Get("x1"), node.Get("x2")}, Promotion::kReal,
+                                      [&](const Elements& x) { return x[0] - x[1] + epsilon; });
+  const Value norm = VectorNorm(op, differences, node.Float("p", 2), {-1});
+  return node.Flag("keepdim") ? norm : Squeeze(op, norm, {-1});
+}
+
+Outputs AdaptCosineSimilarity(Builder& op, AtenNode& node) {
+  const int64_t axis = node.Int("dim", 1);
+  const double epsilon = node.Float("eps", 1e-8);
+  const Shape shape = BroadcastShapes(op, node.Tensor("x1").shape(), node.Tensor("x2").shape());
+  auto unit = [&](std::string_view name) {
+    const Value x = BroadcastTo(op, AsTensor(op, node.Get(name), node.dtype()), shape);
+    return Map(op, x, VectorNorm(op, x, 2, {axis}), [&](Expr e, Expr norm) { return e / Max(norm, epsilon); });
+  };
+  const Value first = unit("x1");
+  return Summarize(op, Map(op, first, unit("x2"), std::multiplies()), Statistic::kSum, {axis}, /*keep_axes=*/false);
+}
+
+// Any axes before the heads become one batch, and missing ones are added.
+Outputs AdaptAttention(Builder& op, AtenNode& node) {
+  Expect(node.Float("dropout_p", 0) == 0, "dropout in attention is not supported; call model.eval() first");
+  const bool shares_heads = node.Flag("enable_gqa");
+  Values operands = {node.Tensor("query"), node.Tensor("key"), node.Tensor("value")};
+  Shape outer;
+  for (Value x : operands) {
+    const Shape own = x.shape().Before(-2);
+    outer = BroadcastShapes(op, outer, shares_heads && !outer.empty() ? own.With(-1, 1) : own);
+  }
+  const Shape padded = Shape(std::max(2 - outer.rank(), 0), 1).Then(outer);
+  auto with_four_axes = [&](Value x, Dim heads) {
+    const Shape inner = x.shape().From(-2).Inserting(0, heads);
+    const Value whole = BroadcastTo(op, x, padded.Before(-1).Then(inner));
+    return Reshape(op, whole, inner.Inserting(0, Product(padded.Before(-1))));
+  };
+  for (Value& x : operands) x = with_four_axes(x, shares_heads ? x.dim(-3) : padded[-1]);
+
+  AttentionOptions options{.mask = node.OptionalTensor("attn_mask")};
+  if (options.mask && options.mask.rank() >= 4 && padded.rank() > 2) options.mask = with_four_axes(options.mask, options.mask.dim(-3));
+  if (node.Flag("is_causal")) options.causal_offset = 0;
+  if (node.Has("scale")) options.scale = node.Float("scale");
+  const Value output = Attention(op, operands[0], operands[1], operands[2], options).output;
+  return Reshape(op, output, outer.Then(output.shape().From(2)));
+}
+
+const AtenFamily kFamily("Products, distances and attention", {
+    {"addmm", AddingProduct("mat1", "mat2")},
+    {"addmv", AddingProduct("mat", "vec")},
+    {"baddbmm", AddingProduct("batch1", "batch2")},
+    {"bilinear", AdaptBilinear},
+    {"bmm mm", Multiplying("mat2")},
+    {"cdist _cdist_forward", AdaptCrossDistances},
+    {"cosine_similarity", AdaptCosineSimilarity},
+    {"dot", Multiplying("tensor")},
+    {"einsum", AdaptEinsum},
+    {"linalg_det _linalg_det", [](Builder& op, AtenNode& node) { return Determinant(op, node.self()); }},
+    {"linear", AdaptLinear},
+    {"matmul", Multiplying("other")},
+    {"mv", Multiplying("vec")},
+    {"outer", AdaptOuter},
+    {"pairwise_distance", AdaptPairwiseDistance},
+    {"pdist _pdist_forward", AdaptPairDistances},
+    {"scaled_dot_product_attention", AdaptAttention},
+    {"tensordot", AdaptTensorDot},
+});
+
+}  // namespace
+}  // namespace limber::torch_import

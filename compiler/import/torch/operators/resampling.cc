@@ -1,0 +1,102 @@
+#include "compiler/import/torch/operators/arguments.h"
+#include "compiler/ops/interpolation.h"
+#include "compiler/ops/resize.h"
+#include "compiler/ops/sampling.h"
+#include "compiler/ops/window.h"
+
+namespace limber::torch_import {
+namespace {
+
+using Coordinates = ResizeOptions::Coordinates;
+
+// A scale that is given decides where pixels lie, even if the size was rounded.
+std::vector<ResizeAxis> AxesToResize(Builder& op, AtenNode& node) {
+  const Value x = node.self();
+  const int rank = SpatialShape(x).rank();
+  const PerAxis<std::string_view> scale_names = {"scales_d", "scales_h", rank == 1 ? "scales" : "scales_w"};
+  std::vector<ResizeAxis> axes;
+  for (int i = -rank; i < 0; ++i) {
+    const int axis = x.rank() + i;
+    if (node.Has("output_size")) {
+      axes.push_back(ResizeTo(op, x, axis, node.Sizes(op, "output_size")[i]));
+      if (node.Float(scale_names[i], 0) <= 0) continue;
+      axes.back().stretched = Cast(DType::kFloat64, node.Number(scale_names[i]));
+      axes.back().original = Cast(DType::kFloat64, 1);
+    } else {
+      const PerAxis<Operand> scales = node.Get("scale_factors").items.value_or(std::vector<Operand>());
+      axes.push_back(ResizeBy(op, x, axis, Cast(DType::kFloat64, scales[i].number.value_or(0))));
+    }
+  }
+  return axes;
+}
+
+// PyTorch rounds the step to float32 before it multiplies, which now and then picks another pixel
+// than exact arithmetic would.
+Adapter Nearest(double centre) {
+  return [=](Builder& op, AtenNode& node) {
+    const Value x = node.self();
+    Shape shape = x.shape();
+    Values tables;
+    for (const ResizeAxis& axis : AxesToResize(op, node)) {
+      const Dim size = x.dim(axis.axis);
+      op.Require(size > 0 && size <= INT32_MAX, "cannot resize axis ", axis.axis, " of ", x.shape());
+      shape[axis.axis] = axis.size;
+      const Expr step = Cast(DType::kFloat32, axis.original / axis.stretched);
+      tables.push_back(op.Generate(DType::kInt32, {axis.size}, [&](const Index& at) {
+        return ClampedIndex(Floor((Cast(DType::kFloat32, at[0]) + centre) * step), size);
+      }));
+    }
+    op.RequireValidShape(shape);
+    return op.Generate(x.dtype(), shape, [&](Index at) {
+      for (int axis = 2; axis < at.rank(); ++axis) at[axis] = tables[axis - 2][{at[axis]}];
+      return x[at];
+    });
+  };
+}
+
+Adapter Blending(Interpolation interpolation, bool antialias = false) {
+  return [=](Builder& op, AtenNode& node) {
+    const bool aligns = node.Flag("align_corners");
+    std::vector<ResizeAxis> axes = AxesToResize(op, node);
+    for (ResizeAxis& axis : axes) {
+      if (aligns) axis = ResizeTo(op, node.self(), axis.axis, axis.size);
+      // An axis that keeps its size is copied, whatever its scale.
+      if (interpolation == Interpolation::kLinear) {
+        axis.stretched = Select(Eq(axis.size, node.self().dim(axis.axis)), axis.original, axis.stretched);
+      }
+    }
+    Expect(!aligns || !antialias, "antialiasing with align_corners is not supported");
+    return Resize(op, node.self(), axes,
+                  {.interpolation = interpolation,
+                   .coordinates = aligns ? Coordinates::kAlignCorners : Coordinates::kHalfPixel,
+                   .cubic_slope = antialias ? -0.5 : -0.75,
+                   .antialias = antialias,
+                   .exclude_outside = antialias});
+  };
+}
+
+Outputs AdaptGridSample(Builder& op, AtenNode& node) {
+  using enum Interpolation;
+  const PerAxis<Interpolation> modes = {kLinear, kNearest, kCubic};
+  const PerAxis<GridPadding> paddings = {GridPadding::kZeros, GridPadding::kBorder, GridPadding::kReflection};
+  return GridSample(op, node.self(), node.Tensor("grid"), modes[node.Int("interpolation_mode")],
+                    paddings[node.Int("padding_mode")], node.Flag("align_corners"));
+}
+
+Outputs AdaptAffineGrid(Builder& op, AtenNode& node) {
+  return AffineGrid(op, node.self(), node.Sizes(op, "size"), node.Flag("align_corners"));
+}
+
+const AtenFamily kFamily("Resampling", {
+    {"affine_grid_generator", AdaptAffineGrid},
+    {"grid_sampler grid_sampler_2d grid_sampler_3d", AdaptGridSample},
+    {"upsample_bicubic2d", Blending(Interpolation::kCubic)},
+    {"_upsample_bicubic2d_aa", Blending(Interpolation::kCubic, /*antialias=*/true)},
+    {"_upsample_bilinear2d_aa", Blending(Interpolation::kLinear, /*antialias=*/true)},
+    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", Blending(Interpolation::kLinear)},
+    {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", Nearest(0)},
+    {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", Nearest(0.5)},
+});
+
+}  // namespace
+}  // namespace limber::torch_import

@@ -1,0 +1,166 @@
+#include "compiler/import/torch/operators/arguments.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/slicing.h"
+#include "compiler/ops/view_writing.h"
+
+namespace limber::torch_import {
+namespace {
+
+using enum Aliasing;
+
+// Python's x[start:end:step] on one axis.
+Value SliceOf(Builder& op, const Facts& facts, Value x, int64_t axis, Dim start, Dim end, Dim step = 1) {
+  op.Require(step > 0, "expected a positive step, got ", step);
+  if (end == Range::kHighest) end = x.dim(axis);
+  if (step == 1 && facts.AtMost(0, start) && facts.AtMost(start, end) && facts.AtMost(end, x.dim(axis))) {
+    return Narrow(op, x, axis, start, end - start);
+  }
+  return Slice(op, x, AxisChoice(op, {axis}, x.rank()), {start}, {end}, {step});
+}
+
+Value Sliced(Builder& op, AtenNode& node, Value x) {
+  return SliceOf(op, node.facts(), x, node.Int("dim", 0), node.Size(op, "start", 0),
+                 node.Size(op, "end", Range::kHighest), node.Size(op, "step", 1));
+}
+
+Dim FromFront(const Facts& facts, Dim index, Dim size) {
+  return facts.AtMost(0, index) ? index : Select(index < 0, index + size, index);
+}
+
+Value Selected(Builder& op, AtenNode& node, Value x) {
+  const int64_t axis = node.Int("dim");
+  const Dim index = node.Size(op, "index");
+  const Dim size = x.dim(axis);
+  op.Require(-size <= index && index < size, "index ", index, " is out of range for an axis of size ", size);
+  return SliceAt(op, x, axis, FromFront(node.facts(), index, size));
+}
+
+Value Narrowed(Builder& op, AtenNode& node, Value x) {
+  const int64_t axis = node.Int("dim");
+  const Dim start = FromFront(node.facts(), node.Size(op, "start"), x.dim(axis));
+  const Dim length = node.Size(op, "length");
+  op.Require(start >= 0 && length >= 0 && start + length <= x.dim(axis), "cannot take ", length,
+             " elements from position ", start, " of an axis of size ", x.dim(axis));
+  return Narrow(op, x, axis, start, Max(length, 0));
+}
+
+Value Diagonal(Builder& op, AtenNode& node, Value x, int64_t first, int64_t second) {
+  const Axes pair = NormalizeAxes({node.Int("dim1", first), node.Int("dim2", second)}, x.rank());
+  const Axes others = OtherAxes(pair, x.rank());
+  const Dim offset = node.Size(op, "offset", 0);
+  const Dim row = Max(-offset, 0);
+  const Dim column = Max(offset, 0);
+  const Dim length = Max(Min(x.dim(pair[0]) - row, x.dim(pair[1]) - column), 0);
+  const Axes places = InversePermutation(others.Then(pair));
+  return op.Generate(x.dtype(), x.shape().Pick(others).Then({length}), [&](const Index& at) {
+    return x[at.Before(-1).Then({at[-1] + row, at[-1] + column}).Pick(places)];
+  });
+}
+
+Value MainDiagonal(Builder& op, AtenNode& node, Value x) { return Diagonal(op, node, x, 0, 1); }
+
+Value Unfolded(Builder& op, AtenNode& node, Value x) {
+  const int axis = NormalizeAxis(node.Int("dimension"), x.rank());
+  const Dim size = node.Size(op, "size");
+  const Dim step = node.Size(op, "step");
+  op.Require(step > 0 && size >= 0 && size <= x.dim(axis), "cannot take windows of ", size,
+             " every ", step, " from an axis of size ", x.dim(axis));
+  const Dim windows = Max(x.dim(axis) - size, 0) / Max(step, 1) + 1;
+  return op.Generate(x.dtype(), x.shape().With(axis, windows).Then({Max(size, 0)}), [&](const Index& at) {
+    return x[at.Before(-1).With(axis, at[axis] * step + at[-1])];
+  });
+}
+
+using Part = Value (*)(Builder& op, AtenNode& node, Value x);
+
+Adapter Reading(Part part) {
+  return [=](Builder& op, AtenNode& node) { return part(op, node, node.self()); };
+}
+
+Adapter Writing(Part part) {
+  return [=](Builder& op, AtenNode& node) {
+    auto view = [&](Value x) { return part(op, node, x); };
+    const Value source = Convert(op, node.Tensor("src"), node.dtype());
+    return WriteThrough(op, node.self(), view, BroadcastTo(op, source, view(node.self()).shape()));
+  };
+}
+
+Outputs AdaptDiagonalEmbedding(Builder& op, AtenNode& node) {
+  const Value x = node.self();
+  const Dim offset = node.Size(op, "offset", 0);
+  const Dim side = x.dim(-1) + Max(offset, -offset);
+  const Axes pair = NormalizeAxes({node.Int("dim1", -2), node.Int("dim2", -1)}, x.rank() + 1);
+  const Axes places = InversePermutation(OtherAxes(pair, x.rank() + 1).Then(pair));
+  const Value zeros = Full(op, x.dtype(), x.shape().Before(-1).Then({side, side}).Pick(places), 0);
+  return WriteThrough(op, zeros, [&](Value all) { return Diagonal(op, node, all, -2, -1); }, x);
+}
+
+// As many parts as the export saw. All but the last have this size.
+Values SplitInto(Builder& op, AtenNode& node, int64_t axis, Dim size) {
+  const Dim total = node.self().dim(axis);
+  Shape sizes(node.output_count(), size);
+  sizes[-1] = total - size * (sizes.rank() - 1);
+  op.Require(sizes[-1] <= size && (sizes[-1] > 0 || Eq(total, 0)), "the export made ", sizes.rank(),
+             " parts, but an axis of size ", total, " gives another number of parts of size ", size);
+  return Split(op, node.self(), axis, sizes);
+}
+
+Outputs AdaptSplit(Builder& op, AtenNode& node) {
+  const int64_t axis = node.Int("dim", 0);
+  const std::string_view name = node.Has("split_sizes") ? "split_sizes" : "split_size";
+  if (node.Get(name).items) return Split(op, node.self(), axis, node.Sizes(op, name));
+  return SplitInto(op, node, axis, node.Size(op, name));
+}
+
+Outputs AdaptChunk(Builder& op, AtenNode& node) {
+  const int64_t axis = node.Int("dim", 0);
+  return SplitInto(op, node, axis, CeilDivide(node.self().dim(axis), Max(node.Size(op, "chunks"), 1)));
+}
+
+Outputs AdaptTensorSplit(Builder& op, AtenNode& node) {
+  const int64_t axis = node.Int("dim", 0);
+  const Dim total = node.self().dim(axis);
+  Shape bounds = {0};
+  if (node.Has("sections")) {
+    const int64_t parts = node.Int("sections");
+    Expect(parts == node.output_count(), "expected a result for each section");
+    for (int64_t i = 1; i < parts; ++i) bounds.push_back(total / parts * i + Min(total % parts, i));
+  } else {
+    bounds = bounds.Then(node.Sizes(op, "indices"));
+  }
+  bounds.push_back(total);
+  Values parts;
+  for (int i = 1; i < bounds.rank(); ++i) {
+    parts.push_back(SliceOf(op, node.facts(), node.self(), axis, bounds[i - 1], bounds[i]));
+  }
+  return parts;
+}
+
+Outputs AdaptUnbind(Builder& op, AtenNode& node) {
+  const int64_t axis = node.Int("dim", 0);
+  op.Require(Eq(node.self().dim(axis), node.output_count()), "the export unbound an axis of size ",
+             node.output_count(), ", got shape ", node.self().shape());
+  Values slices;
+  for (size_t i = 0; i < node.output_count(); ++i) slices.push_back(SliceAt(op, node.self(), axis, i));
+  return slices;
+}
+
+const AtenFamily kFamily("Slices", {
+    {"chunk", AdaptChunk, kAlways},
+    {"diag_embed", AdaptDiagonalEmbedding},
+    {"diagonal", Reading(MainDiagonal), kAlways},
+    {"diagonal_scatter", Writing(MainDiagonal)},
+    {"narrow", Reading(Narrowed), kAlways},
+    {"select", Reading(Selected), kAlways},
+    {"select_scatter", Writing(Selected)},
+    {"slice", Reading(Sliced), kAlways},
+    {"slice_scatter", Writing(Sliced)},
+    {"split split_with_sizes", AdaptSplit, kAlways},
+    {"tensor_split", AdaptTensorSplit, kAlways},
+    {"unbind", AdaptUnbind, kAlways},
+    {"unfold", Reading(Unfolded), kAlways},
+});
+
+}  // namespace
+}  // namespace limber::torch_import
