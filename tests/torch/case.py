@@ -66,7 +66,7 @@ class Function(torch.nn.Module):
         self.layers = torch.nn.ModuleList(layers)
 
     def forward(self, *inputs):
-        return self.function(*self.layers, *inputs)
+        return pytree.tree_leaves(self.function(*self.layers, *inputs))
 
 
 @dataclass
@@ -77,6 +77,7 @@ class Case:
     tolerance: float = 2e-5
     may_fail: bool = False
     decomposes: bool = True
+    edit: Callable = lambda graph: None
 
     def input_sets(self):
         return [pytree.tree_map(lambda x, s=s: x.sample(s), self.inputs) for s in SIZES]
@@ -84,7 +85,9 @@ class Case:
     def export(self, example):
         dynamic = pytree.tree_map(lambda x: x.dynamic_axes(), self.inputs)
         module = Function(self.function, self.layers())
-        return torch.export.export(module, example, dynamic_shapes=(dynamic,))
+        program = torch.export.export(module, example, dynamic_shapes=(dynamic,))
+        self.edit(program.graph)
+        return program
 
 
 CASES = {}

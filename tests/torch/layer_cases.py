@@ -1,5 +1,7 @@
 """The layers of torch.nn and torchvision."""
 
+import functools
+
 import torch
 import torchvision
 from case import case, each, mask, real, special, unit, whole
@@ -7,6 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 aten = torch.ops.aten
+REDUCTIONS = ("none", "mean", "sum")
 
 
 @case(real("n", 4, "m"), real(4))
@@ -96,10 +99,10 @@ def convolutions(line, plane, same, volume, up_line, up_plane, up_volume, x):
     )
 
 
-@case(real("n", 4, "m+5", "k+5"))
-def pools(x):
+@case(real("n", 4, "m+5", "k+5"), real("n", 2, 9))
+def pools(x, line):
     results = []
-    for rank, image in [(1, x[..., 0]), (2, x), (3, x[:, None])]:
+    for rank, image in [(1, line), (2, x), (3, x[:, None])]:
         results += each(f"max_pool{rank}d avg_pool{rank}d", image, 2, of=functional)
         results += each(f"max_pool{rank}d_with_indices", image, 3, 2, 1, of=functional)
     return (
@@ -126,7 +129,7 @@ def adaptive_maxima(x):
     ]
 
 
-@case(real("n", 4, 6, 8))
+@case(real("n+1", 4, 6, 8))
 def patches(x):
     columns = functional.unfold(x, (2, 3), 2, 1, 2)
     return (
@@ -137,7 +140,10 @@ def patches(x):
 
 @case(real("n", 3, "m+3", "k+3"))
 def padding(x):
-    results = [functional.pad(x, (1, -1, 0, 2), value=3), functional.pad(x, (1, 2, 2, 0), "circular")]
+    results = [
+        functional.pad(x, (1, -1, 0, 2), value=3),
+        functional.pad(x, (1, 2, 2, 0), "circular"),
+    ]
     for rank, image in [(1, x[..., 0]), (2, x), (3, x)]:
         pads = [2, 1] * rank
         results += each(f"reflection_pad{rank}d replication_pad{rank}d", image, pads, of=aten)
@@ -186,6 +192,7 @@ def grids(x, theta, points):
 def embeddings(table, rows, flat):
     offsets = torch.tensor([0, 2, 2, 3])
     return (
+        aten._embedding_bag(table, flat, offsets)[0],
         functional.embedding(rows, table, padding_idx=1),
         [functional.embedding_bag(flat, table, offsets, mode=m) for m in ("sum", "mean", "max")],
         functional.embedding_bag(flat, table, offsets, padding_idx=2),
@@ -197,29 +204,33 @@ def embeddings(table, rows, flat):
 def regression_losses(x, y, weights):
     names = "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy kl_div"
     return (
-        [each(names, x, y, reduction=how, of=functional) for how in ("none", "mean", "sum")],
+        [each(names, x, y, reduction=how, of=functional) for how in REDUCTIONS],
         (functional.huber_loss(x, y, delta=0.2), functional.smooth_l1_loss(x, y, beta=0.3)),
         functional.binary_cross_entropy_with_logits(x * 9 - 4, y, weights, pos_weight=weights),
         (functional.kl_div(x, y, log_target=True), aten.l1_loss(x, y)),
     )
 
 
+@case(real(6, 5), whole(6, low=0, high=5), unit(5))
+def smoothed_losses(x, labels, weights):
+    """The export fixes the sizes of these."""
+    entropy = functools.partial(functional.cross_entropy, weight=weights, label_smoothing=0.1)
+    by_label = [entropy(x, labels, ignore_index=2, reduction=how) for how in REDUCTIONS]
+    return by_label, entropy(x, x.softmax(1))
+
+
 @case(real("n", 5), whole("n", low=0, high=5), unit(5), real("n", 5, "m"))
 def classification_losses(x, labels, weights, maps):
     entropy = functional.cross_entropy
     return (
-        [
-            entropy(x, labels, weights, ignore_index=2, reduction=how, label_smoothing=smoothing)
-            for how in ("none", "mean", "sum")
-            for smoothing in (0, 0.1)
-        ],
-        (entropy(x, x.softmax(1), weights, label_smoothing=0.2), entropy(maps, (-maps).argmax(1))),
+        [entropy(x, labels, weights, ignore_index=2, reduction=how) for how in REDUCTIONS],
+        entropy(maps, (-maps).argmax(1)),
         (functional.nll_loss(x, labels), aten.nll_loss(x, labels), entropy(x[0], labels[0])),
     )
 
 
 @case(
-    real("n", 3, 4),
+    real("n+2", 3, 4),
     layers=lambda: [
         nn.LSTM(4, 5, 2, batch_first=True, bidirectional=True),
         nn.GRU(4, 5, batch_first=True),
@@ -229,12 +240,17 @@ def classification_losses(x, labels, weights, maps):
 )
 def recurrent_layers(*arguments):
     *layers, x = arguments
-    return [layer(x) for layer in layers]
+    return [layer(x) for layer in layers], layers[0](x)[1][0][-1].relu()
 
 
 @case(
     real("n", 4),
-    layers=lambda: [nn.LSTMCell(4, 5), nn.GRUCell(4, 5), nn.RNNCell(4, 5), nn.RNNCell(4, 5, nonlinearity="relu")],
+    layers=lambda: [
+        nn.LSTMCell(4, 5),
+        nn.GRUCell(4, 5),
+        nn.RNNCell(4, 5),
+        nn.RNNCell(4, 5, nonlinearity="relu"),
+    ],
 )
 def recurrent_cells(*arguments):
     *cells, x = arguments

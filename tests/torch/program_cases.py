@@ -1,6 +1,7 @@
 """What surrounds the operators: mutation, state, control flow, sizes and guards."""
 
 import math
+import operator
 from collections import namedtuple
 
 import torch
@@ -24,7 +25,8 @@ def writes_through_views(x, y):
     return x + 0, early * 2, left.sum(), right
 
 
-@case(real("n", 4, 4))
+# Decomposing these writes fixes the size.
+@case(real("n+2", 4, 4), decomposes=False)
 def views_or_copies(x):
     x = x * 1
     for tensor in [
@@ -113,11 +115,40 @@ def while_loop(x, limit):
 def size_arithmetic(x):
     n, m = x.shape
     sizes = [n + m, n - m, n * m, m // 2, m % 3, -n, n**2, torch.sym_max(n, m), torch.sym_min(n, 4)]
-    sizes += [n / m, torch.sym_float(n), torch.sym_sqrt(m), math.trunc(m / 2), torch.sym_int(m * 0.7)]
+    sizes += [
+        n / m,
+        torch.sym_float(n),
+        torch.sym_sqrt(m),
+        math.trunc(m / 2),
+        torch.sym_int(m * 0.7),
+    ]
     tests = [n == m, n != m, n < m, n <= m, n > m, n >= m, (n > 2) & (m > 5), (n > 2) | (m > 5)]
     sizes += [torch.sym_ite(torch.sym_not(test), n, m) for test in tests]
-    sizes += [aten.sym_numel(x), aten.sym_stride(x, 0), aten.sym_storage_offset(x)]
     return [x * size for size in sizes], n + 1
+
+
+def _multiply_by_queries(graph):
+    """The tracer answers these itself, so only a pass over a graph puts them there."""
+    products = graph.find_nodes(op="call_function", target=aten.mul.Tensor)
+    x = products[0].args[0]
+
+    def call(target, *arguments, **keywords):
+        node = graph.call_function(target, arguments, keywords)
+        node.meta["val"] = target(*torch.fx.map_arg(arguments, lambda a: a.meta["val"]), **keywords)
+        return node
+
+    with graph.inserting_before(products[0]):
+        count = call(aten.sym_numel.default, x)
+        call(aten.sym_constrain_range.default, count, min=0, max=60)
+        queries = [call(aten.sym_stride.int, x, 0), call(aten.sym_storage_offset.default, x)]
+        queries += [call(operator.pos, count), call(torch.sym_int, count)]
+    for product, query in zip(products, queries, strict=True):
+        product.args = (x, query)
+
+
+@case(real("n", "m"), edit=_multiply_by_queries, decomposes=False, may_fail=True)
+def size_queries(x):
+    return [x * factor for factor in range(2, 6)]
 
 
 @case(real(8, "m"), whole(low=0, high=9), real(), may_fail=True)
@@ -125,7 +156,6 @@ def sizes_from_data(x, count, factor):
     rows = count.item()
     torch._check(rows >= 0)
     torch._check(rows <= 6)
-    aten.sym_constrain_range(rows, min=0, max=7)
     torch._assert_async(x.isfinite().all())
     return x[:rows], torch.ones(rows, 2) * factor.item(), x.narrow(0, 1, rows)
 

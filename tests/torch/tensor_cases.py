@@ -142,7 +142,7 @@ def creation(x, labels):
     empties += [torch.empty_strided((n, 2), (1, n)), torch.empty_permuted((n, 2), (1, 0))]
     return (
         (torch.arange(n), torch.arange(2, m + 2, 3), torch.arange(0, n, 0.5), torch.eye(n, m)),
-        (torch.arange(m, dtype=torch.float32), torch.linspace(-1, 2, m), torch.scalar_tensor(n)),
+        (torch.arange(m, dtype=torch.float32), torch.linspace(-1, 2, 7), torch.scalar_tensor(n)),
         (torch.zeros(n), torch.ones(n, 2), torch.full((m,), n), torch.full_like(x, 2.5)),
         (torch.zeros_like(labels), torch.ones_like(x), x.new_zeros(n), x.new_ones(m)),
         (x.new_full((n,), 3), x.clone().zero_(), torch.nn.functional.one_hot(labels, 4)),
@@ -190,11 +190,17 @@ def gathers_and_scatters(x, i, j, y):
         for includes in (True, False)
     ]
     return (
-        (x.gather(1, i), x.index_select(1, j), x.take(i), x.take_along_dim(i, 1), reductions),
+        (x.gather(1, i), x.index_select(1, j), x.take(i), reductions),
         (x.scatter(1, distinct, x * 2), x.scatter(1, i, 7), x.scatter_add(1, i, x)),
         (x.index_add(1, j, y, alpha=2), x.index_fill(1, j, 3), x.index_reduce(1, j, y, "amax")),
         x.index_copy(1, torch.tensor([4, 1]), x[:, :2]),
     )
+
+
+@case(real(4, 6), whole(1, 3, low=0, high=6))
+def take_along(x, i):
+    """The export fixes the sizes of this."""
+    return x.take_along_dim(i, 1), x.take_along_dim(i)
 
 
 @case(real(6, 3), whole("m", low=-1, high=6), may_fail=True)

@@ -10,12 +10,18 @@ namespace limber::torch_import {
 // has n rows, these let the importer know it too.
 class Facts {
  public:
+  explicit Facts(bool enforces_guards) : enforces_guards_(enforces_guards) {}
+
+  // Whether a run must meet what the tracer assumed of its sizes.
+  bool enforces_guards() const { return enforces_guards_; }
+
   // The caller has made sure that a run gets no further unless it holds.
   void Assume(Condition condition);
 
   bool AtMost(Dim a, Dim b) const;
 
  private:
+  bool enforces_guards_;
   std::vector<Dim> non_negative_;
 };
 

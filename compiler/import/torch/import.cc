@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/import/torch/inputs.h"
 #include "compiler/import/torch/program_reader.h"
+#include "compiler/import/torch/recompose.h"
 #include "compiler/import/torch/survey.h"
 #include "compiler/import/torch/weights.h"
 #include "compiler/ops/elementwise.h"
@@ -87,7 +88,7 @@ void AddOutput(Graph& graph, const Argument& output, Value value) {
 Graph Import(const Program& program, Archive& archive, const ImportOptions& options) {
   Graph graph;
   Builder op(graph.body);
-  Facts facts;
+  Facts facts(!options.ignore_export_guards);
   std::map<std::string, Binding> given = DeclareInputs(op, program, options, graph, facts);
   StoredTensors stored(op, program, archive, graph);
   Bindings inputs;
@@ -102,12 +103,14 @@ Graph Import(const Program& program, Archive& archive, const ImportOptions& opti
   // All are read before any buffer is written, since one may be a view of a buffer.
   Values values;
   for (const Binding& output : outputs) {
-    values.push_back(std::holds_alternative<std::monostate>(output) ? Value() : AsValue(op, output));
+    values.push_back(std::holds_alternative<std::monostate>(output) ? Value()
+                                                                    : AsValue(op, output));
   }
   for (size_t i = 0; i < values.size(); ++i) {
     const Port& port = program.outputs[i];
     if (port.kind == Port::Kind::kStored) stored.Set(port.target, values[i]);
-    if (port.kind == Port::Kind::kUser && values[i]) AddOutput(graph, program.graph.outputs[i], values[i]);
+    if (port.kind == Port::Kind::kUser && values[i])
+      AddOutput(graph, program.graph.outputs[i], values[i]);
   }
   stored.ReturnStates();
   return graph;
@@ -122,11 +125,12 @@ absl::StatusOr<Graph> ImportTorch(const std::string& path, formats::ZipReader& z
   std::string context = absl::StrCat("cannot read '", path, "': ");
   try {
     Archive archive(zip);
-    const Program program = ReadProgram(archive);
+    Program program = ReadProgram(archive);
     context.clear();
     if (const std::string unsupported = ListUnsupported(program); !unsupported.empty()) {
       return absl::UnimplementedError(unsupported);
     }
+    RecomposeSafeSoftmax(program.graph);
     return Import(program, archive, options);
   } catch (const ModelError& error) {
     return absl::InvalidArgumentError(context + error.what());
@@ -137,7 +141,8 @@ Catalog TorchCatalog() {
   Catalog catalog;
   for (const auto& [name, registered] : torch_import::AtenOperators()) {
     // Backquotes keep Markdown from reading underscores as emphasis.
-    catalog[std::string(registered.family)].insert(absl::StrCat("`", absl::StripPrefix(name, "aten."), "`"));
+    catalog[std::string(registered.family)].insert(
+        absl::StrCat("`", absl::StripPrefix(name, "aten."), "`"));
   }
   for (std::string_view name : torch_import::kHigherOrder) {
     catalog["Control flow"].insert(absl::StrCat("`", name, "`"));

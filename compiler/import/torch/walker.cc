@@ -17,7 +17,8 @@ struct LocatedError : ModelError {
 }  // namespace
 
 Value AsValue(Builder& op, const Binding& binding) {
-  if (const auto* number = std::get_if<Expr>(&binding)) return Full(op, number->dtype(), {}, *number);
+  if (const auto* number = std::get_if<Expr>(&binding))
+    return Full(op, number->dtype(), {}, *number);
   const auto* tensor = std::get_if<Tensor::Pointer>(&binding);
   if (tensor == nullptr) Refuse("expected a tensor or a number");
   return (*tensor)->Read(op);
@@ -66,6 +67,8 @@ Bindings Walker::Run(const FxNode& node) {
 Bindings Walker::RunOperator(const FxNode& node) {
   const auto [row, is_view, destination] = DispatchOf(graph_, node);
   Expect(row != nullptr, "it is not supported");
+  // The tracer gives an LSTM's last states an axis that they lack when PyTorch runs the graph.
+  if (node.target == "aten.lstm") trusts_ranks_ = false;
   std::vector<Operand> operands;
   for (const auto& [name, argument] : node.arguments) operands.push_back(Resolve(argument));
   AtenNode call(graph_, node, std::move(operands), facts_);
@@ -117,7 +120,7 @@ Value Walker::AsRecorded(const std::string& name, Value value) {
   Expect(record != nullptr, "there is no record of the tensor '", name, "'");
   // Along an axis, a tensor of rank 0 acts as one of rank 1.
   if (record->sizes.empty() && value.rank() == 1) value = Reshape(op_, value, {});
-  Expect(value.dtype() == record->dtype && value.rank() == record->sizes.size(),
+  Expect(value.dtype() == record->dtype && (value.rank() == record->sizes.size() || !trusts_ranks_),
          "this form is not supported: PyTorch gives ", record->dtype, " of rank ",
          record->sizes.size(), ", and Limber would give ", value.type());
   return value;
@@ -156,7 +159,8 @@ Operand Walker::Resolve(const Argument& argument) {
 std::string Walker::DescribeInputs(const FxNode& node) const {
   std::string text;
   for (const auto& [name, argument] : node.arguments) {
-    const auto found = argument.kind == Kind::kName ? bindings_.find(argument.text) : bindings_.end();
+    const auto found =
+        argument.kind == Kind::kName ? bindings_.find(argument.text) : bindings_.end();
     if (found == bindings_.end()) continue;
     if (const auto* tensor = std::get_if<Tensor::Pointer>(&found->second)) {
       absl::StrAppend(&text, text.empty() ? "; it reads '" : ", '", argument.text, "' ",

@@ -25,7 +25,8 @@ class Walker {
  public:
   Walker(Builder& op, const FxGraph& graph, Facts& facts) : op_(op), graph_(graph), facts_(facts) {}
 
-  Bindings Import(const Bindings& inputs, const decltype(ImportOptions::on_progress)& on_progress = {});
+  Bindings Import(const Bindings& inputs,
+                  const decltype(ImportOptions::on_progress)& on_progress = {});
 
  private:
   Bindings Run(const FxNode& node);
@@ -49,6 +50,7 @@ class Walker {
   Builder& op_;
   const FxGraph& graph_;
   Facts& facts_;
+  bool trusts_ranks_ = true;
   std::map<std::string, Binding> bindings_;
 };
 

@@ -1,7 +1,8 @@
+#include "compiler/ops/indexing.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/scan.h"
 #include "compiler/ops/searching.h"
@@ -16,7 +17,9 @@ Outputs AdaptEmbedding(Builder& op, AtenNode& node) {
   return Gather(op, node.Tensor("weight"), NonNegative(op, node.Tensor("indices")), 0);
 }
 
-Value IndexArgument(Builder& op, AtenNode& node) { return WithAnAxis(op, NonNegative(op, node.Tensor("index"))); }
+Value IndexArgument(Builder& op, AtenNode& node) {
+  return WithAnAxis(op, NonNegative(op, node.Tensor("index")));
+}
 
 Outputs AdaptIndexSelect(Builder& op, AtenNode& node) {
   return Gather(op, WithAnAxis(op, node.self()), IndexArgument(op, node), node.Int("dim"));
@@ -47,11 +50,13 @@ Outputs AdaptTakeAlong(Builder& op, AtenNode& node) {
 Value Scatter(Builder& op, Value x, Value indices, Value updates, int64_t axis,
               std::string_view reduction, bool includes_self = true) {
   constexpr std::pair<std::string_view, Op> kReductions[] = {
-      {"sum", Op::kAdd},           {"add", Op::kAdd},      {"mean", Op::kAdd},     {"prod", Op::kMultiply},
-      {"multiply", Op::kMultiply}, {"amax", Op::kMaximum}, {"amin", Op::kMinimum},
+      {"sum", Op::kAdd},       {"add", Op::kAdd},           {"mean", Op::kAdd},
+      {"prod", Op::kMultiply}, {"multiply", Op::kMultiply}, {"amax", Op::kMaximum},
+      {"amin", Op::kMinimum},
   };
   if (reduction.empty()) return ScatterElements(op, x, indices, updates, axis, std::nullopt);
-  const auto* found = std::ranges::find(kReductions, reduction, &std::pair<std::string_view, Op>::first);
+  const auto* found =
+      std::ranges::find(kReductions, reduction, &std::pair<std::string_view, Op>::first);
   Expect(found != std::end(kReductions), "the reduction '", reduction, "' is not supported");
   const Op combine = found->second;
   if (!includes_self) {
@@ -60,8 +65,9 @@ Value Scatter(Builder& op, Value x, Value indices, Value updates, int64_t axis,
   }
   const Value totals = ScatterElements(op, x, indices, updates, axis, combine);
   if (reduction != "mean") return totals;
-  const Value counts = ScatterElements(op, Full(op, DType::kInt64, x.shape(), includes_self ? 1 : 0), indices,
-                                       Full(op, DType::kInt64, indices.shape(), 1), axis, Op::kAdd);
+  const Value counts =
+      ScatterElements(op, Full(op, DType::kInt64, x.shape(), includes_self ? 1 : 0), indices,
+                      Full(op, DType::kInt64, indices.shape(), 1), axis, Op::kAdd);
   return Map(op, totals, counts, [](Expr total, Expr count) {
     const Expr divisor = Cast(ComputeType(total.dtype()), Max(count, 1));
     return IsFloat(total.dtype()) ? total / divisor : FloorDivide(total, divisor);
@@ -80,7 +86,8 @@ Adapter Scattering(std::string_view reduction) {
         op.Require(indices.dim(axis) <= source.dim(axis), "expected indices no larger than ",
                    source.shape(), ", got ", indices.shape());
       }
-      updates = op.Generate(source.dtype(), indices.shape(), [&](const Index& at) { return source[at]; });
+      updates =
+          op.Generate(source.dtype(), indices.shape(), [&](const Index& at) { return source[at]; });
     }
     return Scatter(op, WithAnAxis(op, node.self()), indices, updates, node.Int("dim"),
                    node.Text("reduce", reduction), node.Flag("include_self", true));
@@ -97,29 +104,32 @@ Adapter ScatteringSlices(std::string_view reduction) {
   return [=](Builder& op, AtenNode& node) {
     const Value x = WithAnAxis(op, node.self());
     const int64_t axis = node.Int("dim");
-    const Value list = node.Has("value") ? WithAnAxis(op, node.Tensor("index")) : IndexArgument(op, node);
+    const Value list =
+        node.Has("value") ? WithAnAxis(op, node.Tensor("index")) : IndexArgument(op, node);
     const Shape shape = x.shape().With(axis, list.dim(0));
     Value slices = node.Has("value") ? Full(op, x.dtype(), shape, node.Number("value"))
                                      : WithAnAxis(op, node.Tensor("source"));
     if (node.Has("alpha")) {
       slices = Map(op, slices, [&](Expr e) { return e * Cast(e.dtype(), node.Number("alpha")); });
     }
-    return Scatter(op, x, Along(op, list, shape, axis), slices, axis, node.Text("reduce", reduction),
-                   node.Flag("include_self", true));
+    return Scatter(op, x, Along(op, list, shape, axis), slices, axis,
+                   node.Text("reduce", reduction), node.Flag("include_self", true));
   };
 }
 
 Outputs AdaptNonZeroTuple(Builder& op, AtenNode& node) {
   const Value found = NonZero(op, WithAnAxis(op, node.self()));
   Values rows;
-  for (size_t row = 0; row < std::max(node.self().rank(), 1); ++row) rows.push_back(SliceAt(op, found, 0, row));
+  for (size_t row = 0; row < std::max(node.self().rank(), 1); ++row)
+    rows.push_back(SliceAt(op, found, 0, row));
   return rows;
 }
 
 Outputs AdaptWhere(Builder& op, AtenNode& node) {
   if (!node.Has("other")) return AdaptNonZeroTuple(op, node);
   return Where(op, Convert(op, node.Tensor("condition"), DType::kBool),
-               AsTensor(op, node.Get("self"), node.dtype()), AsTensor(op, node.Get("other"), node.dtype()));
+               AsTensor(op, node.Get("self"), node.dtype()),
+               AsTensor(op, node.Get("other"), node.dtype()));
 }
 
 Outputs AdaptMaskedFill(Builder& op, AtenNode& node) {
@@ -137,10 +147,12 @@ Outputs AdaptMaskedScatter(Builder& op, AtenNode& node) {
   const Value x = BroadcastTo(op, node.self(), shape);
   const Value mask = BroadcastTo(op, node.Tensor("mask"), shape);
   const Value source = Flat(op, node.Tensor("source"));
-  const Value earlier = Accumulate(op, Convert(op, Flat(op, mask), DType::kInt64), 0, Op::kAdd, {.exclusive = true});
+  const Value earlier =
+      Accumulate(op, Convert(op, Flat(op, mask), DType::kInt64), 0, Op::kAdd, {.exclusive = true});
   return op.Generate(x.dtype(), shape, [&](const Index& at) {
     const Expr next = earlier[{Flatten(at, shape)}];
-    const Expr fault = op.Fault(x.dtype(), "the mask selects more than the source's ", source.count(), " elements");
+    const Expr fault = op.Fault(x.dtype(), "the mask selects more than the source's ",
+                                source.count(), " elements");
     return If(mask[at], If(next < source.count(), source[{next}], fault), x[at]);
   });
 }
@@ -162,31 +174,40 @@ Outputs AdaptEmbeddingBag(Builder& op, AtenNode& node) {
     rows = Map(op, rows, Along(op, weights, rows.shape(), 0), std::multiplies());
   }
   // Padding, and what lies outside the offsets, goes to a spare bag in front or behind.
-  const Value places = SearchSorted(op, starts, Arange(op, Dim(0), indices.dim(0), Dim(1)), /*after_equals=*/true);
-  const Value owners = Map(op, places, indices, [&](Expr bag, Expr index) { return Select(Eq(index, padding), 0, bag); });
+  const Value places =
+      SearchSorted(op, starts, Arange(op, Dim(0), indices.dim(0), Dim(1)), /*after_equals=*/true);
+  const Value owners = Map(op, places, indices, [&](Expr bag, Expr index) {
+    return Select(Eq(index, padding), 0, bag);
+  });
   const Value filled = Scatter(op, Full(op, table.dtype(), {bags + 2, table.dim(1)}, 0),
-                               Along(op, owners, rows.shape(), 0), rows, 0, kModes[mode], /*includes_self=*/mode == 0);
+                               Along(op, owners, rows.shape(), 0), rows, 0, kModes[mode],
+                               /*includes_self=*/mode == 0);
   return Narrow(op, filled, 0, 1, bags);
 }
 
-const AtenFamily kFamily("Indexing", {
-    {"embedding", AdaptEmbedding},
-    {"embedding_bag _embedding_bag", AdaptEmbeddingBag},
-    {"gather", AdaptGather},
-    {"index_add", ScatteringSlices("sum")},
-    {"index_copy index_fill index_reduce", ScatteringSlices("")},
-    {"index_select", AdaptIndexSelect},
-    {"masked_fill", AdaptMaskedFill},
-    {"masked_scatter", AdaptMaskedScatter},
-    {"masked_select", AdaptMaskedSelect},
-    {"nonzero argwhere", [](Builder& op, AtenNode& node) { return Transpose(op, NonZero(op, node.self()), {1, 0}); }},
-    {"nonzero_numpy", AdaptNonZeroTuple},
-    {"scatter scatter_reduce", Scattering("")},
-    {"scatter_add", Scattering("sum")},
-    {"take", AdaptTake},
-    {"take_along_dim", AdaptTakeAlong},
-    {"where", AdaptWhere},
-});
+const AtenFamily kFamily("Indexing",
+                         {
+                             {"embedding", AdaptEmbedding},
+                             {"embedding_bag _embedding_bag _embedding_bag_forward_only",
+                              AdaptEmbeddingBag},
+                             {"gather", AdaptGather},
+                             {"index_add", ScatteringSlices("sum")},
+                             {"index_copy index_fill index_reduce", ScatteringSlices("")},
+                             {"index_select", AdaptIndexSelect},
+                             {"masked_fill", AdaptMaskedFill},
+                             {"masked_scatter", AdaptMaskedScatter},
+                             {"masked_select", AdaptMaskedSelect},
+                             {"nonzero argwhere",
+                              [](Builder& op, AtenNode& node) {
+                                return Transpose(op, NonZero(op, node.self()), {1, 0});
+                              }},
+                             {"nonzero_numpy", AdaptNonZeroTuple},
+                             {"scatter scatter_reduce", Scattering("")},
+                             {"scatter_add", Scattering("sum")},
+                             {"take", AdaptTake},
+                             {"take_along_dim", AdaptTakeAlong},
+                             {"where", AdaptWhere},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

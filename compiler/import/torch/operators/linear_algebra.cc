@@ -14,7 +14,9 @@ namespace limber::torch_import {
 namespace {
 
 Adapter Multiplying(std::string_view second) {
-  return [=](Builder& op, AtenNode& node) { return MatMul(op, node.self(), node.Tensor(second), node.dtype()); };
+  return [=](Builder& op, AtenNode& node) {
+    return MatMul(op, node.self(), node.Tensor(second), node.dtype());
+  };
 }
 
 Outputs AdaptLinear(Builder& op, AtenNode& node) {
@@ -29,12 +31,15 @@ Value AddProduct(Builder& op, AtenNode& node, Value a, Value b) {
 }
 
 Adapter AddingProduct(std::string_view a, std::string_view b) {
-  return [=](Builder& op, AtenNode& node) { return AddProduct(op, node, node.Tensor(a), node.Tensor(b)); };
+  return [=](Builder& op, AtenNode& node) {
+    return AddProduct(op, node, node.Tensor(a), node.Tensor(b));
+  };
 }
 
 Outputs AdaptOuter(Builder& op, AtenNode& node) {
-  return Pointwise(op, node, {Unsqueeze(op, node.self(), {1}), node.Tensor("vec2")}, Promotion::kCommon,
-                   [](const Elements& x) { return x[0].dtype() == DType::kBool ? x[0] && x[1] : x[0] * x[1]; });
+  return Pointwise(
+      op, node, {Unsqueeze(op, node.self(), {1}), node.Tensor("vec2")}, Promotion::kCommon,
+      [](const Elements& x) { return x[0].dtype() == DType::kBool ? x[0] && x[1] : x[0] * x[1]; });
 }
 
 Outputs AdaptEinsum(Builder& op, AtenNode& node) {
@@ -45,8 +50,26 @@ Outputs AdaptEinsum(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptBilinear(Builder& op, AtenNode& node) {
-  const Value product = Einsum(op, "...i,oij,...j->...o", {node.Tensor("input1"), node.Tensor("weight"), node.Tensor("input2")});
+  const Value product =
+      Einsum(op, "...i,oij,...j->...o",
+             {node.Tensor("input1"), node.Tensor("weight"), node.Tensor("input2")});
   return node.Has("bias") ? Map(op, product, node.Tensor("bias"), std::plus()) : product;
+}
+
+// Each operand gains axes of size 1, and their product is summed. It is an einsum.
+Outputs AdaptTrilinear(Builder& op, AtenNode& node) {
+  node.Ignore({"unroll_dim"});
+  const int rank = node.self().rank() + node.Ints("expand1").rank();
+  Expect(rank <= kMaxRank, "expected at most ", kMaxRank, " axes, got ", rank);
+  auto letters_without = [&](std::string_view name) {
+    std::string letters;
+    for (int64_t axis : OtherAxes(node.Ints(name), rank)) letters += static_cast<char>('a' + axis);
+    return letters;
+  };
+  const std::string equation =
+      absl::StrCat(letters_without("expand1"), ",", letters_without("expand2"), ",",
+                   letters_without("expand3"), "->", letters_without("sumdim"));
+  return Einsum(op, equation, {node.Tensor("i1"), node.Tensor("i2"), node.Tensor("i3")});
 }
 
 Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
@@ -55,7 +78,8 @@ Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
   const Axes inner_a = NormalizeAxes(node.Ints("dims_self"), a.rank());
   const Axes inner_b = NormalizeAxes(node.Ints("dims_other"), b.rank());
   auto matrix = [&](Value x, const Axes& rows, const Axes& columns) {
-    return Reshape(op, Transpose(op, x, rows.Then(columns)), {Product(x.shape().Pick(rows)), Product(x.shape().Pick(columns))});
+    return Reshape(op, Transpose(op, x, rows.Then(columns)),
+                   {Product(x.shape().Pick(rows)), Product(x.shape().Pick(columns))});
   };
   const Axes outer_a = OtherAxes(inner_a, a.rank());
   const Axes outer_b = OtherAxes(inner_b, b.rank());
@@ -65,7 +89,8 @@ Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
 
 // Between each row of `a` and each of `b`.
 Value Distances(Builder& op, Value a, Value b, double p) {
-  op.Require(Eq(a.dim(-1), b.dim(-1)), "expected rows of one length, got ", a.shape(), " and ", b.shape());
+  op.Require(Eq(a.dim(-1), b.dim(-1)), "expected rows of one length, got ", a.shape(), " and ",
+             b.shape());
   const Value differences = Map(op, Unsqueeze(op, a, {-2}), Unsqueeze(op, b, {-3}), std::minus());
   return Squeeze(op, VectorNorm(op, differences, p, {-1}), {-1});
 }
@@ -77,7 +102,8 @@ Outputs AdaptCrossDistances(Builder& op, AtenNode& node) {
 
 Outputs AdaptPairDistances(Builder& op, AtenNode& node) {
   const Value all = Distances(op, node.self(), node.self(), node.Float("p", 2));
-  const Value above = op.Generate(DType::kBool, all.shape(), [](const Index& at) { return at[0] < at[1]; });
+  const Value above =
+      op.Generate(DType::kBool, all.shape(), [](const Index& at) { return at[0] < at[1]; });
   return Compress(op, Reshape(op, all, {all.count()}), Reshape(op, above, {all.count()}), 0);
 }
 
@@ -95,17 +121,27 @@ Outputs AdaptCosineSimilarity(Builder& op, AtenNode& node) {
   const Shape shape = BroadcastShapes(op, node.Tensor("x1").shape(), node.Tensor("x2").shape());
   auto unit = [&](std::string_view name) {
     const Value x = BroadcastTo(op, AsTensor(op, node.Get(name), node.dtype()), shape);
-    return Map(op, x, VectorNorm(op, x, 2, {axis}), [&](Expr e, Expr norm) { return e / Max(norm, epsilon); });
+    return Map(op, x, VectorNorm(op, x, 2, {axis}),
+               [&](Expr e, Expr norm) { return e / Max(norm, epsilon); });
   };
   const Value first = unit("x1");
-  return Summarize(op, Map(op, first, unit("x2"), std::multiplies()), Statistic::kSum, {axis}, /*keep_axes=*/false);
+  return Summarize(op, Map(op, first, unit("x2"), std::multiplies()), Statistic::kSum, {axis},
+                   /*keep_axes=*/false);
 }
 
 // Any axes before the heads become one batch, and missing ones are added.
 Outputs AdaptAttention(Builder& op, AtenNode& node) {
-  Expect(node.Float("dropout_p", 0) == 0, "dropout in attention is not supported; call model.eval() first");
+  Expect(node.Float("dropout_p", 0) == 0,
+         "dropout in attention is not supported; call model.eval() first");
   const bool shares_heads = node.Flag("enable_gqa");
   Values operands = {node.Tensor("query"), node.Tensor("key"), node.Tensor("value")};
+  Value mask = node.OptionalTensor("attn_mask");
+  const bool lacks_heads =
+      !shares_heads && std::ranges::all_of(operands, [](Value x) { return x.rank() == 3; });
+  if (lacks_heads) {
+    for (Value& x : operands) x = Unsqueeze(op, x, {1});
+    if (mask && mask.rank() == 3) mask = Unsqueeze(op, mask, {1});
+  }
   Shape outer;
   for (Value x : operands) {
     const Shape own = x.shape().Before(-2);
@@ -119,34 +155,41 @@ Outputs AdaptAttention(Builder& op, AtenNode& node) {
   };
   for (Value& x : operands) x = with_four_axes(x, shares_heads ? x.dim(-3) : padded[-1]);
 
-  AttentionOptions options{.mask = node.OptionalTensor("attn_mask")};
-  if (options.mask && options.mask.rank() >= 4 && padded.rank() > 2) options.mask = with_four_axes(options.mask, options.mask.dim(-3));
+  if (mask && mask.rank() >= 4 && padded.rank() > 2) mask = with_four_axes(mask, mask.dim(-3));
+
+  AttentionOptions options{.mask = mask};
   if (node.Flag("is_causal")) options.causal_offset = 0;
   if (node.Has("scale")) options.scale = node.Float("scale");
   const Value output = Attention(op, operands[0], operands[1], operands[2], options).output;
+  if (lacks_heads) return Squeeze(op, output, {1});
   return Reshape(op, output, outer.Then(output.shape().From(2)));
 }
 
-const AtenFamily kFamily("Products, distances and attention", {
-    {"addmm", AddingProduct("mat1", "mat2")},
-    {"addmv", AddingProduct("mat", "vec")},
-    {"baddbmm", AddingProduct("batch1", "batch2")},
-    {"bilinear", AdaptBilinear},
-    {"bmm mm", Multiplying("mat2")},
-    {"cdist _cdist_forward", AdaptCrossDistances},
-    {"cosine_similarity", AdaptCosineSimilarity},
-    {"dot", Multiplying("tensor")},
-    {"einsum", AdaptEinsum},
-    {"linalg_det _linalg_det", [](Builder& op, AtenNode& node) { return Determinant(op, node.self()); }},
-    {"linear", AdaptLinear},
-    {"matmul", Multiplying("other")},
-    {"mv", Multiplying("vec")},
-    {"outer", AdaptOuter},
-    {"pairwise_distance", AdaptPairwiseDistance},
-    {"pdist _pdist_forward", AdaptPairDistances},
-    {"scaled_dot_product_attention", AdaptAttention},
-    {"tensordot", AdaptTensorDot},
-});
+const AtenFamily kFamily("Products, distances and attention",
+                         {
+                             {"addmm", AddingProduct("mat1", "mat2")},
+                             {"addmv", AddingProduct("mat", "vec")},
+                             {"baddbmm", AddingProduct("batch1", "batch2")},
+                             {"bilinear", AdaptBilinear},
+                             {"bmm mm", Multiplying("mat2")},
+                             {"cdist _cdist_forward", AdaptCrossDistances},
+                             {"cosine_similarity", AdaptCosineSimilarity},
+                             {"dot", Multiplying("tensor")},
+                             {"einsum", AdaptEinsum},
+                             {"linalg_det _linalg_det",
+                              [](Builder& op, AtenNode& node) {
+                                return Determinant(op, node.self());
+                              }},
+                             {"linear", AdaptLinear},
+                             {"matmul", Multiplying("other")},
+                             {"mv", Multiplying("vec")},
+                             {"outer", AdaptOuter},
+                             {"pairwise_distance", AdaptPairwiseDistance},
+                             {"pdist _pdist_forward", AdaptPairDistances},
+                             {"scaled_dot_product_attention", AdaptAttention},
+                             {"tensordot", AdaptTensorDot},
+                             {"_trilinear", AdaptTrilinear},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -1,9 +1,10 @@
+#include "compiler/ops/reshaping.h"
+
 #include "compiler/import/torch/layout.h"
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/reshaping.h"
 #include "compiler/ops/view_writing.h"
 
 namespace limber::torch_import {
@@ -50,7 +51,8 @@ Outputs AdaptUnflatten(Builder& op, AtenNode& node) {
   const Value x = node.self();
   const int axis = NormalizeAxis(node.Int("dim"), x.rank());
   // Inferred from this axis alone, since the others may be empty.
-  const Shape parts = ReshapeTo(op, node, Full(op, x.dtype(), {x.dim(axis)}, 0), node.Sizes(op, "sizes")).shape();
+  const Shape parts =
+      ReshapeTo(op, node, Full(op, x.dtype(), {x.dim(axis)}, 0), node.Sizes(op, "sizes")).shape();
   return Reshape(op, x, x.shape().Before(axis).Then(parts).Then(x.shape().From(axis + 1)));
 }
 
@@ -61,11 +63,12 @@ Outputs AdaptSqueeze(Builder& op, AtenNode& node) {
   const PerAxis<RecordedSize> recorded = node.self_record().sizes;
   Axes squeezed;
   for (int64_t axis : named) {
-    if (recorded[axis].formula == "1") {
+    if (recorded.rank() == x.rank() ? recorded[axis].formula == "1" : x.dim(axis) == 1) {
       squeezed.push_back(axis);
-    } else {
-      op.Require(Ne(x.dim(axis), 1), "the export did not squeeze axis ", axis,
-                 ", but PyTorch would for the shape ", x.shape(), "; name the axes to squeeze");
+    } else if (node.facts().enforces_guards()) {
+      op.Require(Ne(x.dim(axis), 1), "the export kept axis ", axis,
+                 ", which PyTorch would squeeze from ", x.shape(),
+                 "; --ignore-export-guards keeps it at any size");
     }
   }
   return Squeeze(op, x, squeezed);
@@ -78,7 +81,8 @@ Value Swap(Builder& op, Value x, int64_t a, int64_t b) {
 }
 
 Adapter Swapping(std::string_view a, std::string_view b) {
-  return [=](Builder& op, AtenNode& node) { return Swap(op, node.self(), node.Int(a), node.Int(b)); };
+  return
+      [=](Builder& op, AtenNode& node) { return Swap(op, node.self(), node.Int(a), node.Int(b)); };
 }
 
 Outputs AdaptReversal(Builder& op, AtenNode& node) {
@@ -115,7 +119,8 @@ Value Strided(Builder& op, AtenNode& node, Value x) {
            "a storage offset that depends on sizes is not supported; pass it as an argument");
     return Dim(record.offset.example.value_or(0));
   };
-  const Dim first = (node.Has("storage_offset") ? node.Size(op, "storage_offset") : offset_of(node.RecordOf("self"))) -
+  const Dim first = (node.Has("storage_offset") ? node.Size(op, "storage_offset")
+                                                : offset_of(node.RecordOf("self"))) -
                     offset_of(node.self_record());
   const Shape shape = ValidShape(op, node.Sizes(op, "size"));
   const Shape strides = node.Sizes(op, "stride");
@@ -126,7 +131,8 @@ Value Strided(Builder& op, AtenNode& node, Value x) {
     last += (shape[axis] - 1) * strides[axis];
   }
   op.Require(Eq(Product(shape), 0) || (first >= 0 && last < x.count()), "the sizes ", shape,
-             " and strides ", strides, " from offset ", first, " leave a tensor of shape ", x.shape());
+             " and strides ", strides, " from offset ", first, " leave a tensor of shape ",
+             x.shape());
   const Value memory = Reshape(op, Transpose(op, x, *order), {x.count()});
   return op.Generate(x.dtype(), shape, [&](const Index& at) {
     Expr position = first;
@@ -136,7 +142,8 @@ Value Strided(Builder& op, AtenNode& node, Value x) {
 }
 
 Outputs AdaptStridedScatter(Builder& op, AtenNode& node) {
-  return WriteThrough(op, node.self(), [&](Value x) { return Strided(op, node, x); }, node.Tensor("src"));
+  return WriteThrough(
+      op, node.self(), [&](Value x) { return Strided(op, node, x); }, node.Tensor("src"));
 }
 
 // What a tensor gains is undefined in PyTorch, and zero here.
@@ -151,29 +158,40 @@ Outputs AdaptResize(Builder& op, AtenNode& node) {
   });
 }
 
-const AtenFamily kFamily("Views and conversions", {
-    {"alias detach lift_fresh positive resolve_conj resolve_neg", AdaptIdentity, kAlways},
-    {"as_strided", [](Builder& op, AtenNode& node) { return Strided(op, node, node.self()); }, kStorage},
-    {"as_strided_scatter", AdaptStridedScatter},
-    {"clone", AdaptIdentity},
-    {"contiguous", AdaptIdentity, kIfUnchanged},
-    {"expand expand_as broadcast_to", AdaptExpand, kAlways},
-    {"flatten ravel", AdaptFlatten, kIfReshapedInPlace},
-    {"movedim moveaxis", AdaptMoveAxes, kAlways},
-    {"mT", [](Builder& op, AtenNode& node) { return Swap(op, node.self(), -2, -1); }, kAlways},
-    {"permute", [](Builder& op, AtenNode& node) { return Transpose(op, node.self(), NormalizeAxes(node.Ints("dims"), node.self().rank())); }, kAlways},
-    {"reshape reshape_as", AdaptReshape, kIfReshapedInPlace},
-    {"resize", AdaptResize, kAlways},
-    {"squeeze", AdaptSqueeze, kAlways},
-    {"swapaxes", Swapping("axis0", "axis1"), kAlways},
-    {"t numpy_T", AdaptReversal, kAlways},
-    {"to type_as", AdaptConversion, kIfUnchanged},
-    {"_to_copy", AdaptConversion},
-    {"transpose swapdims", Swapping("dim0", "dim1"), kAlways},
-    {"unflatten", AdaptUnflatten, kAlways},
-    {"unsqueeze", [](Builder& op, AtenNode& node) { return Unsqueeze(op, node.self(), Axes{node.Int("dim")}); }, kAlways},
-    {"view view_as _unsafe_view", AdaptReshape, kAlways},
-});
+const AtenFamily kFamily(
+    "Views and conversions",
+    {
+        {"alias detach lift_fresh positive resolve_conj resolve_neg", AdaptIdentity, kAlways},
+        {"as_strided", [](Builder& op, AtenNode& node) { return Strided(op, node, node.self()); },
+         kStorage},
+        {"as_strided_scatter", AdaptStridedScatter},
+        {"clone", AdaptIdentity},
+        {"contiguous", AdaptIdentity, kIfUnchanged},
+        {"expand expand_as broadcast_to", AdaptExpand, kAlways},
+        {"flatten ravel", AdaptFlatten, kIfReshapedInPlace},
+        {"movedim moveaxis", AdaptMoveAxes, kAlways},
+        {"mT", [](Builder& op, AtenNode& node) { return Swap(op, node.self(), -2, -1); }, kAlways},
+        {"permute",
+         [](Builder& op, AtenNode& node) {
+           return Transpose(op, node.self(), NormalizeAxes(node.Ints("dims"), node.self().rank()));
+         },
+         kAlways},
+        {"reshape reshape_as", AdaptReshape, kIfReshapedInPlace},
+        {"resize", AdaptResize, kAlways},
+        {"squeeze", AdaptSqueeze, kAlways},
+        {"swapaxes", Swapping("axis0", "axis1"), kAlways},
+        {"t numpy_T", AdaptReversal, kAlways},
+        {"to type_as", AdaptConversion, kIfUnchanged},
+        {"_to_copy", AdaptConversion},
+        {"transpose swapdims", Swapping("dim0", "dim1"), kAlways},
+        {"unflatten", AdaptUnflatten, kAlways},
+        {"unsqueeze",
+         [](Builder& op, AtenNode& node) {
+           return Unsqueeze(op, node.self(), Axes{node.Int("dim")});
+         },
+         kAlways},
+        {"view view_as _unsafe_view", AdaptReshape, kAlways},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import
