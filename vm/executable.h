@@ -34,4 +34,7 @@ struct Executable {
   std::vector<CallSite> call_sites;
 };
 
+// Verifies the image and prepares all but its GPU's part.
+absl::StatusOr<std::unique_ptr<Executable>> LoadOnCpu(ProgramImage image);
+
 }  // namespace limber::vm

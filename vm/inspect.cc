@@ -8,8 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "vm/byte_size.h"
 #include "vm/decoder.h"
 #include "vm/executable.h"
+#include "vm/program_file.h"
 
 namespace limber {
 namespace vm {
@@ -178,5 +181,12 @@ std::string Inspect(const Executable& program) {
 }  // namespace vm
 
 std::string Inspect(const Program& program) { return vm::Inspect(program.executable()); }
+
+absl::StatusOr<std::string> InspectFile(const std::string& path) {
+  LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image, vm::ReadProgramFile(path));
+  const auto executable = vm::LoadOnCpu(std::move(image));
+  LIMBER_RETURN_IF_ERROR(vm::About(absl::StrCat("'", path, "'"), executable.status()));
+  return vm::Inspect(**executable);
+}
 
 }  // namespace limber

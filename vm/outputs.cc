@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "vm/byte_size.h"
+#include "vm/cuda/queue.h"
 #include "vm/sequence.h"
 
 namespace limber::vm {
@@ -115,8 +116,8 @@ bool Outputs::PlaceInBuffer(uint32_t output, Slot& tensor) {
   return true;
 }
 
-absl::StatusOr<std::vector<OwnedValue>> Outputs::Collect(Memories& memory, Device device) {
-  std::vector<OwnedValue> values(ports_.size());
+absl::Status Outputs::Collect(Memories& memory, Device device, std::vector<OwnedValue>& values) {
+  values.resize(ports_.size());
   for (size_t output = 0; output < ports_.size(); ++output) {
     const absl::Status status = Export(output, memory, device, values[output]);
     if (!status.ok()) return About(Subject(ports_[output]), status);
@@ -126,10 +127,13 @@ absl::StatusOr<std::vector<OwnedValue>> Outputs::Collect(Memories& memory, Devic
     const Slot& result = results_[output];
     if (buffer(output) != nullptr && result.bytes > 0 && result.data != buffer(output)->data()) {
       const Place to = {buffer(output)->device(), static_cast<std::byte*>(buffer(output)->data())};
+      // The buffer may be a pinned input that the GPU has yet to read.
+      if (to.device == Device::kCpu && memory.queue() != nullptr)
+        LIMBER_RETURN_IF_ERROR(memory.queue()->Wait());
       LIMBER_RETURN_IF_ERROR(memory.CopyRows(to, result.place(), result.bytes));
     }
   }
-  return values;
+  return absl::OkStatus();
 }
 
 absl::Status Outputs::Export(size_t output, Memories& memory, Device device, OwnedValue& value) {

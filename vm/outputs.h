@@ -29,7 +29,7 @@ class Outputs {
   Slot& result(size_t output) { return results_[output]; }
 
   // Call it once the registers are clear: a result that nothing else holds is not copied.
-  absl::StatusOr<std::vector<OwnedValue>> Collect(Memories& memory, Device device);
+  absl::Status Collect(Memories& memory, Device device, std::vector<OwnedValue>& values);
 
   void Clear();
 

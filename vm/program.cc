@@ -30,11 +30,7 @@ absl::Status BindConstants(Executable& executable) {
   for (const auto& constant : executable.image.contents.constants) {
     const absl::Span<const std::byte> bytes = segments[constant->segment].bytes;
     TensorView view{static_cast<DType>(constant->dtype), constant->shape, bytes.data()};
-    if (constant->on_gpu) {
-      LIMBER_ASSIGN_OR_RETURN(SystemMemory copy, cuda::Upload(bytes));
-      view.data = executable.gpu_constants.emplace_back(std::move(copy)).get();
-      view.device = Device::kCuda;
-    } else if (guarded) {
+    if (guarded && !constant->on_gpu) {
       LIMBER_ASSIGN_OR_RETURN(const Tensor copy, Tensor::CopyOf(view));
       segments.push_back({.owner = copy.owner()});
       view.data = copy.data();
@@ -44,16 +40,27 @@ absl::Status BindConstants(Executable& executable) {
   return absl::OkStatus();
 }
 
+absl::Status LoadOnGpu(Executable& executable) {
+  const ProgramImage& image = executable.image;
+  LIMBER_ASSIGN_OR_RETURN(executable.gpu_module, cuda::Module::Load(image));
+  for (size_t index = 0; index < executable.constants.size(); ++index) {
+    const format::ConstantT& constant = *image.contents.constants[index];
+    if (!constant.on_gpu) continue;
+    LIMBER_ASSIGN_OR_RETURN(SystemMemory copy,
+                            cuda::Upload(image.segments[constant.segment].bytes));
+    executable.constants[index].data = executable.gpu_constants.emplace_back(std::move(copy)).get();
+    executable.constants[index].device = Device::kCuda;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
+absl::StatusOr<std::unique_ptr<Executable>> LoadOnCpu(ProgramImage image) {
   LIMBER_RETURN_IF_ERROR(About("invalid program", Verify(image)));
   auto executable = std::make_unique<Executable>(std::move(image));
   LIMBER_ASSIGN_OR_RETURN(executable->machine_code, LoadMachineCode(executable->image));
   const format::ProgramT& contents = executable->image.contents;
-  if (contents.gpu != nullptr) {
-    LIMBER_ASSIGN_OR_RETURN(executable->gpu_module, cuda::Module::Load(executable->image));
-  }
   LIMBER_RETURN_IF_ERROR(BindConstants(*executable));
 
   for (const auto& port : contents.inputs) executable->inputs.push_back(ToPort(*port));
@@ -72,6 +79,12 @@ absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
       executable->call_sites.back().origins.emplace_back(contents.origins[origin]);
     }
   }
+  return executable;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> LoadProgram(ProgramImage image) {
+  LIMBER_ASSIGN_OR_RETURN(std::unique_ptr<Executable> executable, LoadOnCpu(std::move(image)));
+  if (executable->image.contents.gpu != nullptr) LIMBER_RETURN_IF_ERROR(LoadOnGpu(*executable));
   return std::make_shared<const Program>(std::move(executable));
 }
 

@@ -36,11 +36,11 @@ absl::Status Compute(vm::Frame& frame, absl::Span<const ValueView> inputs) {
   return vm::Interpret(frame);
 }
 
-absl::StatusOr<std::vector<OwnedValue>> ComputeOutputs(vm::Frame& frame,
-                                                       absl::Span<const ValueView> inputs) {
+absl::Status ComputeOutputs(vm::Frame& frame, absl::Span<const ValueView> inputs,
+                            std::vector<OwnedValue>& outputs) {
   LIMBER_RETURN_IF_ERROR(Compute(frame, inputs));
   LIMBER_RETURN_IF_ERROR(frame.states.SecureNext());
-  return frame.outputs.Collect(frame.memory, frame.options->output_device);
+  return frame.outputs.Collect(frame.memory, frame.options->output_device, outputs);
 }
 
 // The GPU runs behind, so its fault comes before whatever the CPU has met since.
@@ -71,7 +71,7 @@ absl::Status ExpectIdle(const vm::Frame& frame) {
 }  // namespace
 
 void WaitForGpu() {
-  if (cuda::TheDriver().status.ok()) cuda::Context()->cuCtxSynchronize();
+  if (cuda::TheDriver().status.ok()) cuda::WaitForAllStreams();
 }
 
 Session::Session(std::shared_ptr<const Program> program, const SessionOptions& options)
@@ -97,9 +97,10 @@ absl::StatusOr<std::vector<OwnedValue>> Session::Run(absl::Span<const ValueView>
   cuda::Queue* const gpu = frame.memory.queue();
   if (gpu != nullptr) LIMBER_RETURN_IF_ERROR(gpu->Prepare());
   const auto end_run = BeginRun(frame, options);
-  absl::StatusOr<std::vector<OwnedValue>> outputs = ComputeOutputs(frame, inputs);
-  if (gpu != nullptr) LIMBER_RETURN_IF_ERROR(FinishOnGpu(frame, *gpu, outputs.status()));
-  if (outputs.ok()) frame.states.Commit();
+  std::vector<OwnedValue> outputs;  // Even after an error, the GPU may yet write to them.
+  const absl::Status status = ComputeOutputs(frame, inputs, outputs);
+  LIMBER_RETURN_IF_ERROR(gpu == nullptr ? status : FinishOnGpu(frame, *gpu, status));
+  frame.states.Commit();
   return outputs;
 }
 

@@ -81,11 +81,9 @@ AttentionResult Attention(Builder& op, Value query, Value key, Value value,
     if (options.softcap <= 0) return x;
     return Select(Eq(x, Lowest(dtype)), x, Tanh(x / options.softcap) * options.softcap);
   });
-  result.weights = Softmax(
+  const auto normalize = options.mask || options.key_counts ? SafeSoftmax : Softmax;
+  result.weights = normalize(
       op, Convert(op, result.capped, options.softmax_in_float64 ? DType::kFloat64 : dtype), -1);
-  if (options.mask || options.key_counts) {
-    result.weights = Map(op, result.weights, [](Expr x) { return Select(IsNan(x), 0, x); });
-  }
   result.output = MatMul(op, Convert(op, result.weights, value.dtype()), values, query.dtype());
   return result;
 }

@@ -126,6 +126,16 @@ Value Softmax(Builder& op, Value x, int64_t axis) {
   })[0];
 }
 
+Value SafeSoftmax(Builder& op, Value x, int64_t axis) {
+  return op.Composite("safe_softmax", {x}, {NormalizeAxis(axis, x.rank())}, [&] {
+    auto unless_masked = [](Expr weight, Expr greatest) {
+      return Select(Eq(greatest, -std::numeric_limits<double>::infinity()), 0, weight);
+    };
+    return Values{Map(op, Softmax(op, x, axis), ReduceAxes(op, x, {axis}, Op::kMaximum),
+                      unless_masked, x.dtype())};
+  })[0];
+}
+
 Value LogSoftmax(Builder& op, Value x, int64_t axis) {
   const Value shifted = SubtractMaximum(op, x, axis);
   const Value log_sum = ReduceAxes(

@@ -38,6 +38,8 @@ Value ArgExtreme(Builder& op, Value x, int64_t axis, Op extreme, bool last = fal
 // 1 at the first maximum along `axis`, and 0 elsewhere.
 Value Hardmax(Builder& op, Value x, int64_t axis);
 Value Softmax(Builder& op, Value x, int64_t axis);
+// The same, but a row with nothing but minus infinity gives zeros.
+Value SafeSoftmax(Builder& op, Value x, int64_t axis);
 Value LogSoftmax(Builder& op, Value x, int64_t axis);
 
 }  // namespace limber

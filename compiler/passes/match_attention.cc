@@ -9,10 +9,12 @@
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/routine_call.h"
+#include "kernels/cpu/routines.h"
 
 namespace limber {
 namespace {
 
+using cpu::ZeroedRows;
 using primitive::Call;
 
 // How many element-wise nodes may lie between two of the three parts.
@@ -26,7 +28,7 @@ struct Attention {
   Expr key;
   Expr value;
   Expr score;  // of TileElement()
-  bool nan_weights_are_zero = false;
+  ZeroedRows zeroed_rows = ZeroedRows::kNone;
 };
 
 Expr WithoutFloatCasts(Expr x) {
@@ -39,7 +41,9 @@ Expr WithoutFloatCasts(Expr x) {
 const primitive::Composite* SoftmaxOf(Expr x) {
   const Node* node = x.op() == Op::kLoad ? x.tensor().producer() : nullptr;
   const auto* composite = node == nullptr ? nullptr : node->As<primitive::Composite>();
-  return composite != nullptr && composite->name == "softmax" ? composite : nullptr;
+  return composite != nullptr && (composite->name == "softmax" || composite->name == "safe_softmax")
+             ? composite
+             : nullptr;
 }
 
 Expr Replace(Expr expr, Expr part, Expr replacement) {
@@ -95,14 +99,17 @@ class Matcher {
     weights = WithoutFloatCasts(weights);
     if (weights.op() == Op::kSelect && weights.operand(0) == IsNan(weights.operand(2)) &&
         weights.operand(1) == Cast(weights.dtype(), 0)) {
-      attention.nan_weights_are_zero = true;
+      attention.zeroed_rows = ZeroedRows::kAll;
       weights = WithoutFloatCasts(weights.operand(2));
     }
     const primitive::Composite* softmax = SoftmaxOf(weights);
-    const int readers = attention.nan_weights_are_zero ? 2 : 1;
+    const int readers = attention.zeroed_rows == ZeroedRows::kAll ? 2 : 1;
     if (softmax == nullptr || !HasUsers(weights.tensor(), readers) ||
         weights.dtype() == DType::kFloat64)
       return std::nullopt;
+
+    if (softmax->name == "safe_softmax")
+      attention.zeroed_rows = std::max(attention.zeroed_rows, ZeroedRows::kMasked);
 
     const int64_t axis = softmax->attributes[0].constant_term();
     const Index at = IndexOf(weights);
@@ -194,7 +201,7 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention, const Targ
       keys.size(),
       depth.size(),
       features.size(),
-      Dim(attention.nan_weights_are_zero),
+      Dim(static_cast<int64_t>(attention.zeroed_rows)),
       matrices(attention.query, queries, depth),
       matrices(attention.key, keys, depth),
       matrices(attention.value, keys, features),

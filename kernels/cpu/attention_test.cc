@@ -20,7 +20,7 @@ struct Problem {
   int64_t key_depth;
   int64_t value_depth;
   Bias bias = [](int64_t, int64_t) { return 0.0f; };
-  bool nan_weights_are_zero = false;
+  ZeroedRows zeroed_rows = ZeroedRows::kNone;
 
   float Scale() const { return 4 / std::sqrt(static_cast<float>(key_depth + 1)); }
 };
@@ -41,9 +41,11 @@ std::vector<double> Reference(const Problem& p, const std::vector<float>& q,
       scores[key] = dot * p.Scale() + p.bias(row / p.batches, key);
       greatest = std::max(greatest, scores[key]);
     }
+    if (p.zeroed_rows == ZeroedRows::kMasked && std::ranges::count(scores, -INFINITY) == p.keys)
+      continue;
     double total = 0;
     for (double& score : scores) total += score = std::exp(score - greatest);
-    if (std::isnan(total) && p.nan_weights_are_zero) continue;
+    if (std::isnan(total) && p.zeroed_rows == ZeroedRows::kAll) continue;
     for (int64_t key = 0; key < p.keys; ++key) {
       for (int64_t i = 0; i < p.value_depth; ++i) {
         out[row * p.value_depth + i] += scores[key] / total * v[key_row(key) * p.value_depth + i];
@@ -72,7 +74,7 @@ class AttentionTest : public RoutineTest {
                                             p.keys,
                                             p.key_depth,
                                             p.value_depth,
-                                            p.nan_weights_are_zero ? 1 : 0,
+                                            p.zeroed_rows,
                                             heads(0, Guarded(q), p.key_depth),
                                             heads(1, Guarded(k), p.key_depth),
                                             heads(2, Guarded(v), p.value_depth),

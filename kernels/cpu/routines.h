@@ -47,6 +47,10 @@ struct MatMulArguments {
   TileHook epilogue;
 };
 
+// The softmax of a row is NaN if all its scores are minus infinity, which is to say masked, or if
+// one is NaN or plus infinity. This says which such rows have weights of 0 instead.
+enum class ZeroedRows : int64_t { kNone, kMasked, kAll };
+
 // out = softmax(score(query x transpose(key))) x value, where a batch is one head of one sequence.
 struct AttentionArguments {
   int64_t batches;
@@ -54,9 +58,7 @@ struct AttentionArguments {
   int64_t keys;
   int64_t key_depth;
   int64_t value_depth;
-  // A row whose softmax is NaN (all its scores are minus infinity, or one is NaN or plus infinity)
-  // has weights of 0 if this is 1, and NaN otherwise.
-  int64_t nan_weights_are_zero;
+  ZeroedRows zeroed_rows;
   Matrices query;
   Matrices key;
   Matrices value;

@@ -156,9 +156,8 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
       inputs, [&](const Port& port, nb::handle object) { return lender.Input(port, object); });
   const Buffers buffers = BorrowBuffers(out, lender);
   options.output_buffers = buffers.tensors;
-  options.output_device = device                   ? DeviceNamed(*device)
-                          : lender.has_gpu_input() ? Device::kCuda
-                                                   : Device::kCpu;
+  if (lender.has_gpu_input()) options.output_device = program_.program->device();
+  if (device) options.output_device = DeviceNamed(*device);
   const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options, cancel);
 
   nb::dict results;

@@ -22,6 +22,11 @@ CHAIN = """(float[n, n] x) => (y) {
 random = np.random.default_rng(0)
 
 
+def skip_if_installed(library):
+    if library in subprocess.getoutput("/sbin/ldconfig -p"):
+        pytest.skip(f"this machine has {library}")
+
+
 def check_chain(session, n):
     x = random.random((n, n), np.float32)
     weights = np.exp(x @ x)
@@ -56,6 +61,13 @@ def test_a_program_for_the_cpu_refuses_a_tensor_on_the_gpu(compiled, tmp_path):
     for_cpu = limber.compile(program.with_suffix(".onnx"), tmp_path / "cpu.vmb", target="cpu")
     with pytest.raises(limber.InputError, match=r"input 'x'.*GPU"):
         limber.Session(for_cpu).run({"x": on_gpu})
+
+
+def test_an_output_outlives_its_kernel_when_a_later_one_fails(compiled):
+    session = limber.Session(compiled("(float[n] x) => (a, b) { a = Relu(x) \n b = Neg(x) }"))
+    with pytest.raises(limber.InputError, match="output 'b'"):
+        session.run({"x": np.ones(1, "f")}, out={"b": np.zeros(7, "f")}, device="cuda")
+    assert session.run({"x": np.ones(1, "f")})["b"] == -1
 
 
 def test_a_bad_index_is_the_same_error_as_on_the_cpu(compiled, tmp_path):
@@ -110,14 +122,12 @@ def test_the_memory_limit_counts_the_gpu(compiled):
     ("missing", "words"),
     [
         ("libcuda.so.1", "needs an NVIDIA driver"),
-        ("libcublasLt.so.13", "pip install nvidia-cublas"),
+        ("libcublasLt.so.12", "pip install nvidia-cublas"),
     ],
 )
 def test_what_is_missing_is_named(compiled, vmrun, tmp_path, monkeypatch, missing, words):
     program = compiled(CHAIN)
-    stem = missing.partition(".")[0]
-    if f"{stem}.so" in subprocess.getoutput("/sbin/ldconfig -p"):
-        pytest.skip(f"this machine has {stem}")
+    skip_if_installed(missing)
     shutil.copytree(SIMULATOR, tmp_path / "lib", ignore=shutil.ignore_patterns(missing))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "lib"))
     assert words in vmrun(program, "--bench", status=1).stderr
@@ -126,9 +136,10 @@ def test_what_is_missing_is_named(compiled, vmrun, tmp_path, monkeypatch, missin
 
 def test_a_library_is_found_in_nvidias_pip_package(compiled, vmrun, tmp_path, monkeypatch):
     program = compiled(CHAIN)
+    skip_if_installed("libcublasLt.so.12")
     package = tmp_path / "venv/lib/python3.12/site-packages/nvidia/cublas/lib"
     package.mkdir(parents=True)
-    shutil.copy(SIMULATOR / "libcublasLt.so.13", package)
+    shutil.copy(SIMULATOR / "libcublasLt.so.12", package)
     shutil.copy(SIMULATOR / "libcuda.so.1", tmp_path)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "venv"))
@@ -138,13 +149,11 @@ def test_a_library_is_found_in_nvidias_pip_package(compiled, vmrun, tmp_path, mo
 
 
 def test_no_visible_gpu_is_explained(compiled, vmrun, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(SIMULATOR))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert "CUDA_VISIBLE_DEVICES" in vmrun(compiled(DOUBLE), "--bench", status=1).stderr
 
 
-def test_bench_and_profile(compiled, vmrun, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(SIMULATOR))
+def test_bench_and_profile(compiled, vmrun):
     np.savez("x.npz", x=np.eye(3, dtype="f"))
     assert "median" in vmrun(compiled(CHAIN), "--input", "x.npz", "--bench").stdout
     assert "gpu_cublas" in vmrun(compiled(CHAIN), "--input", "x.npz", "--profile").stdout
@@ -152,4 +161,5 @@ def test_bench_and_profile(compiled, vmrun, monkeypatch):
 
 def test_inspect_shows_what_runs_on_the_cpu(compiled, vmrun):
     program = compiled("(double[n] x) => (y) { a = Neg(x) \n y = Tan(a) }")
-    assert "CPU" in vmrun(program, "--inspect").stdout
+    listing = vmrun(program, "--inspect").stdout
+    assert "(Tan)" in listing.partition("kernels that run on the CPU")[2].partition("\n\n")[0]

@@ -112,3 +112,18 @@ def test_a_position_past_the_rotary_table_is_an_error():
         model(x=x, positions=[[0, 5]])
     inputs = {"x": x, "positions": [[4, 0]]}
     assert_outputs(model(**inputs), model.reference(**inputs), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float", "double"])
+def test_a_masked_row_of_attention_is_zero_but_a_nan_stays(compiled, dtype):
+    graph = f"""({dtype}[1, 1, s, 4] q, {dtype}[1, 1, t, 4] k, bool[s, t] mask) => (y) {{
+        y = Attention(q, k, k, mask) }}"""
+    q = np.ones((1, 1, 3, 4), dtype[0])
+    q[0, 0, 2, 1] = np.nan
+    inputs = {
+        "q": q,
+        "k": np.ones((1, 1, 2, 4), dtype[0]),
+        "mask": np.bool_([[1, 0], [0, 0], [1, 1]]),
+    }
+    y = limber.Session(compiled(graph)).run(inputs)["y"]
+    np.testing.assert_array_equal(y[0, 0, :, 0], [1, 0, np.nan])

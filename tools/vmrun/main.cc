@@ -138,14 +138,17 @@ absl::Status PrintOutputs(Session& session, absl::Span<const Feed> feeds) {
 
 absl::Status Main(const std::string& path, const Options& options) {
   LIMBER_RETURN_IF_ERROR(CheckUsage(options));
+  if (options.inspect) {
+    LIMBER_ASSIGN_OR_RETURN(const std::string listing, InspectFile(path));
+    absl::PrintF("%s", Printable(listing));
+    if (options.verify.empty() && !options.has_run_flags()) return absl::OkStatus();
+  }
   const Clock::time_point start = Clock::now();
   LIMBER_ASSIGN_OR_RETURN(const auto program, Program::Load(path));
   Session session(program, options.session);
   const Seconds load_time = Clock::now() - start;
 
-  if (options.inspect) absl::PrintF("%s", Printable(Inspect(*program)));
   if (!options.verify.empty()) return Verify(session, options.verify);
-  if (options.inspect && !options.has_run_flags()) return absl::OkStatus();
 
   LIMBER_ASSIGN_OR_RETURN(std::vector<Feed> feeds, GetFeeds(session, options));
   feeds.front().resets_state = true;

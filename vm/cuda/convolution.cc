@@ -1,6 +1,7 @@
 #include "vm/cuda/convolution.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "base/dtype.h"
@@ -121,8 +122,9 @@ absl::Status Convolution::Run(const ConvolutionSizes& sizes, const LibraryCall& 
   }
   // cuDNN counts in int32, so a large batch goes in parts, each of which stays aligned.
   const int64_t most_images = INT32_MAX / std::max(InputsOfImage(sizes), OutputsOfImage(sizes));
-  const int64_t step =
-      most_images >= sizes.batches ? sizes.batches : most_images / kAlignment * kAlignment;
+  const int64_t image_alignment = std::gcd(InputsOfImage(sizes), OutputsOfImage(sizes)) * element;
+  const int64_t unit = kAlignment / std::gcd(kAlignment, image_alignment);
+  const int64_t step = most_images >= sizes.batches ? sizes.batches : most_images / unit * unit;
   if (step == 0)
     return absl::InvalidArgumentError(
         "the images are too large for cuDNN: use a smaller batch, or --target cpu");

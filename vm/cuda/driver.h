@@ -15,6 +15,7 @@ namespace limber::cuda {
   X(cuCtxSynchronize)              \
   X(cuDeviceGet)                   \
   X(cuDevicePrimaryCtxRetain)      \
+  X(cuDriverGetVersion)            \
   X(cuGetErrorName)                \
   X(cuGraphDestroy)                \
   X(cuGraphExecDestroy)            \
@@ -24,7 +25,7 @@ namespace limber::cuda {
   X(cuLaunchKernel)                \
   X(cuMemAlloc)                    \
   X(cuMemFree)                     \
-  X(cuMemcpy2DUnaligned)           \
+  X(cuMemcpy2DAsync)               \
   X(cuMemcpyDtoDAsync)             \
   X(cuMemcpyDtoHAsync)             \
   X(cuMemcpyHtoDAsync)             \

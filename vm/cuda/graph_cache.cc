@@ -2,7 +2,19 @@
 
 #include <algorithm>
 
+#include "absl/synchronization/mutex.h"
+
 namespace limber::cuda {
+namespace {
+
+constinit absl::Mutex captures(absl::kConstInit);
+
+}  // namespace
+
+void WaitForAllStreams() {
+  const absl::WriterMutexLock lock(captures);
+  Context()->cuCtxSynchronize();
+}
 
 GraphCache::~GraphCache() {
   if (capturing_ == nullptr) return;
@@ -27,6 +39,7 @@ CUgraphExec GraphCache::Find(const std::vector<int64_t>& launches,
 
 CUgraphExec GraphCache::Capture(absl::FunctionRef<absl::Status(CUstream)> launch_all) {
   const Driver& driver = TheDriver();
+  const absl::ReaderMutexLock lock(captures);
   if ((capturing_ == nullptr &&
        driver.cuStreamCreate(&capturing_, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) ||
       driver.cuStreamBeginCapture(capturing_, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) {

@@ -41,4 +41,7 @@ class GraphCache {
   CUstream capturing_ = nullptr;
 };
 
+// The driver refuses that while a stream is capturing, so this waits for Limber's captures first.
+void WaitForAllStreams();
+
 }  // namespace limber::cuda

@@ -16,7 +16,11 @@ using namespace cublas;  // NOLINT(google-build-using-namespace)
 
 struct Library {
   Library() {
-    SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"},
+    // A library cannot be newer than the driver.
+    constexpr std::array kNames = {"libcublasLt.so.13", "libcublasLt.so.12"};
+    int version = 0;
+    TheDriver().cuDriverGetVersion(&version);
+    SharedLibrary library(absl::MakeSpan(kNames).subspan(version < 13000 ? 1 : 0),
                           "put cuBLAS on LD_LIBRARY_PATH, or run `pip install nvidia-cublas-cu12`");
 #define LIMBER_BIND(name, ...) library.Bind(#name, name);
     LIMBER_CUBLAS_FUNCTIONS(LIMBER_BIND)

@@ -118,7 +118,6 @@ absl::Status Queue::CopyRows(vm::Place to, vm::Place from, int64_t bytes, int64_
   const Context driver;
   Submit();
   if (rows > 1 && to.device == from.device && std::max(to.pitch, from.pitch) <= INT32_MAX) {
-    // This goes on the legacy stream.
     const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
                                 .srcDevice = Address(from.data),
                                 .srcPitch = static_cast<size_t>(from.pitch),
@@ -127,7 +126,8 @@ absl::Status Queue::CopyRows(vm::Place to, vm::Place from, int64_t bytes, int64_
                                 .dstPitch = static_cast<size_t>(to.pitch),
                                 .WidthInBytes = static_cast<size_t>(bytes),
                                 .Height = static_cast<size_t>(rows)};
-    return Check(driver->cuMemcpy2DUnaligned(&copy), "copy a tensor");
+    // It may refuse a pitch that the driver did not choose.
+    if (driver->cuMemcpy2DAsync(&copy, stream_) == CUDA_SUCCESS) return absl::OkStatus();
   }
   for (int64_t row = 0; row < rows; ++row, to.data += to.pitch, from.data += from.pitch) {
     LIMBER_RETURN_IF_ERROR(CopyAsync(to, from, bytes));

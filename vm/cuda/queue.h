@@ -31,7 +31,8 @@ class Queue {
   absl::Status Launch(uint32_t kernel, uint32_t call_site, bool may_fault,
                       absl::Span<void* const> buffers, absl::Span<const int64_t> sizes);
 
-  // At least one end is on the GPU. The CPU's memory is done with when this returns.
+  // At least one end is on the GPU. A copy to the CPU is done when this returns, and so is
+  // the reading of the CPU's memory, unless that is pinned.
   absl::Status CopyRows(vm::Place to, vm::Place from, int64_t bytes, int64_t rows);
 
   // Until all is done. Once anything has failed or reported a fault, so does every wait of the run.

@@ -14,6 +14,7 @@
 #include "compiler/codegen/legalize.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
+#include "kernels/cpu/routines.h"
 #include "kernels/cuda/abi.h"
 
 namespace limber {
@@ -38,7 +39,7 @@ enum Argument {
   kKeys,
   kKeyDepth,
   kValueDepth,
-  kNanIsZero,
+  kZeroedRows,
   kQuery,
   kKey,
   kValue,
@@ -198,15 +199,19 @@ class AttentionKernel {
     std::vector<Expr> totals;
     for (const RowSoftmax& row : softmax)
       totals.push_back(thread_.CombineAcross(kRowThreads, Op::kAdd, row.total.Get()));
-    const Expr undefined = Select(Eq(size(kNanIsZero), 1) || Eq(size(kKeys), 0), Real(0),
-                                  std::numeric_limits<double>::quiet_NaN());
+    const auto zeroed = static_cast<cpu::ZeroedRows>(size(kZeroedRows).constant_term());
+    auto undefined = [&](Expr total) {
+      if (zeroed == cpu::ZeroedRows::kAll) return Real(0);
+      return Select(zeroed == cpu::ZeroedRows::kMasked ? Eq(total, 0) : Expr(Eq(size(kKeys), 0)),
+                    Real(0), std::numeric_limits<double>::quiet_NaN());
+    };
     for (size_t i = 0; i < sums.size(); ++i) {
       const Dim query = first_query_ + RowOf(i);
       const Expr total = totals[HalfOf(i)];
       thread_.Where(thread_.Emit(query < size(kQueries) && ColumnOf(i) < size(kValueDepth)), [&] {
         thread_.Store(buffers_.Flat(matrices(kOut).buffer),
                       OffsetIn(matrices(kOut), query, ColumnOf(i)),
-                      Select(total > 0, sums[i].Get() * (1 / total), undefined));
+                      Select(total > 0, sums[i].Get() * (1 / total), undefined(total)));
       });
     }
   }

@@ -65,7 +65,7 @@ class StreamedAttention {
       softmax.Weigh(scores, weighty);
       AddValues<64 / kLanes>(scores, weighty, values, a_.value_depth, out);
     }
-    softmax.Finish(out, a_.value_depth, a_.nan_weights_are_zero != 0, out);
+    softmax.Finish(out, a_.value_depth, a_.zeroed_rows, out);
   }
 
   // Fetches the values too, since two streams come from memory faster than one.
@@ -231,7 +231,7 @@ class TiledAttention {
     }
     if (keys.end() < a_.keys) return;
     for (int64_t r = 0; r < queries.size; ++r) {
-      softmax[r].Finish(sums + r * sum_stride_, a_.value_depth, a_.nan_weights_are_zero != 0,
+      softmax[r].Finish(sums + r * sum_stride_, a_.value_depth, a_.zeroed_rows,
                         head.out + (queries.begin + r) * a_.out.row_stride);
     }
   }

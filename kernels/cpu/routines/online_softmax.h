@@ -58,10 +58,12 @@ class OnlineSoftmax {
     total_ = total;
   }
 
-  LIMBER_INLINE void Finish(const float* sum, int64_t depth, bool nan_is_zero, float* out) const {
+  LIMBER_INLINE void Finish(const float* sum, int64_t depth, ZeroedRows zeroed, float* out) const {
     const float total = SumOfLanes(total_);
     if (!(total > 0)) {
-      return FillFloats(nan_is_zero ? 0 : std::numeric_limits<float>::quiet_NaN(), depth, out);
+      const bool is_zero =
+          zeroed == ZeroedRows::kAll || (zeroed == ZeroedRows::kMasked && total == 0);
+      return FillFloats(is_zero ? 0 : std::numeric_limits<float>::quiet_NaN(), depth, out);
     }
     const Vector scale = Splat(1 / total);
     for (int64_t i = 0; i < depth; i += kLanes) {

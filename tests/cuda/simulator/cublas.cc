@@ -62,7 +62,6 @@ std::vector<float> Read(const void* data, const Object& layout, int64_t batch, b
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 #define LIMBER_DECLARE(name, ...) int name(__VA_ARGS__);
@@ -152,6 +151,5 @@ int cublasLtMatmul(void*, void* product, const void* alpha, const void* a, void*
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace limber::simulator

@@ -104,7 +104,6 @@ void Convolve(const Tensor& in, const void* x, const Tensor& filters, const void
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 #define LIMBER_DECLARE(name, ...) int name(__VA_ARGS__);
@@ -177,6 +176,5 @@ int cudnnConvolutionForward(void* handle, const void*, void* x_tensor, const voi
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace limber::simulator

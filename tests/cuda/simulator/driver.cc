@@ -48,7 +48,6 @@ void limber::simulator::Enqueue(void* stream, std::function<void()> work) {
   capture->push_back(std::move(work));
 }
 
-// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 int64_t SimulatedGraphsAlive() { return graphs_alive; }
@@ -57,6 +56,11 @@ int64_t SimulatedGraphLaunches() { return graph_launches; }
 CUresult cuInit(unsigned) {
   const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
   return visible != nullptr && *visible == '\0' ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = 12000;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
@@ -119,14 +123,13 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
   });
 }
 
-CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* copy) {
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
   if (copy->WidthInBytes > std::min(copy->srcPitch, copy->dstPitch))
     return CUDA_ERROR_INVALID_VALUE;
   return InContext([&] {
     for (size_t row = 0; row < copy->Height; ++row) {
       cuMemcpyDtoDAsync(copy->dstDevice + row * copy->dstPitch,
-                        copy->srcDevice + row * copy->srcPitch, copy->WidthInBytes,
-                        CU_STREAM_LEGACY);
+                        copy->srcDevice + row * copy->srcPitch, copy->WidthInBytes, stream);
     }
   });
 }
@@ -205,4 +208,3 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

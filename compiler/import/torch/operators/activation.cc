@@ -1,5 +1,6 @@
-#include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
+
+#include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
@@ -76,37 +77,40 @@ Adapter Normalizing(Value (*define)(Builder&, Value, int64_t)) {
   };
 }
 
-// A row with nothing but -infinity gives zeros.
-Value SafeSoftmax(Builder& op, Value x, int64_t axis) {
-  return Map(op, Softmax(op, x, axis), [](Expr p) { return Select(IsNan(p), 0, p); });
-}
-
-const AtenFamily kFamily("Activations", {
-    {"celu", Activation([](Expr x, AtenNode& node) { return Celu(x, node.Float("alpha", 1)); })},
-    {"elu", Activation(ScaledElu)},
-    {"gelu", Activation(ChosenGelu)},
-    {"glu", AdaptGlu},
-    {"hardshrink", Activation([](Expr x, AtenNode& node) { return Shrink(x, node.Float("lambd", 0.5), 0); })},
-    {"hardsigmoid", Activation([](Expr x) { return HardSigmoid(x, 1.0 / 6, 0.5); })},
-    {"hardswish", Activation(HardSwish)},
-    {"hardtanh", Activation(HardTanh)},
-    {"leaky_relu", Activation([](Expr x, AtenNode& node) { return LeakyRelu(x, Like(x, node, "negative_slope", 0.01)); })},
-    {"log_sigmoid", Activation([](Expr x) { return -Softplus(-x); })},
-    {"log_softmax _log_softmax", Normalizing(LogSoftmax)},
-    {"mish", Activation(Mish)},
-    {"prelu", AdaptPrelu},
-    {"relu", Activation(Relu)},
-    {"relu6", Activation([](Expr x) { return Clamp(x, 0, 6); })},
-    {"selu", Activation(Selu)},
-    {"sigmoid special_expit", Activation(Sigmoid, Promotion::kReal)},
-    {"silu", Activation([](Expr x) { return Swish(x); })},
-    {"softmax _softmax", Normalizing(Softmax)},
-    {"_safe_softmax", Normalizing(SafeSoftmax)},
-    {"softplus", Activation(SharpSoftplus)},
-    {"softshrink", Activation([](Expr x, AtenNode& node) { return Shrink(x, node.Float("lambd", 0.5), node.Float("lambd", 0.5)); })},
-    {"tanh", Activation(Tanh, Promotion::kReal)},
-    {"threshold", Activation(Threshold)},
-});
+const AtenFamily kFamily(
+    "Activations",
+    {
+        {"celu",
+         Activation([](Expr x, AtenNode& node) { return Celu(x, node.Float("alpha", 1)); })},
+        {"elu", Activation(ScaledElu)},
+        {"gelu", Activation(ChosenGelu)},
+        {"glu", AdaptGlu},
+        {"hardshrink",
+         Activation([](Expr x, AtenNode& node) { return Shrink(x, node.Float("lambd", 0.5), 0); })},
+        {"hardsigmoid", Activation([](Expr x) { return HardSigmoid(x, 1.0 / 6, 0.5); })},
+        {"hardswish", Activation(HardSwish)},
+        {"hardtanh", Activation(HardTanh)},
+        {"leaky_relu", Activation([](Expr x, AtenNode& node) {
+           return LeakyRelu(x, Like(x, node, "negative_slope", 0.01));
+         })},
+        {"log_sigmoid", Activation([](Expr x) { return -Softplus(-x); })},
+        {"log_softmax _log_softmax", Normalizing(LogSoftmax)},
+        {"mish", Activation(Mish)},
+        {"prelu", AdaptPrelu},
+        {"relu", Activation(Relu)},
+        {"relu6", Activation([](Expr x) { return Clamp(x, 0, 6); })},
+        {"selu", Activation(Selu)},
+        {"sigmoid special_expit", Activation(Sigmoid, Promotion::kReal)},
+        {"silu", Activation([](Expr x) { return Swish(x); })},
+        {"softmax _softmax", Normalizing(Softmax)},
+        {"_safe_softmax", Normalizing(SafeSoftmax)},
+        {"softplus", Activation(SharpSoftplus)},
+        {"softshrink", Activation([](Expr x, AtenNode& node) {
+           return Shrink(x, node.Float("lambd", 0.5), node.Float("lambd", 0.5));
+         })},
+        {"tanh", Activation(Tanh, Promotion::kReal)},
+        {"threshold", Activation(Threshold)},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import
