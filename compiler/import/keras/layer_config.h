@@ -1,0 +1,118 @@
+#pragma once
+
+#include <compare>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/import/keras/layer_call.h"
+
+// As in Keras, a layer is first configured and then called. All layers are configured before any is
+// called, which is how everything that is not supported can be listed at once.
+namespace limber::keras_import {
+
+class LayerConfig;
+class Loader;
+
+using Layer = std::function<Tensors(Builder& op, LayerCall& call)>;
+
+struct LayerKind {
+  std::string name;  // of the class; "ops.Add" for an operation
+  std::function<Layer(LayerConfig& config)> configure;
+};
+using LayerKinds = std::vector<LayerKind>;
+
+inline constexpr std::string_view kQuantized =
+    "quantised layers are not supported; save the model before model.quantize()";
+
+struct KerasVersion {
+  int major = 0;
+  int minor = 0;
+
+  auto operator<=>(const KerasVersion&) const = default;
+};
+
+// The settings and the variables of one layer. Any that the layer never asks for is refused.
+class LayerConfig {
+ public:
+  // `entry` is the serialised layer, and `path` the group that holds its variables.
+  LayerConfig(Loader& loader, const Json& entry, std::string path);
+
+  const std::string& class_name() const { return entry_["class_name"].text(); }
+  // That wrote the file.
+  KerasVersion version() const;
+
+  // The type that its policy computes in. Floating-point arguments are cast to it, unless it says:
+  DType dtype() const;
+  void DisableAutocast() { autocasts_ = false; }
+  bool autocasts() const { return autocasts_; }
+
+  // A setting that is absent or null gives the fallback, and is refused if there is none.
+  const Json& Get(std::string_view key);
+  bool Has(std::string_view key) { return !Get(key).is_null(); }
+  bool Bool(std::string_view key, bool fallback);
+  int64_t Int(std::string_view key, std::optional<int64_t> fallback = std::nullopt);
+  int64_t Positive(std::string_view key, std::optional<int64_t> fallback = std::nullopt);
+  double Real(std::string_view key, std::optional<double> fallback = std::nullopt);
+  std::string Text(std::string_view key, std::optional<std::string> fallback = std::nullopt);
+  // The first of the choices is the fallback.
+  std::string_view OneOf(std::string_view key, std::initializer_list<std::string_view> choices);
+  // A number or nested lists of them, flattened. Empty if it is absent.
+  Axes Ints(std::string_view key);
+  // `count` numbers of at least `least`; a single one stands for all, and `least` is the fallback.
+  Axes Tuple(std::string_view key, int count, int64_t least = 1);
+  // For what has no effect at inference.
+  void Ignore(std::initializer_list<std::string_view> keys);
+  void IgnoreAllSettings();
+
+  // The next variable of the layer or of one of its attributes, as it is stored. A size of kAny in
+  // `shape` matches every size.
+  static constexpr int64_t kAny = -1;
+  Value Variable(const std::optional<Shape>& shape = std::nullopt, std::string_view attribute = "");
+  // The same in dtype().
+  Value Weight(const std::optional<Shape>& shape = std::nullopt, std::string_view attribute = "");
+  bool HasVariable(std::string_view attribute = "") const;
+  // The next variable as session state: what the pointer holds after the last call is kept.
+  std::shared_ptr<Value> State();
+
+  // A layer that this one holds under `attribute`. Its faults are reported as its own.
+  Layer Sublayer(const Json& entry, std::string_view attribute);
+  void Part(const Json& entry, std::string_view attribute,
+            absl::FunctionRef<void(LayerConfig& part)> configure);
+
+  void ExpectAllRead() const;
+
+ private:
+  template <typename Read>
+  auto Reading(std::string_view key, Read read);
+  std::string NextVariablePath(std::string_view attribute) const;
+
+  Loader& loader_;
+  const Json& entry_;
+  std::string path_;
+  bool autocasts_ = true;
+  std::set<std::string, std::less<>> keys_read_;
+  std::map<std::string, int, std::less<>> variables_read_ = {{"", 0}};  // by attribute
+};
+
+// Names the layers of a list as the weights file does: "dense", "conv2d", "dense_1".
+class GroupNames {
+ public:
+  std::string Next(const Json& entry);
+
+ private:
+  std::map<std::string, int> counts_;
+};
+
+// Layers of one input and one output. The first kind ends a mask, and the second passes it on.
+using Transform = std::function<Value(Builder& op, Value x)>;
+Layer DroppingMask(Transform transform);
+Layer KeepingMask(Transform transform);
+
+}  // namespace limber::keras_import

@@ -1,0 +1,60 @@
+#include "compiler/import/keras/layers/families.h"
+#include "compiler/import/keras/layers/shared.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/pooling.h"
+#include "compiler/ops/reduce.h"
+
+namespace limber::keras_import {
+namespace {
+
+template <Statistic kStatistic>
+Layer Pooling(LayerConfig& config, int rank) {
+  const ImageFormat format(config, rank);
+  const Axes kernel = config.Tuple("pool_size", rank);
+  const bool is_same = config.OneOf("padding", {"valid", "same"}) == "same";
+  const WindowOptions options = {
+      .strides = config.Has("strides") ? config.Tuple("strides", rank) : kernel,
+      .padding = is_same ? Padding::kSameUpper : Padding::kExplicit};
+  return DroppingMask([=](Builder& op, Value x) {
+    x = format.ToOperator(op, x);
+    const Window window = Window::Over(op, SpatialShape(x), ToShape(kernel), options);
+    return format.FromOperator(op, kStatistic == Statistic::kMaximum
+                                       ? MaxPool(op, x, window)
+                                       : AveragePool(op, x, window, /*count_padding=*/false));
+  });
+}
+
+template <Statistic kStatistic>
+Layer GlobalPooling(LayerConfig& config, int rank) {
+  const ImageFormat format(config, rank);
+  const bool keeps_axes = config.Bool("keepdims", false);
+  return [=](Builder& op, LayerCall& call) {
+    Value x = call.input().value();
+    if (kStatistic == Statistic::kMean) x = As(op, x, RealType(x.dtype()));
+    const Shape axes = ToShape(format.SpatialAxes(x));
+    Value mask = kStatistic == Statistic::kMean && rank == 1 ? call.mask(1) : Value();
+    if (!mask) return Tensors{Summarize(op, x, kStatistic, axes, keeps_axes)};
+
+    mask = Unsqueeze(op, As(op, mask, DType::kBool), {format.is_channels_last() ? 2 : 1});
+    RequireBroadcastsTo(op, mask, x.shape());
+    const DType real = ComputeType(x.dtype());
+    auto sum = [&](Value terms) { return Summarize(op, terms, Statistic::kSum, axes, keeps_axes); };
+    const Value total =
+        sum(Map(op, x, mask, [](Expr e, Expr is_kept) { return Select(is_kept, e, 0); }, real));
+    return Tensors{Map(op, total, sum(Convert(op, mask, real)), std::divides(), x.dtype())};
+  };
+}
+
+}  // namespace
+
+LayerKinds PoolingKinds() {
+  LayerKinds kinds;
+  AddForEachRank(kinds, "AveragePooling$0D", Pooling<Statistic::kMean>);
+  AddForEachRank(kinds, "MaxPooling$0D", Pooling<Statistic::kMaximum>);
+  AddForEachRank(kinds, "GlobalAveragePooling$0D", GlobalPooling<Statistic::kMean>);
+  AddForEachRank(kinds, "GlobalMaxPooling$0D", GlobalPooling<Statistic::kMaximum>);
+  return kinds;
+}
+
+}  // namespace limber::keras_import
