@@ -4,6 +4,7 @@ A case takes its inputs, and returns outputs. A letter in a shape is a dynamic s
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import keras
@@ -16,7 +17,7 @@ SIZES = (
     {"b": 1, "t": 1, "s": 7, "d": 5, "h": 6, "w": 7},
     {"b": 3, "t": 18, "s": 2, "d": 7, "h": 12, "w": 21},
 )
-# Keras cannot do some things on its torch backend.
+# On its torch backend Keras cannot do some things, and before 3.16 it pads an average wrongly.
 ON_TORCH = keras.backend.backend() == "torch"
 FORMATS = ("channels_last", "channels_first")
 
@@ -73,10 +74,12 @@ TOKENS = In(("b", "t"), "int32", padded=True)
 
 @case(SEQUENCE)
 def dense(x):
+    activation = layers.PReLU(shared_axes=[1])
+    activation.build((None, None, 4))
     return [
         layers.Dense(5, activation="relu")(x),
         layers.Dense(3, use_bias=False)(x),
-        layers.Dense(4, activation=layers.PReLU(shared_axes=[1]))(x),
+        layers.Dense(4, activation=activation)(x),
         layers.Dense(4, lora_rank=2)(x),
         layers.EinsumDense("abc,cde->abde", (None, 2, 3), bias_axes="d", activation="gelu")(x),
         layers.EinsumDense("...x,xy->...y", 4, bias_axes="y")(x),
@@ -158,16 +161,13 @@ def pooling(layer, rank):
         layer("MaxPooling{}D", 2),
         layer("MaxPooling{}D", 3, strides=2, padding="same"),
         layer("AveragePooling{}D", 3, strides=1),
-        layer("AveragePooling{}D", 3, strides=1, padding="same"),
+        layer("AveragePooling{}D", 3, strides=1 if ON_TORCH else 2, padding="same"),
+        layer("AdaptiveAveragePooling{}D", (3, 2, 4)[:rank]),
+        layer("AdaptiveMaxPooling{}D", 3),
         layer("GlobalMaxPooling{}D"),
         layer("GlobalAveragePooling{}D", keepdims=True),
         layer("GlobalAveragePooling{}D"),
     ]
-
-
-@case(image(2, FORMATS[0]))
-def average_pooling_with_uneven_padding(x):
-    return layers.AveragePooling2D((3, 4), strides=2, padding="same")(x)
 
 
 @for_each_image
@@ -400,12 +400,22 @@ for build in (recurrent_layers, bidirectional_layers):
     )
 
 
+@case(SEQUENCE, ("b", 4), In(("b", "t"), "bool"))
+def explicit_masks(x, state, mask):
+    both = layers.Bidirectional(layers.GRU(4, return_sequences=True))
+    return [
+        *layers.GRU(4, return_state=True)(x, initial_state=state, mask=mask)[1:],
+        both(x, initial_state=[state, -state], mask=mask),
+        layers.GlobalAveragePooling1D()(x, mask=mask),
+    ]
+
+
 @case(In(("b", 4, 3), padded=True))
 def unrolled(x):
-    x = layers.Masking()(x)
+    x = x if ON_TORCH else layers.Masking()(x)
     return [
         layers.LSTM(3, unroll=True, return_sequences=True)(x),
-        layers.Bidirectional(layers.LSTM(3, unroll=True))(x),
+        layers.Bidirectional(layers.GRU(3, unroll=True))(x),
     ]
 
 
@@ -441,7 +451,7 @@ def nested_and_shared(x, y):
     chain = keras.Sequential([layers.Dense(6), shared, keras.Sequential([layers.Dense(6)])])
     first = pair({"a": shared(shared(x)), "b": layers.Dense(6)(y)})
     second = pair({"a": chain(first["z"]), "b": first["y"][1]})
-    return {"second": second, "first": first["y"][0], "chain": chain(y)}
+    return {"second": [*second["y"], second["z"]], "first": first["y"][0], "chain": chain(y)}
 
 
 @case(SEQUENCE)
@@ -473,7 +483,9 @@ def policy_layers(x, dtype):
     return [
         layers.LayerNormalization(dtype=dtype)(x),
         layers.MultiHeadAttention(2, 2, dtype=dtype)(y, y),
-        layers.LSTM(3, recurrent_initializer="glorot_uniform", dtype=dtype)(layers.Masking(dtype=dtype)(y)),
+        layers.LSTM(3, recurrent_initializer="glorot_uniform", dtype=dtype)(
+            layers.Masking(dtype=dtype)(y)
+        ),
         layers.Dense(3, dtype=dtype)(layers.Add(dtype=dtype)([y, y])),
     ]
 
@@ -486,7 +498,9 @@ for dtype, tolerance in (("mixed_float16", 1e-2), ("mixed_bfloat16", 8e-2), ("bf
 
 @case(In(SEQUENCE, "float64"), tolerance=1e-12)
 def policy_float64(x):
-    y = layers.Conv1D(4, 3, padding="same", activation="silu", dtype="float64")(x)
+    # Keras itself narrows its products to float32, other than on TensorFlow.
+    y = layers.Activation("silu", dtype="float64")(x)
+    y = layers.Multiply(dtype="float64")([x, layers.MaxPooling1D(3, 1, "same", dtype="float64")(y)])
     return [y, layers.Activation("softmax", dtype="float64")(y)]
 
 
@@ -512,6 +526,7 @@ def unary_operations(x):
         keras.activations.relu(x, negative_slope=0.1, max_value=1.0),
         ops.clip(x, -0.5, float("inf")),
         ops.cast(x * 3, "int32"),
+        ops.convert_to_tensor(x),
     ]
 
 
@@ -574,15 +589,14 @@ def calibrate(model, inputs):
     model(inputs[0], training=True)
 
 
-for name in ("MobileNetV2", "EfficientNetB0"):
-    case(
-        ("b", "h", "w", 3),
-        name=name,
-        tolerance=1e-3,
-        sizes=({"b": 4, "h": 128, "w": 128}, {"b": 1, "h": 224, "w": 224}, {"b": 2, "h": 97, "w": 130}),
-        prepare=calibrate,
-    )(
-        lambda x, name=name: getattr(keras.applications, name)(
-            weights=None, input_shape=(None, None, 3), classifier_activation=None
-        )
+def application(name, image, sizes, **options):
+    model = functools.partial(getattr(keras.applications, name.split("_")[0]), weights=None)
+    case(("b", *image, 3), name=name, tolerance=1e-3, sizes=sizes, prepare=calibrate)(
+        lambda x: model(input_shape=x.shape[1:], **options)
     )
+
+
+IMAGES = ({"b": 4, "h": 128, "w": 128}, {"b": 1, "h": 224, "w": 224}, {"b": 2, "h": 97, "w": 130})
+for name in ("MobileNetV2", "EfficientNetB0"):
+    application(name, (224, 224), SIZES, classifier_activation=None)
+    application(f"{name}_trunk", ("h", "w"), IMAGES, include_top=False)

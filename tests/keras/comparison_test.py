@@ -96,7 +96,9 @@ def classes_in(config):
     if isinstance(config, dict):
         if module := config.get("module"):
             is_operation = module.startswith(("keras.src.ops.", "keras.src.activations."))
-            yield ("ops." if is_operation else "") + config["class_name"]
+            yield ("ops." if is_operation else "") + config["class_name"].replace(
+                "GroupQ", "GroupedQ"
+            )
         config = list(config.values())
     if isinstance(config, list | tuple):
         for child in config:
@@ -141,7 +143,7 @@ def test_lists_all_that_it_cannot_import(tmp_path):
         layers.Dense(2, activation=cube, name="cubed")(x),
         layers.Dropout(0.5, name="always")(x, training=True),
         layers.UpSampling2D(interpolation="lanczos3", name="sharp")(x),
-        layers.Equalization(name="even")(x),
+        layers.Solarization(name="sunny")(x),
         keras.ops.median(x, axis=1),
     ]
     quantized.quantize("int8")
@@ -154,7 +156,7 @@ def test_lists_all_that_it_cannot_import(tmp_path):
         "cubed.*activation",
         "always.*training=True",
         "sharp.*lanczos3",
-        "even.*Equalization is not supported",
+        "sunny.*Solarization is not supported",
         "Median is not supported",
     ):
         assert re.search(pattern, message), message

@@ -29,7 +29,9 @@ def config():
 @pytest.fixture
 def write(tmp_path):
     def write_model(config=None, replaced=None):
-        entries = ENTRIES | ({"config.json": json.dumps(config)} if config else {}) | (replaced or {})
+        entries = (
+            ENTRIES | ({"config.json": json.dumps(config)} if config else {}) | (replaced or {})
+        )
         with zipfile.ZipFile(tmp_path / "model.keras", "w") as archive:
             for name, contents in entries.items():
                 if contents is not None:
@@ -64,15 +66,23 @@ def session(path, *flags):
 def test_none_is_a_dynamic_size(write, config, shape):
     config["config"]["layers"] += [layer("ReLU", "top", max_value=float("inf"))]
     x = np.random.default_rng(0).standard_normal(shape, np.float32)
-    (y,) = session(write(config)).run(["top"], {"x": x})
+    y = session(write(config)).run({"x": x})["top"]
     np.testing.assert_allclose(y, np.maximum(x @ KERNEL + BIAS, 0), atol=1e-5)
+
+
+def test_a_float64_policy_computes_in_float64(write, config):
+    for entry in config["config"]["layers"]:
+        entry["config"]["dtype"] = "float64"
+    x = np.random.default_rng(0).standard_normal((2, 5, 3))
+    y = session(write(config)).run({"x": x})["y"]
+    np.testing.assert_allclose(y, x @ KERNEL + BIAS, rtol=1e-13, strict=True)
 
 
 def test_shape_replaces_the_declared_one(write):
     square = session(write(), "--shape", "x=n,n,3")
-    square.run(None, {"x": np.zeros((2, 2, 3), np.float32)})
-    with pytest.raises(Exception, match="'x'"):
-        square.run(None, {"x": np.zeros((2, 3, 3), np.float32)})
+    square.run({"x": np.zeros((2, 2, 3), np.float32)})
+    with pytest.raises(limber.InputError, match="'x'"):
+        square.run({"x": np.zeros((2, 3, 3), np.float32)})
     assert "inputs are: x" in refusal(write(), "--shape", "z=1,2,3")
     assert "layer 'y' (Dense)" in refusal(write(), "--shape", "x=1,2,4")
 
@@ -121,5 +131,7 @@ def test_survives_damaged_weights(write):
     for _ in range(150):
         damaged = bytearray(good)
         for position in generator.sample(meaningful, 3):
-            damaged[min(position + generator.randrange(4), len(good) - 1)] = generator.randrange(256)
+            damaged[min(position + generator.randrange(4), len(good) - 1)] = generator.randrange(
+                256
+            )
         assert vmc(write(replaced={"model.weights.h5": bytes(damaged)})).returncode in (0, 1)

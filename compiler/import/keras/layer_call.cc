@@ -1,5 +1,7 @@
 #include "compiler/import/keras/layer_call.h"
 
+#include <algorithm>
+
 namespace limber::keras_import {
 
 const LayerCall::Argument* LayerCall::Find(size_t position, std::string_view name) {
@@ -64,6 +66,12 @@ Values LayerCall::masks(size_t position) {
   }
   masks.resize(all.size());
   return masks;
+}
+
+Value LayerCall::applied_mask(size_t position) {
+  auto has_tensor = [](const Argument& x) { return !x.tensors.empty() && x.tensors[0].value(); };
+  if (std::ranges::count_if(arguments_, has_tensor) == 1) return mask(position);
+  return tensor(position, "mask").value();
 }
 
 void LayerCall::CastFloats(Builder& op, DType dtype) {

@@ -20,7 +20,9 @@ class LayerCall {
 
   // Those passed by position come first.
   explicit LayerCall(std::vector<Argument> arguments) : arguments_(std::move(arguments)) {}
-  static LayerCall On(Tensors inputs) { return LayerCall({Argument{.tensors = std::move(inputs)}}); }
+  static LayerCall On(Tensors inputs) {
+    return LayerCall({Argument{.tensors = std::move(inputs)}});
+  }
 
   // The first argument.
   Tensors inputs();
@@ -37,6 +39,9 @@ class LayerCall {
   // One for each input: the argument `mask` if it is given, and else the inputs' own.
   Values masks(size_t position = kByName);
   Value mask(size_t position = kByName) { return masks(position)[0]; }
+  // The mask that reaches Python's `call`. Keras only fills in the input's own where no other
+  // argument is a tensor, so an initial state makes a recurrent layer disregard it.
+  Value applied_mask(size_t position);
 
   void CastFloats(Builder& op, DType dtype);
   void ExpectAllRead() const;

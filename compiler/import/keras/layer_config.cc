@@ -150,10 +150,11 @@ Value LayerConfig::Weight(const std::optional<Shape>& shape, std::string_view at
   return As(loader_.op(), Variable(shape, attribute), wanted);
 }
 
-std::shared_ptr<Value> LayerConfig::State() {
-  const std::string path = NextVariablePath("");
-  const std::string name = absl::StrCat(entry_["config"]["name"].text(), ".", variables_read_[""]);
-  return loader_.State(path, name, Variable());
+LayerConfig::States LayerConfig::SessionStates() const {
+  return [&loader = loader_, path = path_, name = entry_["config"]["name"].text()](
+             size_t number, const Type& type) -> Value& {
+    return loader.State(absl::StrCat(path, ".", number), absl::StrCat(name, ".", number), type);
+  };
 }
 
 Layer LayerConfig::Sublayer(const Json& entry, std::string_view attribute) {
@@ -178,10 +179,12 @@ void LayerConfig::ExpectAllRead() const {
   }
 }
 
+std::string ClassName(const Json& entry) {
+  return entry.IsA("GroupQueryAttention") ? "GroupedQueryAttention" : entry["class_name"].text();
+}
+
 std::string GroupNames::Next(const Json& entry) {
-  // The file has the exported name of the class, and the weights its own.
-  const std::string name =
-      entry.IsA("GroupQueryAttention") ? "GroupedQueryAttention" : entry["class_name"].text();
+  const std::string name = ClassName(entry);
   std::string group;
   for (size_t i = 0; i < name.size(); ++i) {
     const bool starts_word = i > 0 && absl::ascii_isupper(name[i]) &&

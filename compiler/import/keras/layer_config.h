@@ -4,7 +4,6 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -44,7 +43,7 @@ class LayerConfig {
   // `entry` is the serialised layer, and `path` the group that holds its variables.
   LayerConfig(Loader& loader, const Json& entry, std::string path);
 
-  const std::string& class_name() const { return entry_["class_name"].text(); }
+  bool is_whole_model() const { return path_.empty(); }
   // That wrote the file.
   KerasVersion version() const;
 
@@ -52,6 +51,10 @@ class LayerConfig {
   DType dtype() const;
   void DisableAutocast() { autocasts_ = false; }
   bool autocasts() const { return autocasts_; }
+
+  // For a layer whose call has training=True as its default, which Keras records and overrides.
+  void IgnoreTrainingArgument() { ignores_training_argument_ = true; }
+  bool ignores_training_argument() const { return ignores_training_argument_; }
 
   // A setting that is absent or null gives the fallback, and is refused if there is none.
   const Json& Get(std::string_view key);
@@ -78,8 +81,11 @@ class LayerConfig {
   // The same in dtype().
   Value Weight(const std::optional<Shape>& shape = std::nullopt, std::string_view attribute = "");
   bool HasVariable(std::string_view attribute = "") const;
-  // The next variable as session state: what the pointer holds after the last call is kept.
-  std::shared_ptr<Value> State();
+
+  // Gives the layer's states in the session by number, to read and to replace. Each starts as
+  // zeros of the type that it is first asked for in.
+  using States = std::function<Value&(size_t number, const Type& type)>;
+  States SessionStates() const;
 
   // A layer that this one holds under `attribute`. Its faults are reported as its own.
   Layer Sublayer(const Json& entry, std::string_view attribute);
@@ -97,9 +103,13 @@ class LayerConfig {
   const Json& entry_;
   std::string path_;
   bool autocasts_ = true;
+  bool ignores_training_argument_ = false;
   std::set<std::string, std::less<>> keys_read_;
   std::map<std::string, int, std::less<>> variables_read_ = {{"", 0}};  // by attribute
 };
+
+// The name of a serialised layer's class, where the file has that of an alias.
+std::string ClassName(const Json& entry);
 
 // Names the layers of a list as the weights file does: "dense", "conv2d", "dense_1".
 class GroupNames {

@@ -1,6 +1,7 @@
 #include "compiler/import/keras/loader.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "absl/strings/str_join.h"
 #include "compiler/import/keras/limits.h"
@@ -41,6 +42,14 @@ void ExpectBuiltIn(const Json& entry) {
          "to ONNX");
 }
 
+void ExpectInference(const Json& entry) {
+  for (const Json& node : entry["inbound_nodes"].children()) {
+    const Json& training = node["kwargs"]["training"];
+    Expect(training.is_null() || !training.boolean(),
+           "it is called with training=True, but only inference is supported; leave that out");
+  }
+}
+
 }  // namespace
 
 bool IsOperation(const Json& entry) {
@@ -49,7 +58,8 @@ bool IsOperation(const Json& entry) {
 }
 
 // A layer that several models share is serialised in each, but its variables are only saved in the
-// first. That one lacks the mark of a shared object if its model was finished before the next began.
+// first. That one lacks the mark of a shared object if its model was finished before the next
+// began.
 std::string Loader::LocateVariables(const Json& entry, const std::string& path) {
   const auto next = variables_.lower_bound(path + "/");
   if (next != variables_.end() && next->first.starts_with(path + "/")) {
@@ -89,13 +99,15 @@ Layer Loader::Load(const Json& entry, const std::string& path) {
   Layer result;
   Configure(entry, path, [&](LayerConfig& config) {
     const bool is_operation = IsOperation(entry);
-    const LayerKind* kind = find_(absl::StrCat(is_operation ? "ops." : "", config.class_name()));
-    Expect(kind != nullptr, config.class_name(),
+    const LayerKind* kind = find_(absl::StrCat(is_operation ? "ops." : "", ClassName(entry)));
+    Expect(kind != nullptr, ClassName(entry),
            " is not supported; apply it outside the model, or export the model to ONNX");
     const std::optional<DType> dtype = is_operation ? std::nullopt : std::optional(config.dtype());
     Layer layer = kind->configure(config);
+    if (!config.ignores_training_argument()) ExpectInference(entry);
     const bool autocasts = dtype && IsFloat(*dtype) && config.autocasts();
-    result = Instrument(std::move(layer), Origin(Describe(entry)), autocasts ? dtype : std::nullopt);
+    result =
+        Instrument(std::move(layer), Origin(Describe(entry)), autocasts ? dtype : std::nullopt);
   });
   ++layers_;
   return result;
@@ -135,21 +147,18 @@ void Loader::ExpectNoProblems() const {
   Refuse(text);
 }
 
-std::shared_ptr<Value> Loader::State(const std::string& path, const std::string& name,
-                                     Value initial) {
-  const Value parameter(initial.type());
-  const KeptState state = {name, initial, parameter, std::make_shared<Value>(parameter)};
-  return states_.try_emplace(path, state).first->second.current;
+Value& Loader::State(const std::string& path, const std::string& name, const Type& type) {
+  const Value parameter(type);
+  return states_.try_emplace(path, KeptState{name, parameter, parameter}).first->second.current;
 }
 
 void Loader::AddStates(Graph& graph) const {
   std::set<std::string> names;
   for (const auto& [path, state] : states_) {
     graph.states.push_back({.name = names.insert(state.name).second ? state.name : path,
-                            .initial = state.initial,
-                            .shape = state.initial.shape()});
+                            .shape = state.parameter.shape()});
     graph.body.parameters.push_back(state.parameter);
-    graph.body.results.push_back(*state.current);
+    graph.body.results.push_back(state.current);
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,11 @@ class Loader {
 
   Loader(Builder& op, Finder find, KerasVersion version, Variables variables,
          const ImportOptions& options)
-      : op_(op), find_(find), version_(version), variables_(std::move(variables)), options_(options) {}
+      : op_(op),
+        find_(find),
+        version_(version),
+        variables_(std::move(variables)),
+        options_(options) {}
 
   Builder& op() const { return op_; }
   KerasVersion version() const { return version_; }
@@ -31,8 +34,8 @@ class Loader {
                  absl::FunctionRef<void(LayerConfig&)> configure);
   void ExpectNoProblems() const;
 
-  // The current value of the state that starts as the variable at `path`.
-  std::shared_ptr<Value> State(const std::string& path, const std::string& name, Value initial);
+  // The current value of the session's state that is known by `path`.
+  Value& State(const std::string& path, const std::string& name, const Type& type);
   // Once the graph has its inputs and outputs.
   void AddStates(Graph& graph) const;
 
@@ -43,9 +46,8 @@ class Loader {
   };
   struct KeptState {
     std::string name;
-    Value initial;
     Value parameter;
-    std::shared_ptr<Value> current;
+    Value current;
   };
 
   std::string LocateVariables(const Json& entry, const std::string& path);

@@ -36,6 +36,11 @@ std::vector<Source> ReadPorts(const Json& json) {
   return ports;
 }
 
+bool HoldsDict(const Json& json) {
+  return std::ranges::any_of(json.children(),
+                             [](const Json& x) { return x.keys().size() > 1 || HoldsDict(x); });
+}
+
 bool IsTensor(const Json& json) { return json.IsA("__keras_tensor__"); }
 Source SourceOf(const Json& tensor) { return ReadSource(tensor["config"]["keras_history"]); }
 
@@ -157,14 +162,10 @@ class Functional {
     for (size_t i = 0; i < entries_.size(); ++i) {
       const std::string& name = entries_[i]["name"].text();
       Expect(places_.emplace(name, i).second, "two layers are called '", name, "'");
-      for (const Json& node : entries_[i]["inbound_nodes"].list()) {
-        const Json& training = node["kwargs"]["training"];
-        if (training.is_null() || !training.boolean()) continue;
-        config.Part(entries_[i], "", [](LayerConfig&) {
-          Refuse("it is called with training=True, but only inference is supported; leave that out");
-        });
-      }
     }
+    // Its outputs are known by number, and Keras's backends number such ones differently.
+    Expect(config.is_whole_model() || !HoldsDict(config.Get("output_layers")),
+           "a nested model's outputs hold a dict within a list or a dict; flatten them");
     // Here alone, the calls of a Functional model count from 1.
     for (Source& output : outputs_) {
       if (entries_[PlaceOf(output)].IsA("Functional") && output.call > 0) --output.call;

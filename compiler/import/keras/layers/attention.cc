@@ -1,7 +1,8 @@
+#include "compiler/ops/attention.h"
+
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/activation.h"
-#include "compiler/ops/attention.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
@@ -64,7 +65,7 @@ class Projection {
   Value bias_;
 };
 
-// MultiHeadAttention, and GroupQueryAttention if `is_grouped`.
+// MultiHeadAttention, and GroupedQueryAttention if `is_grouped`.
 class HeadedAttention {
  public:
   HeadedAttention(LayerConfig& config, bool is_grouped)
@@ -113,7 +114,8 @@ class HeadedAttention {
            "expected a query, a value and a key of one rank");
     // Batch axes, the heads, the axes attended over, and the depth.
     const Axes attended = AttendedAxes(queries.rank());
-    const Axes order = OtherAxes(attended, queries.rank() - 1).Then(attended).Then({queries.rank() - 1});
+    const Axes order =
+        OtherAxes(attended, queries.rank() - 1).Then(attended).Then({queries.rank() - 1});
     const int batch_rank = queries.rank() - attended.rank() - 2;
     const Shape moved = queries.shape().Pick(order).Before(-1);
     const Shape batch = moved.Before(batch_rank);
@@ -123,7 +125,8 @@ class HeadedAttention {
       x = Transpose(op, x, order);
       const Dim heads = x.dim(batch_rank);
       const Shape shape = batch.Then({heads}).Then(places).Then({x.dim(-1)});
-      return Reshape(op, BroadcastTo(op, x, shape), {Product(batch), heads, Product(places), x.dim(-1)});
+      return Reshape(op, BroadcastTo(op, x, shape),
+                     {Product(batch), heads, Product(places), x.dim(-1)});
     };
     const Shape places = moved.From(batch_rank + 1);
 
@@ -136,13 +139,15 @@ class HeadedAttention {
         auto penalty = [](Expr kept) { return Select(kept, Cast(DType::kFloat32, 0), kExcluded); };
         mask = Map(op, mask, penalty, DType::kFloat32);
       }
-      options.mask = Reshape(op, BroadcastTo(op, mask, scores),
-                             {Product(batch), moved[batch_rank], Product(places), Product(key_places)});
+      options.mask =
+          Reshape(op, BroadcastTo(op, mask, scores),
+                  {Product(batch), moved[batch_rank], Product(places), Product(key_places)});
     }
     Expect(!options.causal_offset || attended == Axes{1},
            "use_causal_mask is only supported for attention over axis 1");
-    const AttentionResult result = Attention(op, to_heads(queries, places), to_heads(keys, key_places),
-                                             to_heads(values, key_places), options);
+    const AttentionResult result =
+        Attention(op, to_heads(queries, places), to_heads(keys, key_places),
+                  to_heads(values, key_places), options);
 
     Value y = Transpose(op, Reshape(op, result.output, moved.Then({values.dim(-1)})),
                         InversePermutation(order));
@@ -155,7 +160,8 @@ class HeadedAttention {
  private:
   static Value BroadcastTo(Builder& op, Value x, const Shape& shape) {
     RequireBroadcastsTo(op, x, shape);
-    return op.Generate(x.dtype(), shape, [&](const Index& at) { return Broadcasted(x, shape, at); });
+    return op.Generate(x.dtype(), shape,
+                       [&](const Index& at) { return Broadcasted(x, shape, at); });
   }
 
   // `rank` counts the heads and the depth.
@@ -205,7 +211,8 @@ Layer ScoredAttention(LayerConfig& config, Scorer score) {
            "expected a query, a value and perhaps a key, got ", inputs.size(), " inputs");
     const Values masks = call.masks(1);
     Value mask = masks[1] ? Unsqueeze(op, As(op, masks[1], DType::kBool), {-2}) : Value();
-    if (call.flag(4, "use_causal_mask")) mask = Both(op, mask, CausalMask(op, inputs[0], inputs[1]));
+    if (call.flag(4, "use_causal_mask"))
+      mask = Both(op, mask, CausalMask(op, inputs[0], inputs[1]));
 
     const Value weights = MaskedSoftmax(op, score(op, inputs[0], inputs.back()), {-1}, mask);
     Value y = MatMul(op, weights, inputs[1]);
@@ -253,8 +260,10 @@ LayerKinds AttentionKinds() {
   return {
       {"AdditiveAttention", AdditiveAttention},
       {"Attention", LuongAttention},
-      {"GroupQueryAttention", [](LayerConfig& config) { return Layer(HeadedAttention(config, true)); }},
-      {"MultiHeadAttention", [](LayerConfig& config) { return Layer(HeadedAttention(config, false)); }},
+      {"GroupedQueryAttention",
+       [](LayerConfig& config) { return Layer(HeadedAttention(config, true)); }},
+      {"MultiHeadAttention",
+       [](LayerConfig& config) { return Layer(HeadedAttention(config, false)); }},
   };
 }
 

@@ -14,6 +14,8 @@ struct RecurrentCell {
   // As Recur: `x` and the outputs are [steps, batch, ...], and the rest may be absent.
   std::function<RecurrentResult(Builder& op, Value x, Value lengths, const RecurrentState& initial)>
       run;
+
+  int state_count() const { return has_cell_state ? 2 : 1; }
 };
 
 // The variables lie under `attribute`: "cell" for a layer such as LSTM, and "" for an LSTMCell.

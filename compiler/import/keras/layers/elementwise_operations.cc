@@ -39,7 +39,8 @@ LayerKind Unary(std::string_view name, Result result, Expr (*function)(Expr)) {
 }
 
 LayerKind Binary(std::string_view name, Result result, Expr (*function)(Expr, Expr)) {
-  return Operation(name, result, 2, [=](const Builder&, Elements x) { return function(x[0], x[1]); });
+  return Operation(name, result, 2,
+                   [=](const Builder&, Elements x) { return function(x[0], x[1]); });
 }
 
 template <Math kFunction>
@@ -59,12 +60,21 @@ Expr Modulo(const Builder& op, Elements x) {
 Expr Quotient(const Builder& op, Elements x) {
   if (!IsFloat(x[0].dtype())) return FloorDivide(x[0], CheckedDivisor(op, x[1]));
   const Expr plain = x[0] / x[1];
-  return Select(IsFinite(plain) && IsFinite(x[1]), Round((x[0] - Modulo(op, x)) / x[1]), Floor(plain));
+  return Select(IsFinite(plain) && IsFinite(x[1]), Round((x[0] - Modulo(op, x)) / x[1]),
+                Floor(plain));
 }
 
 Layer CastOperation(LayerConfig& config) {
   return DroppingMask([dtype = DTypeNamed(config.Text("dtype"))](Builder& op, Value x) {
     return As(op, x, dtype);
+  });
+}
+
+Layer ConvertToTensor(LayerConfig& config) {
+  Expect(!config.Bool("sparse", false) && !config.Bool("ragged", false),
+         "sparse and ragged tensors are not supported; use dense ones");
+  return DroppingMask([dtype = ReadResultType(config)](Builder& op, Value x) {
+    return As(op, x, dtype.value_or(x.dtype()));
   });
 }
 
@@ -80,7 +90,8 @@ Layer Clip(LayerConfig& config) {
 
 Layer RoundOperation(LayerConfig& config) {
   Expect(config.Int("decimals", 0) == 0, "decimals are not supported; scale, round and scale back");
-  return DroppingMask([](Builder& op, Value x) { return IsFloat(x.dtype()) ? MapReal(op, x, Round) : x; });
+  return DroppingMask(
+      [](Builder& op, Value x) { return IsFloat(x.dtype()) ? MapReal(op, x, Round) : x; });
 }
 
 Tensors WhereOperation(Builder& op, LayerCall& call) {
@@ -154,6 +165,7 @@ LayerKinds ElementwiseOperations() {
       Operation("Mod", kSame, 2, Modulo),
       {"ops.Cast", CastOperation},
       {"ops.Clip", Clip},
+      {"ops.ConvertToTensor", ConvertToTensor},
       {"ops.OnesLike", FilledLike<1>},
       {"ops.Round", RoundOperation},
       {"ops.Where", [](LayerConfig&) { return Layer(WhereOperation); }},

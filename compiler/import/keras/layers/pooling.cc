@@ -1,8 +1,10 @@
+#include "compiler/ops/pooling.h"
+
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
+#include "compiler/ops/binning.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/pooling.h"
 #include "compiler/ops/reduce.h"
 
 namespace limber::keras_import {
@@ -46,10 +48,20 @@ Layer GlobalPooling(LayerConfig& config, int rank) {
   };
 }
 
+template <Value (*Pool)(Builder&, Value, const Shape&)>
+Layer AdaptivePooling(LayerConfig& config, int rank) {
+  const ImageFormat format(config, rank);
+  return DroppingMask([=, bins = ToShape(config.Tuple("output_size", rank))](Builder& op, Value x) {
+    return format.FromOperator(op, Pool(op, format.ToOperator(op, x), bins));
+  });
+}
+
 }  // namespace
 
 LayerKinds PoolingKinds() {
   LayerKinds kinds;
+  AddForEachRank(kinds, "AdaptiveAveragePooling$0D", AdaptivePooling<AverageOfBins>);
+  AddForEachRank(kinds, "AdaptiveMaxPooling$0D", AdaptivePooling<MaximumOfBins>);
   AddForEachRank(kinds, "AveragePooling$0D", Pooling<Statistic::kMean>);
   AddForEachRank(kinds, "MaxPooling$0D", Pooling<Statistic::kMaximum>);
   AddForEachRank(kinds, "GlobalAveragePooling$0D", GlobalPooling<Statistic::kMean>);

@@ -41,7 +41,8 @@ Layer Normalization(LayerConfig& config) {
       for (int axis = -rank; axis < 0; ++axis) shape[kept[axis]] = statistic.dim(axis);
       return As(op, Reshape(op, statistic, shape), dtype);
     };
-    const Value deviation = MapReal(op, spread(variance), [](Expr v) { return Max(Sqrt(v), 1e-7); });
+    const Value deviation =
+        MapReal(op, spread(variance), [](Expr v) { return Max(Sqrt(v), 1e-7); });
     return MapAll(op, dtype, {As(op, x, dtype), spread(mean), deviation}, [&](const auto& e) {
       return inverts ? Widen(e[1]) + e[0] * e[2] : (e[0] - e[1]) / Widen(e[2]);
     });
@@ -53,6 +54,7 @@ Layer Resizing(LayerConfig& config) {
   const Axes size = {config.Positive("height"), config.Positive("width")};
   Expect(!config.Bool("crop_to_aspect_ratio", false) && !config.Bool("pad_to_aspect_ratio", false),
          "crop_to_aspect_ratio and pad_to_aspect_ratio are not supported; crop or pad beforehand");
+  config.IgnoreTrainingArgument();
   config.Ignore({"fill_mode", "fill_value", "bounding_box_format"});
   // Keras's backends do not agree on the other interpolations.
   const bool blends = config.OneOf("interpolation", {"bilinear", "nearest"}) == "bilinear";
@@ -72,6 +74,7 @@ Layer Resizing(LayerConfig& config) {
 Layer CenterCrop(LayerConfig& config) {
   const ImageFormat format(config, 2);
   const Shape size = {config.Positive("height"), config.Positive("width")};
+  config.IgnoreTrainingArgument();
   config.Ignore({"bounding_box_format"});
   return DroppingMask([=, dtype = config.dtype()](Builder& op, Value x) {
     const Axes axes = format.SpatialAxes(x);
@@ -86,8 +89,14 @@ Layer CenterCrop(LayerConfig& config) {
 }
 
 // Random augmentation only happens in training.
-Layer Augmentation(LayerConfig& config) {
+void IgnoreAugmentation(LayerConfig& config) {
   config.IgnoreAllSettings();
+  // From this version on, a call that records training=True has asked for it.
+  if (config.version() < KerasVersion{3, 16}) config.IgnoreTrainingArgument();
+}
+
+Layer Augmentation(LayerConfig& config) {
+  IgnoreAugmentation(config);
   return DroppingMask([](Builder&, Value x) {
     // Some of these layers cast integers, and which do depends on the version.
     Expect(IsFloat(x.dtype()), "expected a floating-point image, got ", x.type(),
@@ -98,7 +107,7 @@ Layer Augmentation(LayerConfig& config) {
 
 // These always cast.
 Layer GeometricAugmentation(LayerConfig& config) {
-  config.IgnoreAllSettings();
+  IgnoreAugmentation(config);
   return DroppingMask([dtype = config.dtype()](Builder& op, Value x) { return As(op, x, dtype); });
 }
 
@@ -114,9 +123,9 @@ LayerKinds PreprocessingKinds() {
   for (const char* name : {"Flip", "Rotation", "Translation", "Zoom"}) {
     kinds.push_back({absl::StrCat("Random", name), GeometricAugmentation});
   }
-  for (const char* name : {"Brightness", "ColorDegeneration", "ColorJitter", "Contrast", "Erasing",
-                           "GaussianBlur", "Grayscale", "Hue", "Invert", "Perspective",
-                           "Saturation", "Sharpness", "Shear"}) {
+  for (const char* name :
+       {"Brightness", "ColorDegeneration", "ColorJitter", "Contrast", "Erasing", "GaussianBlur",
+        "Grayscale", "Hue", "Invert", "Perspective", "Saturation", "Sharpness", "Shear"}) {
     kinds.push_back({absl::StrCat("Random", name), Augmentation});
   }
   return kinds;

@@ -20,17 +20,15 @@ class Recurrent {
         zeroes_skipped_(config.Bool("zero_output_for_mask", false)),
         passes_mask_on_(PassesMaskOn(config)) {
     config.Ignore({"unroll"});
-    for (const RecurrentCell& cell : cells_) state_count_ += cell.has_cell_state ? 2 : 1;
-    if (config.Bool("stateful", false)) {
-      while (kept_.size() < state_count_) kept_.push_back(config.State());
-    }
+    for (const RecurrentCell& cell : cells_) state_count_ += cell.state_count();
+    if (config.Bool("stateful", false)) kept_ = config.SessionStates();
   }
 
   Tensors operator()(Builder& op, LayerCall& call) const {
     Value x = call.input().value();
-    const Value given_mask = call.mask(2);
     Expect(x.rank() >= 3 && !cells_.empty(), "expected [batch, steps, features], got ", x.type());
-    Value mask = given_mask ? As(op, given_mask, DType::kBool) : Value();
+    Value mask = call.applied_mask(2);
+    if (mask) mask = As(op, mask, DType::kBool);
     if (goes_backwards_) {
       x = Flip(op, x, 1);
       if (mask) mask = Flip(op, mask, 1);
@@ -38,22 +36,16 @@ class Recurrent {
     const std::optional steps = mask ? std::optional(MaskedSteps(op, mask)) : std::nullopt;
     x = steps ? steps->Pack(op, x) : MoveAxis(op, x, 1, 0);
 
-    Values states = InitialStates(call);
-    auto state = states.begin();
-    Value last;
-    for (const RecurrentCell& cell : cells_) {
-      const RecurrentResult result = cell.run(op, x, steps ? steps->lengths() : Value(),
-                                              {state[0], cell.has_cell_state ? state[1] : Value()});
-      x = result.outputs;
-      last = *state++ = result.last.hidden;
-      if (cell.has_cell_state) *state++ = result.last.cell;
-    }
-    for (size_t i = 0; i < kept_.size(); ++i) {
+    const Value lengths = steps ? steps->lengths() : Value();
+    const std::vector<Value*> kept = KeptStates(op, x);
+    Values states = InitialStates(call, kept);
+    x = RunCells(op, x, lengths, states);
+    for (size_t i = 0; i < kept.size(); ++i) {
       // With the very sizes that the session has.
-      *kept_[i] = Reshape(op, As(op, states[i], kept_[i]->dtype()), kept_[i]->shape());
+      *kept[i] = Reshape(op, As(op, states[i], kept[i]->dtype()), kept[i]->shape());
     }
 
-    Value y = gives_sequences_ ? MoveAxis(op, x, 0, 1) : last;
+    Value y = gives_sequences_ ? MoveAxis(op, x, 0, 1) : states.end()[-cells_.back().state_count()];
     if (steps) {
       y = steps->Unpack(op, x, zeroes_skipped_);
       if (!gives_sequences_) {
@@ -62,7 +54,7 @@ class Recurrent {
       }
     }
     Tensors outputs = {
-        Tensor(As(op, y, dtype_), gives_sequences_ && passes_mask_on_ ? given_mask : Value())};
+        Tensor(As(op, y, dtype_), gives_sequences_ && passes_mask_on_ ? call.mask(2) : Value())};
     if (gives_state_) {
       for (Value final_state : states) outputs.emplace_back(As(op, final_state, dtype_));
     }
@@ -70,11 +62,38 @@ class Recurrent {
   }
 
  private:
-  Values InitialStates(LayerCall& call) const {
+  // Gives the last cell's outputs, and advances `states`.
+  Value RunCells(Builder& op, Value x, Value lengths, Values& states) const {
+    auto state = states.begin();
+    for (const RecurrentCell& cell : cells_) {
+      const RecurrentResult result =
+          cell.run(op, x, lengths, {state[0], cell.has_cell_state ? state[1] : Value()});
+      x = result.outputs;
+      *state++ = result.last.hidden;
+      if (cell.has_cell_state) *state++ = result.last.cell;
+    }
+    return x;
+  }
+
+  std::vector<Value*> KeptStates(Builder& op, Value x) const {
+    if (!kept_) return {};
+    // This run only tells their types, and is dead code.
+    Values samples(state_count_);
+    RunCells(op, x, {}, samples);
+    std::vector<Value*> kept;
+    for (Value sample : samples) {
+      Expect(sample.count().constant().has_value(), "expected a fixed size for the state, got ",
+             sample.shape());
+      kept.push_back(&kept_(kept.size(), sample.type()));
+    }
+    return kept;
+  }
+
+  Values InitialStates(LayerCall& call, const std::vector<Value*>& kept) const {
     Values states;
     for (const Tensor& given : call.tensors(1, "initial_state")) states.push_back(given.value());
     if (states.empty()) {
-      for (const std::shared_ptr<Value>& kept : kept_) states.push_back(*kept);
+      for (const Value* state : kept) states.push_back(*state);
     }
     if (states.empty()) states.resize(state_count_);
     Expect(states.size() == state_count_, "expected ", state_count_, " initial states, got ",
@@ -90,7 +109,7 @@ class Recurrent {
   bool zeroes_skipped_;
   bool passes_mask_on_;
   size_t state_count_ = 0;
-  std::vector<std::shared_ptr<Value>> kept_;  // by a stateful layer
+  LayerConfig::States kept_;  // by a stateful layer
 };
 
 template <Cell kKind>

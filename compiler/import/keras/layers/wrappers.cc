@@ -27,7 +27,8 @@ Layer Bidirectional(LayerConfig& config) {
     const Tensors initial = call.tensors(1, "initial_state");
     const auto middle = initial.begin() + std::ssize(initial) / 2;
     auto run = [&](const Layer& layer, Tensors states) {
-      LayerCall inner({{.tensors = {Tensor(call.input().value(), mask)}},
+      LayerCall inner({{.tensors = {call.input().value()}},
+                       {.name = "mask", .tensors = {call.applied_mask(2)}},
                        {.name = "initial_state", .tensors = std::move(states)}});
       const Tensors outputs = layer(op, inner);
       Expect(!outputs.empty(), "expected a recurrent layer");
@@ -36,7 +37,8 @@ Layer Bidirectional(LayerConfig& config) {
     const Tensors ahead = run(forward, {initial.begin(), middle});
     const Tensors behind = run(backward, {middle, initial.end()});
     const Value a = As(op, ahead[0].value(), dtype);
-    const Value b = As(op, gives_sequences ? Flip(op, behind[0].value(), 1) : behind[0].value(), dtype);
+    const Value b =
+        As(op, gives_sequences ? Flip(op, behind[0].value(), 1) : behind[0].value(), dtype);
 
     Tensors outputs;
     for (Value y : mode.empty() ? Values{a, b} : Values{MergeDirections(op, mode, a, b)}) {
@@ -60,7 +62,8 @@ Layer TimeDistributed(LayerConfig& config) {
       return Reshape(op, given, given.shape().From(2).Inserting(0, Product(batch_and_steps)));
     };
     // A mask of the steps alone says nothing within one.
-    LayerCall inner = LayerCall::On({Tensor(fold(x), mask && mask.rank() > 2 ? fold(mask) : Value())});
+    LayerCall inner =
+        LayerCall::On({Tensor(fold(x), mask && mask.rank() > 2 ? fold(mask) : Value())});
     const Tensors outputs = layer(op, inner);
     Expect(outputs.size() == 1, "expected a layer with one output, got ", outputs.size());
     const Value y = outputs[0].value();
