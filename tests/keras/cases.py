@@ -10,6 +10,7 @@ from collections.abc import Callable
 import keras
 import numpy as np
 from keras import layers, ops
+from keras.src.applications import convnext, inception_resnet_v2
 
 CASES = {}
 SIZES = (
@@ -57,8 +58,8 @@ def for_each_image(build):
         for data_format in FORMATS:
 
             def specialized(x, rank=rank, data_format=data_format):
-                def layer(name, *arguments, **options):
-                    kind = getattr(layers, name.format(rank))
+                def layer(pattern, *arguments, **options):
+                    kind = getattr(layers, pattern.format(rank))
                     return kind(*arguments, data_format=data_format, **options)(x)
 
                 return build(layer, rank)
@@ -308,7 +309,9 @@ def preprocessing(x, pixels):
 def headed_attention(x, value, key, mask):
     return [
         layers.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True),
-        layers.MultiHeadAttention(3, 2, value_dim=5, output_shape=(2, 3))(x, value, key),
+        layers.MultiHeadAttention(3, 2, value_dim=5, dropout=0.1, output_shape=(2, 3))(
+            x, value, key
+        ),
         layers.MultiHeadAttention(2, 4, use_bias=False)(query=x, value=value, attention_mask=mask),
         layers.MultiHeadAttention(2, 4, dropout=0.1)(x, value, attention_mask=mask),
         layers.MultiHeadAttention(2, 4, use_gate=True, sliding_window=3)(x, x),
@@ -496,12 +499,14 @@ for dtype, tolerance in (("mixed_float16", 1e-2), ("mixed_bfloat16", 8e-2), ("bf
     )
 
 
-@case(In(SEQUENCE, "float64"), tolerance=1e-12)
 def policy_float64(x):
-    # Keras itself narrows its products to float32, other than on TensorFlow.
-    y = layers.Activation("silu", dtype="float64")(x)
-    y = layers.Multiply(dtype="float64")([x, layers.MaxPooling1D(3, 1, "same", dtype="float64")(y)])
+    y = layers.Conv1D(4, 3, padding="same", activation="silu", dtype="float64")(x)
     return [y, layers.Activation("softmax", dtype="float64")(y)]
+
+
+# Elsewhere Keras itself narrows float64 to float32, so it is no reference.
+if ON_TORCH and keras.version().startswith("3.15."):
+    case(In(SEQUENCE, "float64"), tolerance=1e-12)(policy_float64)
 
 
 UNARY = """abs arctan ceil celu copy cos cosh elu erf exp expm1 floor gelu glu hard_shrink
@@ -581,6 +586,22 @@ def movement_operations(x, ids):
     ]
 
 
+@case(SEQUENCE)
+def layers_of_applications(x):
+    return inception_resnet_v2.CustomScaleLayer(0.2)([x, convnext.LayerScale(0.5, 6)(x)])
+
+
+def train(model, inputs):
+    model.compile("adam", "mse", metrics=["mae"], jit_compile=False)
+    model.train_on_batch(inputs[0], inputs[0][..., :2])
+
+
+@case(SEQUENCE, prepare=train)
+def trained(x):
+    hidden = [layers.Dense(4), layers.BatchNormalization(), layers.Dropout(0.2, seed=1)]
+    return keras.Sequential([keras.Input((None, 6)), *hidden, layers.Dense(2)])
+
+
 def calibrate(model, inputs):
     """Gives each batch norm the statistics of its input, so that the signal survives the depth."""
     for layer in model.layers:
@@ -596,7 +617,8 @@ def application(name, image, sizes, **options):
     )
 
 
-IMAGES = ({"b": 4, "h": 128, "w": 128}, {"b": 1, "h": 224, "w": 224}, {"b": 2, "h": 97, "w": 130})
+# The first set calibrates. On larger images, with less padding, random weights would blow up.
+IMAGES = ({"b": 2, "h": 224, "w": 224}, {"b": 1, "h": 128, "w": 128}, {"b": 3, "h": 97, "w": 130})
 for name in ("MobileNetV2", "EfficientNetB0"):
     application(name, (224, 224), SIZES, classifier_activation=None)
     application(f"{name}_trunk", ("h", "w"), IMAGES, include_top=False)

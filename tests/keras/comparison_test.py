@@ -43,6 +43,9 @@ def randomize(model, random):
         value = keras.ops.convert_to_numpy(variable).astype("float64")
         if "float" in variable.dtype and (value == value.flat[0]).all():
             variable.assign(value + random.uniform(-0.4, 0.4, value.shape))
+    for layer in model.layers:
+        if isinstance(layer, layers.Normalization):
+            layer.finalize_state()
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """What can be tested without Keras, on edited copies of one file.
 
-linear.keras is Sequential([Input((None, 3), name="x"), Dense(2, name="y")]), with the weights below.
+linear.keras is Sequential([Input((None, 3), name="x"), Dense(2, name="y")]) with KERNEL and BIAS.
 """
 
 import json

@@ -17,6 +17,7 @@ namespace {
 const std::map<std::string, LayerKinds>& Families() {
   static const auto* const families = new std::map<std::string, LayerKinds>{
       {"Activation", ActivationKinds()},
+      {"Applications", ApplicationKinds()},
       {"Attention", AttentionKinds()},
       {"Convolution", ConvolutionKinds()},
       {"Core", CoreKinds()},

@@ -180,7 +180,10 @@ void LayerConfig::ExpectAllRead() const {
 }
 
 std::string ClassName(const Json& entry) {
-  return entry.IsA("GroupQueryAttention") ? "GroupedQueryAttention" : entry["class_name"].text();
+  if (entry.IsA("GroupQueryAttention")) return "GroupedQueryAttention";
+  if (entry.IsA("Amax")) return "Max";
+  if (entry.IsA("Amin")) return "Min";
+  return entry["class_name"].text();
 }
 
 std::string GroupNames::Next(const Json& entry) {

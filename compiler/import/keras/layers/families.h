@@ -6,6 +6,7 @@
 namespace limber::keras_import {
 
 LayerKinds ActivationKinds();
+LayerKinds ApplicationKinds();
 LayerKinds AttentionKinds();
 LayerKinds ConvolutionKinds();
 LayerKinds CoreKinds();

@@ -39,7 +39,8 @@ DType OwnType(DType dtype) { return dtype; }
 
 template <Statistic kStatistic, DType (*ResultType)(DType)>
 Layer Summary(LayerConfig& config) {
-  Expect(!config.Has("initial"), "initial is not supported; apply ops.maximum or ops.minimum after");
+  Expect(!config.Has("initial"),
+         "initial is not supported; apply ops.maximum or ops.minimum after");
   const std::optional<DType> dtype = ReadResultType(config);
   return DroppingMask([=, reduction = Reduction(config)](Builder& op, Value x) {
     return reduction.Of(op, As(op, x, dtype.value_or(ResultType(x.dtype()))), kStatistic);
@@ -66,10 +67,10 @@ Layer Spread(LayerConfig& config) {
 template <Op kExtreme>
 Layer Position(LayerConfig& config) {
   return DroppingMask([reduction = Reduction(config)](Builder& op, Value x) {
-    const Value found =
-        reduction.is_total
-            ? Reshape(op, ArgExtreme(op, Reshape(op, x, {x.count()}), 0, kExtreme), Shape(x.rank(), 1))
-            : ArgExtreme(op, x, reduction.axes[0], kExtreme);
+    const Value found = reduction.is_total
+                            ? Reshape(op, ArgExtreme(op, Reshape(op, x, {x.count()}), 0, kExtreme),
+                                      Shape(x.rank(), 1))
+                            : ArgExtreme(op, x, reduction.axes[0], kExtreme);
     return Convert(op, reduction.Finish(op, found), DType::kInt32);
   });
 }
@@ -109,8 +110,7 @@ LayerKinds ReducingOperations() {
   using enum Statistic;
   return {
       {"ops.All", Quantifier<kMinimum>},
-      {"ops.Amax", Summary<kMaximum, OwnType>},
-      {"ops.Amin", Summary<kMinimum, OwnType>},
+
       {"ops.Any", Quantifier<kMaximum>},
       {"ops.Argmax", Position<Op::kMaximum>},
       {"ops.Argmin", Position<Op::kMinimum>},
