@@ -13,8 +13,8 @@ import keras
 import numpy as np
 import onnx
 import pytest
-from cases import CASES
 from keras import layers
+from keras_cases import CASES
 
 ROOT = Path(__file__).parents[2]
 
