@@ -28,7 +28,7 @@ def write_case(folder: Path, program, input_sets, *, tolerance, reference=None, 
     signature = program.graph_signature
     module = reference or program.module()
     stored = [*program.state_dict.values(), *program.constants.values()]
-    before = [] if reference else [tensor.clone() for tensor in stored]
+    before = [(tensor, tensor.clone()) for tensor in stored if not reference]
     written = results = 0
     for inputs in input_sets:
         try:
@@ -42,24 +42,25 @@ def write_case(folder: Path, program, input_sets, *, tolerance, reference=None, 
         data_set.mkdir(exist_ok=True)
         written += 1
         fed = zip(signature.user_inputs, pytree.tree_leaves(inputs), strict=True)
-        _write_tensors(data_set, "input", *zip(*(x for x in fed if isinstance(x[0], str))))
+        named = {name: value for name, value in fed if isinstance(name, str)}
+        _write_tensors(data_set, "input", named, named.values())
         if outputs is None:
             (data_set / "error.txt").touch()
             continue
         results += 1
         leaves = [leaf for leaf in pytree.tree_leaves(outputs) if leaf is not None]
         _write_tensors(data_set, "output", [""] * len(leaves), leaves)
-    for tensor, old in zip(stored, before):
+    for tensor, old in before:
         tensor.detach().copy_(old)
     assert results >= 2, f"PyTorch ran only {results} of the input sets"
     (folder / "data.json").write_text(json.dumps({"rtol": tolerance, "atol": tolerance}))
 
 
-def check_case(folder: Path) -> str:
+def check_case(folder: Path, *flags) -> str:
     """What went wrong, if anything did."""
     program = folder / "model.vmb"
     for command in (
-        ["vmc", "--quiet", folder / "model.pt2", "-o", program],
+        ["vmc", "--quiet", *flags, folder / "model.pt2", "-o", program],
         ["vmrun", program, "--verify", folder],
     ):
         done = subprocess.run(command, capture_output=True, text=True)

@@ -7,11 +7,13 @@ import warnings
 from pathlib import Path
 
 import layer_cases  # noqa: F401
-import program_cases  # noqa: F401
+import program_cases
 import tensor_cases  # noqa: F401
 import torch
 from case import CASES
 from case_folders import check_case, targets_in, write_case
+
+PAGE = Path(__file__).parents[2] / "docs/operators.md"
 
 
 def catalogued(page):
@@ -36,13 +38,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps the exports; empty it to export again")
     parser.add_argument("cases", nargs="*", help="by default, all")
-    parser.add_argument("--page", type=Path, default=Path(__file__).parents[2] / "docs/operators.md")
+    parser.add_argument("--page", type=Path, default=PAGE, help="that lists the operators")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
 
     outcomes = []
-    seen = set()
+    seen = set() if program_cases.SAVES_SHIFTS else {"_operator.lshift", "_operator.rshift"}
     for name in arguments.cases or CASES:
         forms = [name, f"{name}_decomposed"] if CASES[name].decomposes else [name]
         folders = [arguments.folder / form for form in forms]

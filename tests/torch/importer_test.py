@@ -66,7 +66,7 @@ def test_all_that_is_unsupported_is_listed_at_once(build):
     nodes_of(entries)[0]["target"] = "torch.ops.mylib.fancy.default"
     nodes_of(entries)[-1]["target"] = "torch.ops.aten.linalg_svd.default"
     entries[WEIGHTS]["config"]["totals"]["use_pickle"] = True
-    entries[GRAPH]["graph_module"]["graph"]["tensor_values"]["x"]["dtype"] = 10
+    entries[GRAPH]["graph_module"]["graph"]["tensor_values"]["x"]["dtype"] = 11
     with pytest.raises(limber.CompileError) as refusal:
         build(entries)
     for words in [

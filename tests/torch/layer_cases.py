@@ -31,7 +31,9 @@ def activations(x, slopes):
     layers=lambda: [nn.Linear(6, 20), nn.Linear(6, 1, bias=False), nn.Bilinear(6, 6, 3)],
 )
 def linear(wide, narrow, bilinear, x):
-    return wide(x), narrow(x), bilinear(x, x), wide(x.sum((0, 1)))
+    rows = x[:, 0]
+    triple = aten._trilinear(rows, bilinear.weight, rows, [1, 3], [0], [1, 2], [2, 3])
+    return wide(x), narrow(x), bilinear(x, x), wide(x.sum((0, 1))), triple
 
 
 @case(real("n", 4, "m", 8), real("n", 2, "k", 8), mask("m", "k"), real("n", 1, "m", "k"))

@@ -5,12 +5,14 @@ import operator
 from collections import namedtuple
 
 import torch
-from case import case, real, whole
+from case import Input, case, real, whole
 from torch import nn
+from torch._export.serde.serialize import _SYM_OPS
 from torch.export import Dim
 from torch.utils import _pytree as pytree
 
 aten = torch.ops.aten
+SAVES_SHIFTS = operator.lshift in _SYM_OPS  # PyTorch 2.10 does not.
 
 
 @case(real("n", 6), real("n", 2, dtype=torch.float64))
@@ -140,15 +142,18 @@ def _multiply_by_queries(graph):
     with graph.inserting_before(products[0]):
         count = call(aten.sym_numel.default, x)
         call(aten.sym_constrain_range.default, count, min=0, max=60)
+        call(aten.sym_constrain_range_for_size.default, count)
         queries = [call(aten.sym_stride.int, x, 0), call(aten.sym_storage_offset.default, x)]
-        queries += [call(operator.pos, count), call(torch.sym_int, count)]
-    for product, query in zip(products, queries, strict=True):
+        queries += [call(torch.sym_int, count), call(aten.sym_is_contiguous.default, x)]
+        if SAVES_SHIFTS:
+            queries += [call(operator.lshift, count, 2), call(operator.rshift, count, 1)]
+    for product, query in zip(products, queries, strict=False):
         product.args = (x, query)
 
 
 @case(real("n", "m"), edit=_multiply_by_queries, decomposes=False, may_fail=True)
 def size_queries(x):
-    return [x * factor for factor in range(2, 6)]
+    return [x * factor for factor in range(2, 8)]
 
 
 @case(real(8, "m"), whole(low=0, high=9), real(), may_fail=True)
@@ -181,3 +186,13 @@ pytree._register_namedtuple(Pair, serialized_type_name="limber.Pair")
 def nested_inputs(named, pair):
     total = named["Rows"][0] + named["Rows"][1]
     return {"sum": total, "again": total, "nothing": None, "dot": pair.keys @ pair.values}
+
+
+@case(
+    real("n", 2),
+    Input(("m",), lambda shape: shape[0], Dim.DYNAMIC),
+    Input((), lambda _: True),
+    Input((), lambda _: 2.5),
+)
+def inputs_that_are_numbers(x, count, negates, factor):
+    return (-x if negates else x).repeat(1, count) * factor

@@ -296,3 +296,20 @@ def random_numbers(x):
     ]
     near = [(draws.float().mean() - mean).abs() < 0.03 for draws, mean in means]
     return near, torch.randperm(x.shape[0]).sort().values
+
+
+@case(real("n", "m", 2), real("m"))
+def complex_numbers(x, angles):
+    z = torch.view_as_complex(x)
+    turns = torch.polar(torch.ones_like(angles), angles) * torch.tensor([2 - 1j])
+    mixed = (z * turns + torch.complex(x[..., 1], x[..., 0]) - 2) * angles
+    moved = torch.cat([mixed, z]).t()[1:]
+    return torch.view_as_real(moved), mixed.abs(), mixed.angle(), mixed.real + mixed.imag
+
+
+@case(real("n", "m+1", 6), tolerance=1e-4)
+def fourier(x):
+    spectra = [aten._fft_r2c(x, [1, 2], norm, norm != 1) for norm in range(3)]
+    spectra += [aten._fft_c2c(spectra[0], [1], norm, norm == 0) for norm in range(3)]
+    signals = [aten._fft_c2r(spectra[0], [1, 2], norm, 6) for norm in range(3)]
+    return [torch.view_as_real(spectrum) for spectrum in spectra], signals

@@ -1,5 +1,7 @@
 #include "compiler/import/torch/dispatch.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "compiler/import/torch/layout.h"
@@ -7,7 +9,7 @@
 namespace limber::torch_import {
 namespace {
 
-const AtenOperator* Find(std::string_view name) {
+const AtenOperator* Lookup(std::string_view name) {
   const auto found = AtenOperators().find(std::string(name));
   return found == AtenOperators().end() ? nullptr : &found->second.row;
 }
@@ -15,6 +17,32 @@ const AtenOperator* Find(std::string_view name) {
 bool IsSet(const FxNode& node, std::string_view flag) {
   const Argument* argument = node.Find(flag);
   return argument != nullptr && argument->number.bits != 0;
+}
+
+bool IsComplex(const FxGraph& graph, const std::string& name) {
+  const TensorRecord* record = graph.FindTensor(name);
+  return record != nullptr && record->is_complex;
+}
+
+// Whether it only moves complex numbers, or does not read them.
+bool IgnoresContents(const FxGraph& graph, const FxNode& node, std::string_view name) {
+  constexpr std::string_view kMovers[] = {"aten.cat",    "aten.clone",   "aten.flip",
+                                          "aten.gather", "aten.index",   "aten.index_select",
+                                          "aten.stack",  "aten._to_copy"};
+  if (name == "aten.sym_size" || name == "aten._assert_tensor_metadata") return true;
+  const AtenOperator* row = Lookup(name);
+  if (row == nullptr || node.arguments.empty() || node.outputs.empty()) return false;
+  const Argument& source = node.arguments[0].second;
+  auto is_complex = [&](const Argument& tensor) { return IsComplex(graph, tensor.text); };
+  return (row->aliasing != Aliasing::kNever || std::ranges::count(kMovers, name) != 0) &&
+         IsComplex(graph, node.outputs[0]) && !IsSet(node, "train") &&
+         (source.items.empty() ? is_complex(source)
+                               : std::ranges::all_of(source.items, is_complex));
+}
+
+const AtenOperator* Find(const FxGraph& graph, const FxNode& node, std::string_view name) {
+  if (!IsOnComplex(graph, node) || IgnoresContents(graph, node, name)) return Lookup(name);
+  return absl::ConsumePrefix(&name, "aten.") ? Lookup(absl::StrCat(kComplexPrefix, name)) : nullptr;
 }
 
 bool IsView(const FxGraph& graph, const FxNode& node, Aliasing aliasing) {
@@ -32,18 +60,28 @@ bool IsView(const FxGraph& graph, const FxNode& node, Aliasing aliasing) {
 
 }  // namespace
 
+bool IsOnComplex(const FxGraph& graph, const FxNode& node) {
+  auto is_complex = [&](const std::string& name) { return IsComplex(graph, name); };
+  return std::ranges::any_of(node.outputs, is_complex) ||
+         std::ranges::any_of(node.arguments, [&](const auto& named) {
+           return is_complex(named.second.text) ||
+                  std::ranges::any_of(named.second.items, is_complex, &Argument::text);
+         });
+}
+
 Dispatch DispatchOf(const FxGraph& graph, const FxNode& node) {
-  if (const AtenOperator* row = Find(node.target)) {
+  if (const AtenOperator* row = Find(graph, node, node.target)) {
     return {row, IsView(graph, node, row->aliasing), node.Find("out")};
   }
   std::string_view name = node.target;
   if (absl::ConsumeSuffix(&name, "_copy")) {
-    const AtenOperator* row = Find(name);
+    const AtenOperator* row = Find(graph, node, name);
     return {row != nullptr && row->aliasing != Aliasing::kNever ? row : nullptr};
   }
   if (!name.ends_with('_') || node.arguments.empty()) return {};
-  const AtenOperator* row = name.ends_with("__") ? Find(absl::StrReplaceAll(name, {{".__i", ".__"}}))
-                                                 : Find(name.substr(0, name.size() - 1));
+  const AtenOperator* row = name.ends_with("__")
+                                ? Find(graph, node, absl::StrReplaceAll(name, {{".__i", ".__"}}))
+                                : Find(graph, node, name.substr(0, name.size() - 1));
   // The likes of squeeze_ change no element, and later nodes use their result.
   if (row != nullptr && IsView(graph, node, row->aliasing)) return {row, true};
   return {row, false, &node.arguments[0].second};

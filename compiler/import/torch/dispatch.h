@@ -14,11 +14,17 @@ inline constexpr std::string_view kWhileLoop = "higher_order.while_loop";
 // These two only run their subgraph, on the arguments that follow it.
 inline constexpr std::string_view kWithGradMode = "higher_order.wrap_with_set_grad_enabled";
 inline constexpr std::string_view kWithAutocast = "higher_order.wrap_with_autocast";
-inline constexpr std::string_view kHigherOrder[] = {kCond, kWhileLoop, kWithGradMode, kWithAutocast};
+inline constexpr std::string_view kHigherOrder[] = {kCond, kWhileLoop, kWithGradMode,
+                                                    kWithAutocast};
+
+// In the place of "aten.", it names the adapter for a node that has complex tensors.
+inline constexpr std::string_view kComplexPrefix = "complex.";
+
+bool IsOnComplex(const FxGraph& graph, const FxNode& node);
 
 struct Dispatch {
-  const AtenOperator* row = nullptr;  // absent if it is not supported
-  bool is_view = false;               // of its first argument
+  const AtenOperator* row = nullptr;      // absent if it is not supported
+  bool is_view = false;                   // of its first argument
   const Argument* destination = nullptr;  // that its result is written to
 };
 

@@ -140,9 +140,10 @@ absl::StatusOr<Graph> ImportTorch(const std::string& path, formats::ZipReader& z
 Catalog TorchCatalog() {
   Catalog catalog;
   for (const auto& [name, registered] : torch_import::AtenOperators()) {
+    const std::string_view shown =
+        absl::StripPrefix(absl::StripPrefix(name, "aten."), torch_import::kComplexPrefix);
     // Backquotes keep Markdown from reading underscores as emphasis.
-    catalog[std::string(registered.family)].insert(
-        absl::StrCat("`", absl::StripPrefix(name, "aten."), "`"));
+    catalog[std::string(registered.family)].insert(absl::StrCat("`", shown, "`"));
   }
   for (std::string_view name : torch_import::kHigherOrder) {
     catalog["Control flow"].insert(absl::StrCat("`", name, "`"));

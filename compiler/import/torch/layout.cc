@@ -53,6 +53,11 @@ std::vector<std::pair<Dim, Dim>> Runs(const Shape& sizes, const Shape& strides) 
   return runs;
 }
 
+bool IsOneRun(const Shape& sizes, const Shape& strides) {
+  const auto runs = Runs(sizes, strides);
+  return runs.empty() || (runs.size() == 1 && runs[0].second == 1);
+}
+
 }  // namespace
 
 bool HaveSameStrides(const TensorRecord& a, const TensorRecord& b) {
@@ -73,6 +78,12 @@ bool IsReshapedInPlace(const TensorRecord& from, const TensorRecord& to) {
                             &std::pair<Dim, Dim>::second);
 }
 
+bool IsRowMajor(const TensorRecord& record) {
+  Examples examples({&record});
+  const Shape sizes = examples.Of(record.sizes);
+  return IsOneRun(sizes, examples.Of(record.strides));
+}
+
 std::optional<Axes> DenseOrder(const TensorRecord& record) {
   Examples examples({&record});
   const Shape sizes = examples.Of(record.sizes);
@@ -80,9 +91,7 @@ std::optional<Axes> DenseOrder(const TensorRecord& record) {
   Axes order = AxisRange(0, sizes.rank());
   std::ranges::stable_sort(order, std::greater(),
                            [&](int64_t axis) { return strides[axis].constant(); });
-  const auto runs = Runs(sizes.Pick(order), strides.Pick(order));
-  const bool is_dense = runs.empty() || (runs.size() == 1 && runs[0].second == 1);
-  return is_dense ? std::optional(order) : std::nullopt;
+  return IsOneRun(sizes.Pick(order), strides.Pick(order)) ? std::optional(order) : std::nullopt;
 }
 
 }  // namespace limber::torch_import

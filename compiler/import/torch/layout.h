@@ -14,6 +14,8 @@ bool HaveSameStrides(const TensorRecord& a, const TensorRecord& b);
 // Whether reshape() gave `to` as a view of `from`, and not as a copy.
 bool IsReshapedInPlace(const TensorRecord& from, const TensorRecord& to);
 
+bool IsRowMajor(const TensorRecord& record);
+
 // Its axes from the outermost in memory to the innermost, if it has no gaps or overlaps.
 std::optional<Axes> DenseOrder(const TensorRecord& record);
 

@@ -18,7 +18,9 @@ struct RecordedSize {
 
 struct TensorRecord {
   DType dtype;
-  std::string unsupported;  // such as "complex tensors", if it is one that has no DType or is sparse
+  // A complex64 is held as the uint64 with its bits, so whatever only moves elements serves it too.
+  bool is_complex = false;
+  std::string unsupported;  // what it is, if it has no DType or is sparse
   std::vector<RecordedSize> sizes;
   std::vector<RecordedSize> strides;
   RecordedSize offset;

@@ -15,13 +15,19 @@ using Kind = Argument::Kind;
 constexpr int kSchemaMajor = 8;
 constexpr int kMaxDepth = 32;  // of graphs, lists and containers of inputs
 constexpr int kStridedLayout = 7;
+constexpr int kComplex64 = 10;
 
 constexpr std::pair<int, DType> kDTypeCodes[] = {
-    {1, DType::kUInt8},         {2, DType::kInt8},        {3, DType::kInt16},
-    {4, DType::kInt32},         {5, DType::kInt64},       {6, DType::kFloat16},
-    {7, DType::kFloat32},       {8, DType::kFloat64},     {12, DType::kBool},
-    {13, DType::kBFloat16},     {28, DType::kUInt16},     {29, DType::kFloat8E4M3FN},
-    {30, DType::kFloat8E5M2},   {31, DType::kFloat8E4M3FNUZ}, {32, DType::kFloat8E5M2FNUZ},
+    {1, DType::kUInt8},           {2, DType::kInt8},
+    {3, DType::kInt16},           {4, DType::kInt32},
+    {5, DType::kInt64},           {6, DType::kFloat16},
+    {7, DType::kFloat32},         {8, DType::kFloat64},
+    {12, DType::kBool},           {13, DType::kBFloat16},
+    {28, DType::kUInt16},         {29, DType::kFloat8E4M3FN},
+    {30, DType::kFloat8E5M2},     {31, DType::kFloat8E4M3FNUZ},
+    {32, DType::kFloat8E5M2FNUZ}, {33, DType::kFloat8E8M0},
+    {34, DType::kUInt32},         {35, DType::kUInt64},
+    {kComplex64, DType::kUInt64},
 };
 
 int Deeper(int depth) {
@@ -59,11 +65,12 @@ TensorRecord ReadRecord(const Json& json) {
   for (const Json& size : Array(json.at("sizes"))) record.sizes.push_back(ReadSize(size));
   for (const Json& stride : Array(json.at("strides"))) record.strides.push_back(ReadSize(stride));
   const int code = json.at("dtype");
+  record.is_complex = code == kComplex64;
   const auto* known = std::ranges::find(kDTypeCodes, code, &std::pair<int, DType>::first);
   record.dtype = known == std::end(kDTypeCodes) ? DType::kUInt8 : known->second;
   if (known == std::end(kDTypeCodes)) {
-    record.unsupported =
-        code >= 9 && code <= 11 ? "complex tensors" : absl::StrCat("tensors of dtype code ", code);
+    record.unsupported = code == 9 || code == 11 ? "complex tensors other than complex64"
+                                                 : absl::StrCat("tensors of dtype code ", code);
   } else if (json.at("layout").get<int>() != kStridedLayout) {
     record.unsupported = "sparse tensors";
   } else {
@@ -190,7 +197,9 @@ void AddPaths(const Json& tree, const Json& named_tuples, const InputPath& path,
   for (size_t i = 0; i < children.size(); ++i) {
     InputPath inner = path;
     const bool is_keyed = keys.is_array() && i < keys.size() && keys[i].is_primitive();
-    inner.push_back(!is_keyed ? std::to_string(i) : keys[i].is_string() ? Text(keys[i]) : keys[i].dump());
+    inner.push_back(!is_keyed             ? std::to_string(i)
+                    : keys[i].is_string() ? Text(keys[i])
+                                          : keys[i].dump());
     AddPaths(children[i], named_tuples, inner, paths);
   }
 }

@@ -34,15 +34,18 @@ void Collect(const FxGraph& graph, Findings& findings) {
     findings[{record.unsupported, "use dense tensors of real numbers"}].push_back(Quoted(name));
   }
   for (const FxNode& node : graph.nodes) {
-    const std::string place = node.outputs.empty() ? "a node" : Quoted(node.outputs[0]);
+    const std::string place =
+        node.outputs.empty() || node.outputs[0].empty() ? "a node" : Quoted(node.outputs[0]);
     if (EnablesAutocast(node)) {
       findings[{"torch.autocast", "call run_decompositions() before saving"}].push_back(place);
     } else if (std::ranges::count(kHigherOrder, node.target) == 0 &&
                DispatchOf(graph, node).row == nullptr) {
       // The likes of auto_functionalized wrap a custom operator, and name it first.
-      const bool wraps = !node.arguments.empty() && node.arguments[0].second.text.starts_with("torch.ops.");
+      const bool wraps =
+          !node.arguments.empty() && node.arguments[0].second.text.starts_with("torch.ops.");
       const std::string name = wraps ? node.arguments[0].second.text : node.target;
-      findings[{name, AdviceFor(name)}].push_back(place);
+      findings[{name + (IsOnComplex(graph, node) ? " on complex tensors" : ""), AdviceFor(name)}]
+          .push_back(place);
     }
     for (const auto& [name, argument] : node.arguments) {
       if (argument.graph != nullptr) Collect(*argument.graph, findings);
@@ -61,7 +64,8 @@ std::vector<std::string> FindWrites(const FxGraph& graph, Owners owners,
     if (const std::optional<size_t> position = WrappedGraph(node)) {
       const FxGraph& inner = *node.arguments[*position].second.graph;
       Owners passed;
-      for (size_t i = 0; i < inner.inputs.size() && *position + 1 + i < node.arguments.size(); ++i) {
+      for (size_t i = 0; i < inner.inputs.size() && *position + 1 + i < node.arguments.size();
+           ++i) {
         passed[inner.inputs[i].text] = owners[node.arguments[*position + 1 + i].second.text];
       }
       results = FindWrites(inner, std::move(passed), mutated);
@@ -70,7 +74,8 @@ std::vector<std::string> FindWrites(const FxGraph& graph, Owners owners,
     } else if (dispatch.destination != nullptr) {
       results = {owners[dispatch.destination->text]};
     }
-    for (const Argument* written : WrittenArguments(graph, node)) mutated.insert(owners[written->text]);
+    for (const Argument* written : WrittenArguments(graph, node))
+      mutated.insert(owners[written->text]);
     results.resize(node.outputs.size());
     for (size_t i = 0; i < results.size(); ++i) owners[node.outputs[i]] = results[i];
   }
@@ -84,9 +89,14 @@ std::vector<std::string> FindWrites(const FxGraph& graph, Owners owners,
 std::string ListUnsupported(const Program& program) {
   Findings findings;
   Collect(program.graph, findings);
-  auto add_ports = [&](const std::vector<Port>& ports) {
+  auto add_ports = [&](const std::vector<Port>& ports, const std::vector<Argument>& values) {
     for (size_t i = 0; i < ports.size(); ++i) {
       const auto stored = program.stored.find(ports[i].target);
+      const TensorRecord* record = program.graph.FindTensor(values[i].text);
+      if (ports[i].kind == Port::Kind::kUser && record != nullptr && record->is_complex) {
+        findings[{"complex inputs and outputs", "pass torch.view_as_real of them"}].push_back(
+            Quoted(values[i].text));
+      }
       if (ports[i].kind == Port::Kind::kUnsupported) {
         findings[{ports[i].target, "export a forward pass over plain tensors"}].push_back(
             absl::StrCat("position ", i, " of the signature"));
@@ -96,8 +106,8 @@ std::string ListUnsupported(const Program& program) {
       }
     }
   };
-  add_ports(program.inputs);
-  add_ports(program.outputs);
+  add_ports(program.inputs, program.graph.inputs);
+  add_ports(program.outputs, program.graph.outputs);
   if (findings.empty()) return "";
 
   std::string text = "the model uses what is not supported:";
@@ -125,7 +135,8 @@ std::set<std::string> FindMutated(const Program& program) {
 }
 
 std::string Describe(const FxNode& node) {
-  if (node.outputs.empty() || node.outputs[0].empty()) return absl::StrCat("a node (", node.target, ")");
+  if (node.outputs.empty() || node.outputs[0].empty())
+    return absl::StrCat("a node (", node.target, ")");
   return absl::StrCat("node '", node.outputs[0], "' (", node.target, ")");
 }
 

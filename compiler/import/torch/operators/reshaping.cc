@@ -148,7 +148,7 @@ Outputs AdaptStridedScatter(Builder& op, AtenNode& node) {
 
 // What a tensor gains is undefined in PyTorch, and zero here.
 Outputs AdaptResize(Builder& op, AtenNode& node) {
-  Expect(DenseOrder(node.self_record()) == AxisRange(0, node.self().rank()),
+  Expect(IsRowMajor(node.self_record()),
          "resizing a tensor that is not contiguous is not supported");
   const Value memory = Reshape(op, node.self(), {node.self().count()});
   const Shape shape = ValidShape(op, node.Sizes(op, "size"));

@@ -32,6 +32,12 @@ Outputs AdaptStride(Builder&, AtenNode& node) {
   return Expr(Product(node.self().shape().Pick(order->From(place + 1))));
 }
 
+Outputs AdaptIsContiguous(Builder&, AtenNode& node) {
+  Expect(!node.Has("memory_format"), "asking for another memory format is not supported");
+  node.Ignore({"self"});
+  return Expr(Condition(IsRowMajor(node.self_record())));
+}
+
 Outputs AdaptStorageOffset(Builder&, AtenNode& node) {
   node.self();
   const RecordedSize& offset = node.self_record().offset;
@@ -71,8 +77,11 @@ std::vector<AtenOperator> Operators() {
       {"_assert_scalar _assert_async", AdaptAssertion},
       {"_assert_tensor_metadata", AdaptMetadataAssertion},
       {"item _local_scalar_dense", AdaptItem},
-      {"sym_constrain_range", [](Builder& op, AtenNode& node) { return AdaptRangeConstraint(op, node, {}); }},
-      {"sym_constrain_range_for_size", [](Builder& op, AtenNode& node) { return AdaptRangeConstraint(op, node, 0); }},
+      {"sym_constrain_range",
+       [](Builder& op, AtenNode& node) { return AdaptRangeConstraint(op, node, {}); }},
+      {"sym_constrain_range_for_size",
+       [](Builder& op, AtenNode& node) { return AdaptRangeConstraint(op, node, 0); }},
+      {"sym_is_contiguous", AdaptIsContiguous},
       {"sym_numel", [](Builder&, AtenNode& node) { return Expr(node.self().count()); }},
       {"sym_size", [](Builder&, AtenNode& node) { return Expr(node.self().dim(node.Int("dim"))); }},
       {"sym_storage_offset", AdaptStorageOffset},
@@ -81,11 +90,13 @@ std::vector<AtenOperator> Operators() {
   };
   // Those that torch.export.save can write.
   for (std::string_view name :
-       {"_operator.add", "_operator.and_", "_operator.eq", "_operator.floordiv", "_operator.ge",
-        "_operator.gt", "_operator.le", "_operator.lt", "_operator.mod", "_operator.mul",
-        "_operator.ne", "_operator.neg", "_operator.or_", "_operator.pos", "_operator.pow",
-        "_operator.sub", "_operator.truediv", "math.trunc", "torch.sym_float", "torch.sym_int",
-        "torch.sym_ite", "torch.sym_max", "torch.sym_min", "torch.sym_not"}) {
+       {"_operator.add", "_operator.and_",    "_operator.eq",  "_operator.floordiv",
+        "_operator.ge",  "_operator.gt",      "_operator.le",  "_operator.lshift",
+        "_operator.lt",  "_operator.mod",     "_operator.mul", "_operator.ne",
+        "_operator.neg", "_operator.or_",     "_operator.pow", "_operator.rshift",
+        "_operator.sub", "_operator.truediv", "math.trunc",    "torch.sym_float",
+        "torch.sym_int", "torch.sym_ite",     "torch.sym_max", "torch.sym_min",
+        "torch.sym_not"}) {
     rows.push_back({name, NumberAdapter(name.substr(name.find('.') + 1))});
   }
   return rows;
