@@ -128,11 +128,15 @@ Value Softmax(Builder& op, Value x, int64_t axis) {
 
 Value SafeSoftmax(Builder& op, Value x, int64_t axis) {
   return op.Composite("safe_softmax", {x}, {NormalizeAxis(axis, x.rank())}, [&] {
-    auto unless_masked = [](Expr weight, Expr greatest) {
-      return Select(Eq(greatest, -std::numeric_limits<double>::infinity()), 0, weight);
-    };
-    return Values{Map(op, Softmax(op, x, axis), ReduceAxes(op, x, {axis}, Op::kMaximum),
-                      unless_masked, x.dtype())};
+    const Value greatest = ReduceAxes(op, x, {axis}, Op::kMaximum);
+    const Value weights = Map(
+        op, x, greatest,
+        [](Expr score, Expr most) {
+          return Exp(score - Select(Eq(most, Lowest(most.dtype())), 0, most));
+        },
+        ComputeType(x.dtype()));
+    auto share = [](Expr weight, Expr total) { return Select(Eq(total, 0), 0, weight / total); };
+    return Values{Map(op, weights, ReduceAxes(op, weights, {axis}, Op::kAdd), share, x.dtype())};
   })[0];
 }
 

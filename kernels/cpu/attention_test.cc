@@ -100,7 +100,9 @@ class AttentionTest : public RoutineTest {
   void CheckBias(const Bias& bias) {
     for (const int64_t queries : {2, 41}) {
       for (const int64_t keys : {21, 601}) {
-        for (const bool zero : {false, true}) Check({2, queries, keys, 8, 19, bias, zero});
+        for (const ZeroedRows zeroed : {ZeroedRows::kNone, ZeroedRows::kMasked, ZeroedRows::kAll}) {
+          Check({2, queries, keys, 8, 19, bias, zeroed});
+        }
       }
     }
   }

@@ -156,7 +156,7 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
       inputs, [&](const Port& port, nb::handle object) { return lender.Input(port, object); });
   const Buffers buffers = BorrowBuffers(out, lender);
   options.output_buffers = buffers.tensors;
-  if (lender.has_gpu_input()) options.output_device = program_.program->device();
+  if (lender.has_gpu_input()) options.output_device = program_.loaded->device();
   if (device) options.output_device = DeviceNamed(*device);
   const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options, cancel);
 

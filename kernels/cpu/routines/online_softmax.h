@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/cpu/routines.h"
 #include "kernels/cpu/routines/exponential.h"
 #include "kernels/cpu/routines/tasks.h"
 #include "kernels/cpu/routines/vector.h"
