@@ -85,14 +85,14 @@ bytecode:
       0  CheckInput 'x'
       2  ReadExtent s0, v0, 0
       6  CallShape shape0, [s0], [s1, s2, s3]
-     14  AllocateStorage v2, s3
-     17  CarveTensor v1, v2, s1, float32, [s0]  ; node 'n' (Op)
-     25  InvokeKernel add_one, [v0, v1], [s0], s0, s3  ; node 'n' (Op)
-     34  Free v0
-     36  AllocateOutput v0, 'y', float32, [s0]  ; node 'n' (Op)
-     43  InvokeKernel add_one, [v1, v0], [s0], s0, s3  ; node 'n' (Op)
-     52  Free v1
-     54  Return [v0]
+     14  AllocateStorage v2, s3, cpu
+     18  CarveTensor v1, v2, s1, float32, [s0]  ; node 'n' (Op)
+     26  InvokeKernel add_one, [v0, v1], [s0], s0, s3  ; node 'n' (Op)
+     35  Free v0
+     37  AllocateOutput v0, 'y', float32, [s0], cpu  ; node 'n' (Op)
+     45  InvokeKernel add_one, [v1, v0], [s0], s0, s3  ; node 'n' (Op)
+     54  Free v1
+     56  Return [v0]
 )");
 }
 
@@ -165,7 +165,9 @@ TEST_F(InterpreterTest, ChecksTheKindOfAValue) {
   code.NewSequence(v0, kFloats);
   code.InvokeKernel(program.AddKernel("add_one", AddOne, 2, 1), {v0, v1}, {s0}, s0, s0);
   code.Return({});
-  EXPECT_THAT(Message(Run()), HasSubstr("expected a tensor in v0, got a sequence of float32"));
+  EXPECT_THAT(
+      Message(Run()),
+      HasSubstr("expected a tensor on the kernel's device in v0, got a sequence of float32"));
 }
 
 TEST_F(InterpreterTest, ReshapesToAHighRankButNotToAnotherCount) {

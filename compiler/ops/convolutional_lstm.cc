@@ -44,9 +44,10 @@ RecurrentResult ConvolutionalLstm(Builder& op, Value inputs, Value weights, Valu
       const Expr shown = options.activation(Widen(next_cell[at]));
       return if_running(at, options.gate(sum(kOutput, at)) * shown, hidden[at]);
     });
-    const Value outputs = op.Update(before[0], shape, [&](const Index& at, Value) -> Builder::Store {
-      return {at.Inserting(0, step), Cast(dtype, if_running(at, Widen(next_hidden[at]), 0))};
-    });
+    const Value outputs =
+        op.Update(before[0], shape, [&](const Index& at, Value) -> Builder::Store {
+          return {at.Inserting(0, step), Cast(dtype, if_running(at, Widen(next_hidden[at]), 0))};
+        });
     return {{outputs, next_hidden, next_cell}};
   };
   const Values carried = {Full(op, dtype, shape.Inserting(0, steps), 0), start(initial.hidden),

@@ -150,7 +150,7 @@ void Attention(benchmark::State& state) {
         keys,
         depth,
         depth,
-        0,
+        ZeroedRows::kNone,
         routine.Strided(0, query.data(), depth, kHeads * depth),
         routine.Strided(1, cache, keys * depth, depth),
         routine.Strided(2, cache + kHeads * keys * depth, keys * depth, depth),

@@ -4,38 +4,25 @@
 #include <map>
 #include <set>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
+#include "compiler/import/input_shapes.h"
 
 namespace limber::keras_import {
 namespace {
 
-constexpr std::string_view kPlaceholders[] = {"",     "?",   "*",       "-1",     "none",
-                                              "null", "unk", "unknown", "dynamic"};
-
-// In the spelling of --shape.
-std::vector<std::string> DeclaredSizes(const Json& shape) {
-  std::vector<std::string> sizes;
-  for (const Json& size : shape.list()) {
-    sizes.push_back(size.is_null() ? "None" : absl::StrCat(size.integer()));
+Shape ShapeOf(const std::string& input, const Json& declared, const InputShapes& shapes) {
+  const size_t rank = declared.list().size();
+  if (const Shape* given = shapes.Given(input)) {
+    Expect(given->size() == rank, "expected ", rank, " sizes in --shape, got ", given->size());
+    return *given;
   }
-  return sizes;
-}
-
-Shape ShapeOf(const std::string& input, const std::vector<std::string>& sizes,
-              std::map<std::string, Dim>& symbols) {
-  Expect(sizes.size() <= kMaxRank, "expected at most ", kMaxRank, " axes, got ", sizes.size());
+  Expect(rank <= kMaxRank, "expected at most ", kMaxRank, " axes, got ", rank);
   Shape shape;
-  for (const std::string& size : sizes) {
-    if (std::ranges::count(kPlaceholders, absl::AsciiStrToLower(size)) != 0) {
-      shape.push_back(Dim::Symbol(absl::StrCat(input, ".dim", shape.rank())));
-    } else if (int64_t number = 0; absl::SimpleAtoi(size, &number)) {
-      Expect(number >= 0, "expected sizes of 0 or more, got ", number);
-      shape.push_back(number);
+  for (const Json& size : declared.list()) {
+    if (size.is_null()) {
+      shape.push_back(InputShapes::Unnamed(input, shape.rank()));
     } else {
-      if (!symbols.contains(size)) symbols[size] = Dim::Symbol(size);
-      shape.push_back(symbols[size]);
+      Expect(size.integer() >= 0, "expected sizes of 0 or more, got ", size.integer());
+      shape.push_back(size.integer());
     }
   }
   return shape;
@@ -46,22 +33,11 @@ Shape ShapeOf(const std::string& input, const std::vector<std::string>& sizes,
 Values DeclareInputs(const ModelPorts& ports, absl::Span<const ShapeOverride> overrides) {
   std::vector<std::string_view> names;
   for (const ModelPorts::Input& input : ports.inputs) names.push_back(input.name);
-  std::map<std::string, std::vector<std::string>> given;
-  for (const ShapeOverride& shape : overrides) {
-    Expect(std::ranges::count(names, shape.input) != 0, "--shape names '", shape.input,
-           "', but the model's inputs are: ", absl::StrJoin(names, ", "));
-    Expect(given.emplace(shape.input, shape.sizes).second, "--shape names '", shape.input,
-           "' twice");
-  }
-
-  std::map<std::string, Dim> symbols;
+  const InputShapes shapes(names, overrides);
   Values parameters;
   for (const auto& [name, dtype, declared] : ports.inputs) {
     try {
-      const auto sizes = given.contains(name) ? given[name] : DeclaredSizes(*declared);
-      Expect(sizes.size() == declared->list().size(), "expected ", declared->list().size(),
-             " sizes in --shape, got ", sizes.size());
-      parameters.emplace_back(Type{dtype, ShapeOf(name, sizes, symbols)});
+      parameters.emplace_back(Type{dtype, ShapeOf(name, *declared, shapes)});
     } catch (const ModelError& error) {
       Refuse("input '", name, "': ", error.what());
     }

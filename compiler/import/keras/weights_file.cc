@@ -68,9 +68,9 @@ DType DTypeOf(hid_t dataset, hid_t type) {
     if (H5Tequal(type, candidate) > 0) return dtype;
   }
   // Keras stores bfloat16, and nothing else, as opaque bytes with this attribute.
-  Expect(H5Tget_class(type) == H5T_OPAQUE && H5Tget_size(type) == 2 &&
-             H5Aexists(dataset, "dtype") > 0,
-         "expected little-endian integers or floats");
+  Expect(
+      H5Tget_class(type) == H5T_OPAQUE && H5Tget_size(type) == 2 && H5Aexists(dataset, "dtype") > 0,
+      "expected little-endian integers or floats");
   return DType::kBFloat16;
 }
 

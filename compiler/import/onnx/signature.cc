@@ -1,16 +1,11 @@
 #include "compiler/import/onnx/signature.h"
 
-#include <algorithm>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
+#include "compiler/import/input_shapes.h"
 #include "compiler/ops/optional.h"
 #include "formats/tensor_proto.h"
 
@@ -19,38 +14,19 @@ namespace {
 
 using Inputs = absl::Span<const onnx::ValueInfoProto* const>;
 
-constexpr std::string_view kPlaceholders[] = {"",     "?",   "*",       "-1",     "none",
-                                              "null", "unk", "unknown", "dynamic"};
+using Names = absl::flat_hash_set<std::string_view>;
 
-// Gives each size that is not a number its symbol.
-class InputSymbols {
- public:
-  explicit InputSymbols(Inputs inputs) {
-    for (const onnx::ValueInfoProto* input : inputs) {
-      absl::flat_hash_set<std::string_view> seen;
-      for (const auto& dim : input->type().tensor_type().shape().dim()) {
-        if (!seen.insert(dim.dim_param()).second) repeated_.insert(dim.dim_param());
-      }
+// Exporters give one name to axes of an input that need not be equal.
+Names RepeatedNames(Inputs inputs) {
+  Names repeated;
+  for (const onnx::ValueInfoProto* input : inputs) {
+    Names seen;
+    for (const auto& dim : input->type().tensor_type().shape().dim()) {
+      if (!seen.insert(dim.dim_param()).second) repeated.insert(dim.dim_param());
     }
   }
-
-  Dim Given(std::string_view name, std::string_view input, int axis) {
-    if (std::ranges::count(kPlaceholders, absl::AsciiStrToLower(name)) != 0) {
-      return Dim::Symbol(absl::StrCat(input, ".dim", axis));
-    }
-    const auto [entry, is_new] = named_.try_emplace(name);
-    if (is_new) entry->second = Dim::Symbol(std::string(name));
-    return entry->second;
-  }
-
-  Dim Declared(std::string_view name, std::string_view input, int axis) {
-    return Given(repeated_.contains(name) ? "" : name, input, axis);
-  }
-
- private:
-  absl::flat_hash_set<std::string_view> repeated_;
-  absl::flat_hash_map<std::string_view, Dim> named_;
-};
+  return repeated;
+}
 
 const onnx::TypeProto& WithoutOptional(const onnx::TypeProto& type) {
   return type.has_optional_type() ? type.optional_type().elem_type() : type;
@@ -61,29 +37,20 @@ const onnx::TypeProto& ElementType(const onnx::TypeProto& type) {
   return content.has_sequence_type() ? content.sequence_type().elem_type() : content;
 }
 
-Type InputType(const onnx::ValueInfoProto& input, const ShapeOverride* given,
-               InputSymbols& symbols) {
+Type InputType(const onnx::ValueInfoProto& input, InputShapes& shapes, const Names& repeated) {
   Type type = TypeWithoutShape(input.type());
   const onnx::TypeProto::Tensor& tensor = ElementType(input.type()).tensor_type();
   // The tensors of a sequence may each have their own size, and an optional's may not be there.
   const bool binds = type.is_tensor();
-  if (given != nullptr) {
-    for (const std::string& size : given->sizes) {
-      if (int64_t number = 0; absl::SimpleAtoi(size, &number) && number != -1) {
-        Expect(number >= 0, "expected sizes of 0 or more in --shape, got ", number);
-        type.shape.push_back(number);
-      } else {
-        type.shape.push_back(binds ? symbols.Given(size, input.name(), type.shape.rank())
-                                   : kVaries);
-      }
-    }
+  if (const Shape* given = shapes.Given(input.name())) {
+    for (Dim size : *given) type.shape.push_back(binds || size.constant() ? size : kVaries);
   } else if (tensor.has_shape()) {
     for (const auto& dim : tensor.shape().dim()) {
       if (dim.has_dim_value() && dim.dim_value() >= 0) {
         type.shape.push_back(dim.dim_value());
       } else {
-        type.shape.push_back(
-            binds ? symbols.Declared(dim.dim_param(), input.name(), type.shape.rank()) : kVaries);
+        const std::string name = repeated.contains(dim.dim_param()) ? "" : dim.dim_param();
+        type.shape.push_back(binds ? shapes.Named(name, input.name(), type.shape.rank()) : kVaries);
       }
     }
   } else {
@@ -118,18 +85,12 @@ Type TypeWithoutShape(const onnx::TypeProto& declared) {
 Values DeclareInputs(Inputs inputs, absl::Span<const ShapeOverride> overrides) {
   std::vector<std::string_view> names;
   for (const onnx::ValueInfoProto* input : inputs) names.push_back(input->name());
-  absl::flat_hash_map<std::string_view, const ShapeOverride*> given;
-  for (const ShapeOverride& shape : overrides) {
-    Expect(std::ranges::count(names, shape.input) != 0, "--shape names '", shape.input,
-           "', but the model's inputs are: ", absl::StrJoin(names, ", "));
-    Expect(given.emplace(shape.input, &shape).second, "--shape names '", shape.input, "' twice");
-  }
-
-  InputSymbols symbols(inputs);
+  InputShapes shapes(names, overrides);
+  const Names repeated = RepeatedNames(inputs);
   Values parameters;
   for (const onnx::ValueInfoProto* input : inputs) {
     try {
-      parameters.emplace_back(InputType(*input, given[input->name()], symbols));
+      parameters.emplace_back(InputType(*input, shapes, repeated));
     } catch (const ModelError& error) {
       Refuse("input '", input->name(), "': ", error.what());
     }

@@ -52,8 +52,9 @@ void Archive::RefuseOtherFormat() const {
   Expect(!Has("serialized_exported_program.json"),
          "it was exported by PyTorch 2.7 or older, with pickled weights; export it again with 2.10 "
          "or newer");
-  Refuse("it is a ZIP archive, but neither a .pt2 nor a .keras file; if a model is inside, unpack "
-         "it first");
+  Refuse(
+      "it is a ZIP archive, but neither a .pt2 nor a .keras file; if a model is inside, unpack "
+      "it first");
 }
 
 }  // namespace limber::torch_import

@@ -85,7 +85,8 @@ Bindings Walker::RunCond(const FxNode& node) {
 
 Bindings Walker::RunWhileLoop(const FxNode& node) {
   Values initial;
-  for (const Binding& binding : Capture(ArgumentAt(node, 2))) initial.push_back(AsValue(op_, binding));
+  for (const Binding& binding : Capture(ArgumentAt(node, 2)))
+    initial.push_back(AsValue(op_, binding));
   const Bindings captured = Capture(ArgumentAt(node, 3));
   auto proceeds = [&](const Values& carried) {
     return Holds(op_, RunRegion(ArgumentAt(node, 0), carried, captured));

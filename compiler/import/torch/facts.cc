@@ -28,7 +28,8 @@ void Facts::Assume(Condition condition) {
 
 bool Facts::AtMost(Dim a, Dim b) const {
   if ((a <= b).proved()) return true;
-  return std::ranges::any_of(non_negative_, [&](Dim slack) { return (b - a - slack >= 0).proved(); });
+  return std::ranges::any_of(non_negative_,
+                             [&](Dim slack) { return (b - a - slack >= 0).proved(); });
 }
 
 }  // namespace limber::torch_import

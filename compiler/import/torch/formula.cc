@@ -15,7 +15,19 @@ constexpr int kMaxDepth = 200;
 constexpr size_t kMaxLength = 1 << 16;
 
 enum Precedence : uint8_t {
-  kTernary, kOr, kAnd, kNot, kComparison, kBitOr, kBitXor, kBitAnd, kShift, kSum, kProduct, kSign, kPower,
+  kTernary,
+  kOr,
+  kAnd,
+  kNot,
+  kComparison,
+  kBitOr,
+  kBitXor,
+  kBitAnd,
+  kShift,
+  kSum,
+  kProduct,
+  kSign,
+  kPower,
 };
 
 struct Infix {
@@ -26,25 +38,48 @@ struct Infix {
 
 // A token stands before those that are its prefixes.
 constexpr Infix kInfixes[] = {
-    {"or ", kOr, "or_"},       {"and ", kAnd, "and_"},    {"==", kComparison, "eq"},
-    {"!=", kComparison, "ne"}, {"<=", kComparison, "le"}, {">=", kComparison, "ge"},
-    {"<<", kShift, "lshift"},  {">>", kShift, "rshift"},  {"<", kComparison, "lt"},
-    {">", kComparison, "gt"},  {"|", kBitOr, "or_"},      {"^", kBitXor, "xor"},
-    {"&", kBitAnd, "and_"},    {"+", kSum, "add"},        {"-", kSum, "sub"},
-    {"**", kPower, "pow"},     {"*", kProduct, "mul"},    {"//", kProduct, "floordiv"},
+    {"or ", kOr, "or_"},        {"and ", kAnd, "and_"},    {"==", kComparison, "eq"},
+    {"!=", kComparison, "ne"},  {"<=", kComparison, "le"}, {">=", kComparison, "ge"},
+    {"<<", kShift, "lshift"},   {">>", kShift, "rshift"},  {"<", kComparison, "lt"},
+    {">", kComparison, "gt"},   {"|", kBitOr, "or_"},      {"^", kBitXor, "xor"},
+    {"&", kBitAnd, "and_"},     {"+", kSum, "add"},        {"-", kSum, "sub"},
+    {"**", kPower, "pow"},      {"*", kProduct, "mul"},    {"//", kProduct, "floordiv"},
     {"/", kProduct, "truediv"}, {"%", kProduct, "mod"},
 };
 
 // SymPy's and Python's other names for the NumberFunctions.
 constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
-    {"Add", "add"}, {"Mul", "mul"}, {"Pow", "pow"}, {"PowByNatural", "pow"}, {"FloatPow", "pow"},
-    {"FloorDiv", "floordiv"}, {"CleanDiv", "floordiv"}, {"Mod", "mod"}, {"PythonMod", "mod"},
-    {"Rational", "truediv"}, {"IntTrueDiv", "truediv"}, {"FloatTrueDiv", "truediv"},
-    {"Max", "sym_max"}, {"max", "sym_max"}, {"Min", "sym_min"}, {"min", "sym_min"},
-    {"Integer", "pos"}, {"Identity", "pos"}, {"Abs", "abs"}, {"Float", "sym_float"},
-    {"ToFloat", "sym_float"}, {"float", "sym_float"}, {"int", "trunc"}, {"TruncToInt", "trunc"},
-    {"FloorToInt", "floor"}, {"CeilToInt", "ceil"}, {"ceiling", "ceil"}, {"RoundToInt", "round"},
-    {"sqrt", "sym_sqrt"}, {"_sym_sqrt", "sym_sqrt"}, {"OpaqueUnaryFn_sqrt", "sym_sqrt"},
+    {"Add", "add"},
+    {"Mul", "mul"},
+    {"Pow", "pow"},
+    {"PowByNatural", "pow"},
+    {"FloatPow", "pow"},
+    {"FloorDiv", "floordiv"},
+    {"CleanDiv", "floordiv"},
+    {"Mod", "mod"},
+    {"PythonMod", "mod"},
+    {"Rational", "truediv"},
+    {"IntTrueDiv", "truediv"},
+    {"FloatTrueDiv", "truediv"},
+    {"Max", "sym_max"},
+    {"max", "sym_max"},
+    {"Min", "sym_min"},
+    {"min", "sym_min"},
+    {"Integer", "pos"},
+    {"Identity", "pos"},
+    {"Abs", "abs"},
+    {"Float", "sym_float"},
+    {"ToFloat", "sym_float"},
+    {"float", "sym_float"},
+    {"int", "trunc"},
+    {"TruncToInt", "trunc"},
+    {"FloorToInt", "floor"},
+    {"CeilToInt", "ceil"},
+    {"ceiling", "ceil"},
+    {"RoundToInt", "round"},
+    {"sqrt", "sym_sqrt"},
+    {"_sym_sqrt", "sym_sqrt"},
+    {"OpaqueUnaryFn_sqrt", "sym_sqrt"},
 };
 
 // Evaluates as it parses.
@@ -99,8 +134,8 @@ class Parser {
   }
 
   std::string Word() {
-    const auto end = std::ranges::find_if(
-        Rest(), [](char c) { return !absl::ascii_isalnum(c) && c != '_'; });
+    const auto end =
+        std::ranges::find_if(Rest(), [](char c) { return !absl::ascii_isalnum(c) && c != '_'; });
     const std::string word(rest_.begin(), end);
     if (word.empty()) Fail();
     rest_.remove_prefix(word.size());

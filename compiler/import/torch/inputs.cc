@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "compiler/import/input_shapes.h"
 #include "compiler/import/torch/equations.h"
 #include "compiler/import/torch/formula.h"
 #include "compiler/import/torch/numbers.h"
@@ -104,34 +105,23 @@ class Signature : Vocabulary {
   }
 
   void ApplyShapeOverrides() {
-    std::map<std::string, Dim> named;
-    for (const auto& [name, sizes] : options_.shapes) {
-      const auto input = std::ranges::find(inputs_, name, &UserInput::name);
-      if (input == inputs_.end() || input->record == nullptr) {
-        std::vector<std::string> names;
-        for (const UserInput& other : inputs_) {
-          if (other.record != nullptr) names.push_back(other.name);
-        }
-        Refuse("--shape names '", name, "', but the model's inputs are: ", absl::StrJoin(names, ", "));
-      }
-      Expect(input->sizes.empty(), "--shape names '", name, "' twice");
-      Expect(sizes.size() == input->recorded.size(), "input '", name, "': expected ",
-             input->recorded.size(), " sizes in --shape, got ", sizes.size());
-      for (const std::string& text : sizes) {
-        int64_t number = 0;
-        const bool is_number = absl::SimpleAtoi(text, &number);
-        Expect(number >= -1, "input '", name, "': expected sizes of 0 or more in --shape, got ", number);
-        const Dim size = text == "?" || number == -1 ? NewSymbol(*input)
-                         : is_number ? Dim(number)
-                                     : named.try_emplace(text, Dim::Symbol(text)).first->second;
-        input->sizes.push_back({size, size});
-      }
+    std::vector<std::string_view> tensors;
+    for (const UserInput& input : inputs_) {
+      if (input.record != nullptr) tensors.push_back(input.name);
+    }
+    const InputShapes shapes(tensors, options_.shapes);
+    for (UserInput& input : inputs_) {
+      const Shape* const given = shapes.Given(input.name);
+      if (given == nullptr) continue;
+      Expect(given->size() == input.recorded.size(), "input '", input.name, "': expected ",
+             input.recorded.size(), " sizes in --shape, got ", given->size());
+      for (Dim size : *given) input.sizes.push_back({size, size});
     }
   }
 
   static Dim NewSymbol(const UserInput& input) {
     if (input.record == nullptr) return Dim::Symbol(input.name, Range{});
-    return Dim::Symbol(absl::StrCat(input.name, ".dim", input.sizes.size()));
+    return InputShapes::Unnamed(input.name, input.sizes.size());
   }
 
   // Gives each size a number or a symbol. What else its record says becomes a guard.
@@ -142,8 +132,11 @@ class Signature : Vocabulary {
         const std::optional<std::string> symbol = LoneSymbol(formula);
         if (axis == input.sizes.size()) {
           int64_t number = 0;
-          Dim size = absl::SimpleAtoi(formula, &number) && input.record != nullptr ? Dim(number) : NewSymbol(input);
-          Expect(number >= 0 || input.record == nullptr, "input '", input.name, "' has a negative size");
+          Dim size = absl::SimpleAtoi(formula, &number) && input.record != nullptr
+                         ? Dim(number)
+                         : NewSymbol(input);
+          Expect(number >= 0 || input.record == nullptr, "input '", input.name,
+                 "' has a negative size");
           if (symbol && symbols_.contains(*symbol) && input.record != nullptr &&
               !IsInteger(symbols_[*symbol].declared)) {
             size = symbols_[*symbol].declared;
@@ -151,8 +144,11 @@ class Signature : Vocabulary {
           input.sizes.push_back({size, size});
         }
         if (symbol) symbols_.try_emplace(*symbol, input.sizes[axis]);
-        const std::string size = absl::StrCat("L['", input.name, "']", input.record == nullptr ? "" : absl::StrCat(".size()[", axis, "]"));
-        guards_.push_back({absl::StrCat(size, " == ", formula), absl::StrCat(size, " == ", symbol.value_or(formula))});
+        const std::string size =
+            absl::StrCat("L['", input.name, "']",
+                         input.record == nullptr ? "" : absl::StrCat(".size()[", axis, "]"));
+        guards_.push_back({absl::StrCat(size, " == ", formula),
+                           absl::StrCat(size, " == ", symbol.value_or(formula))});
       }
     }
     for (const UserInput& input : inputs_) {
@@ -169,7 +165,8 @@ class Signature : Vocabulary {
   // In a derived size such as 2*s + 1, `s` need not be any axis.
   void FindRoot(const std::string& formula, Dim size) {
     const size_t start = formula.find("Symbol(");
-    const std::optional<std::string> name = LoneSymbol(formula.substr(std::min(start, formula.size())));
+    const std::optional<std::string> name =
+        LoneSymbol(formula.substr(std::min(start, formula.size())));
     if (!name || symbols_.contains(*name)) return;
     auto at = [&](Dim root) {
       symbols_[*name] = {root, root};
@@ -188,7 +185,8 @@ class Signature : Vocabulary {
       std::optional<Dim> difference;
       Explaining(guard, [&] { difference = EquationDifference(op_, guard.formula, *this); });
       // A symbol that the formula read from the run lives only in the scratch block.
-      if (!difference || !std::ranges::all_of(Symbols(*difference), [&](Dim s) { return IsAxis(s); })) {
+      if (!difference ||
+          !std::ranges::all_of(Symbols(*difference), [&](Dim s) { return IsAxis(s); })) {
         continue;
       }
       const std::optional<Solution> solution = Solve(*difference);
@@ -198,7 +196,8 @@ class Signature : Vocabulary {
 
   bool IsAxis(Dim symbol) const {
     return std::ranges::any_of(inputs_, [&](const UserInput& input) {
-      return input.record != nullptr && std::ranges::count(input.sizes, symbol, &Size::declared) != 0;
+      return input.record != nullptr &&
+             std::ranges::count(input.sizes, symbol, &Size::declared) != 0;
     });
   }
 
@@ -240,7 +239,8 @@ class Signature : Vocabulary {
       // The graph itself asserts the ranges of sizes that come from data, which are u0, u1, ...
       if (formula.find('u') != formula.npos || !DependsOnInputs(formula)) continue;
       auto bound = [&](std::string_view relation, int64_t limit) {
-        Require({absl::StrCat(formula, relation, limit), absl::StrCat(Spell(formula), relation, limit)});
+        Require({absl::StrCat(formula, relation, limit),
+                 absl::StrCat(Spell(formula), relation, limit)});
       };
       if (low > kGreatestIgnoredLowerBound) bound(" >= ", *low);
       if (high) bound(" <= ", *high);
@@ -322,10 +322,13 @@ class Signature : Vocabulary {
                              absl::SimpleAtoi(within[0], &position) && position < inputs_.size()) {
       return inputs_[position];
     }
-    auto found = path.size() == 1 ? std::ranges::find(inputs_, path[0], &UserInput::name) : inputs_.end();
+    auto found =
+        path.size() == 1 ? std::ranges::find(inputs_, path[0], &UserInput::name) : inputs_.end();
     if (found == inputs_.end()) found = std::ranges::find(inputs_, path, &UserInput::path);
-    if (found == inputs_.end()) found = std::ranges::find(inputs_, PlaceholderName(path), &UserInput::name);
-    if (found == inputs_.end() && !within.empty()) found = std::ranges::find(inputs_, within, &UserInput::path);
+    if (found == inputs_.end())
+      found = std::ranges::find(inputs_, PlaceholderName(path), &UserInput::name);
+    if (found == inputs_.end() && !within.empty())
+      found = std::ranges::find(inputs_, within, &UserInput::path);
     Expect(found != inputs_.end(), "there is no input '", absl::StrJoin(path, "."), "'");
     return *found;
   }

@@ -54,7 +54,8 @@ AtenNode::AtenNode(const FxGraph& graph, const FxNode& node, std::vector<Operand
       facts_(&facts) {}
 
 DType AtenNode::dtype(size_t output) const {
-  const TensorRecord* record = output < output_count() ? graph_->FindTensor(node_->outputs[output]) : nullptr;
+  const TensorRecord* record =
+      output < output_count() ? graph_->FindTensor(node_->outputs[output]) : nullptr;
   Expect(record != nullptr, "expected a tensor as its result");
   return record->dtype;
 }

@@ -66,7 +66,9 @@ class AtenNode {
   int Choice(std::string_view name, std::initializer_list<std::string_view> choices);
 
   // For an operator that changes an argument without saying so in its name.
-  void Overwrite(std::string name, Value value) { overwritten_.emplace_back(std::move(name), value); }
+  void Overwrite(std::string name, Value value) {
+    overwritten_.emplace_back(std::move(name), value);
+  }
 
   // For the walker.
   const std::vector<std::pair<std::string, Value>>& overwritten() const { return overwritten_; }

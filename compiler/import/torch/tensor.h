@@ -8,8 +8,9 @@
 
 namespace limber::torch_import {
 
-// PyTorch's mutable tensor, over the IR's immutable values. One that owns its memory holds the value
-// that it now has. A view holds the way from its parent, and follows it again after any write.
+// PyTorch's mutable tensor, over the IR's immutable values. One that owns its memory holds the
+// value that it now has. A view holds the way from its parent, and follows it again after any
+// write.
 class Tensor : public std::enable_shared_from_this<Tensor> {
  public:
   using Pointer = std::shared_ptr<Tensor>;

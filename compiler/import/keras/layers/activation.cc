@@ -1,8 +1,9 @@
+#include "compiler/ops/activation.h"
+
 #include <algorithm>
 
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
-#include "compiler/ops/activation.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
@@ -156,7 +157,8 @@ Layer SoftmaxOperation(LayerConfig& config) {
 
 template <Value (*Apply)(Builder&, Value, int64_t)>
 Layer AlongAxis(LayerConfig& config) {
-  return DroppingMask([axis = config.Int("axis")](Builder& op, Value x) { return Apply(op, x, axis); });
+  return DroppingMask(
+      [axis = config.Int("axis")](Builder& op, Value x) { return Apply(op, x, axis); });
 }
 
 }  // namespace

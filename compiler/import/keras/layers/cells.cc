@@ -12,12 +12,13 @@ namespace {
 constexpr int64_t kAny = LayerConfig::kAny;
 
 void IgnoreTraining(LayerConfig& config) {
-  config.Ignore({"dropout", "recurrent_dropout", "unit_forget_bias", "implementation", "use_cudnn"});
+  config.Ignore(
+      {"dropout", "recurrent_dropout", "unit_forget_bias", "implementation", "use_cudnn"});
 }
 
-RecurrentState Converted(const RecurrentState& state,
-                         absl::FunctionRef<Value(Value)> convert) {
-  return {state.hidden ? convert(state.hidden) : Value(), state.cell ? convert(state.cell) : Value()};
+RecurrentState Converted(const RecurrentState& state, absl::FunctionRef<Value(Value)> convert) {
+  return {state.hidden ? convert(state.hidden) : Value(),
+          state.cell ? convert(state.cell) : Value()};
 }
 
 // Empty for the usual ones, which the tuned routines have.
@@ -25,7 +26,8 @@ std::vector<ElementFunction> ReadActivations(LayerConfig& config, Cell kind) {
   const ElementFunction activation = ReadElementActivation(config, "activation");
   if (kind == Cell::kPlain) return {activation};
   const ElementFunction gate = ReadElementActivation(config, "recurrent_activation");
-  if (config.Text("activation", "") == "tanh" && config.Text("recurrent_activation", "") == "sigmoid") {
+  if (config.Text("activation", "") == "tanh" &&
+      config.Text("recurrent_activation", "") == "sigmoid") {
     return {};
   }
   return {gate, activation, activation};
@@ -56,7 +58,8 @@ RecurrentCell ReadCell(LayerConfig& config, Cell kind, std::string_view attribut
   const Value bias = config.Bool("use_bias", true) ? config.Weight(bias_shape, attribute) : Value();
 
   auto run = [=](Builder& op, Value x, Value lengths, const RecurrentState& initial) {
-    RecurrentWeights weights = {GatesForOperator(op, input, kind), GatesForOperator(op, hidden, kind)};
+    RecurrentWeights weights = {GatesForOperator(op, input, kind),
+                                GatesForOperator(op, hidden, kind)};
     if (bias && options.linear_before_reset) {
       weights.input_bias = SliceAt(op, bias, 0, 0);
       weights.hidden_bias = SliceAt(op, bias, 0, 1);
@@ -79,14 +82,16 @@ RecurrentCell ReadConvolutionalCell(LayerConfig& config, int rank) {
   const int64_t filters = config.Positive("filters");
   const Value input = config.Weight(ToShape(taps).Then({kAny, 4 * filters}), "cell");
   const Value hidden = config.Weight(ToShape(taps).Then({filters, 4 * filters}), "cell");
-  const Value bias = config.Bool("use_bias", true) ? config.Weight(Shape{4 * filters}, "cell") : Value();
+  const Value bias =
+      config.Bool("use_bias", true) ? config.Weight(Shape{4 * filters}, "cell") : Value();
 
   auto run = [=](Builder& op, Value x, Value lengths, const RecurrentState& initial) {
     auto enter = [&](Value image) { return format.ToOperator(op, As(op, image, input.dtype())); };
     auto leave = [&](Value image) { return format.FromOperator(op, image); };
     const Shape steps_and_batch = x.shape().Before(2);
     const Value frames = Reshape(op, x, x.shape().From(2).Inserting(0, Product(steps_and_batch)));
-    const Value gates = Convolution(op, enter(frames), KernelForOperator(op, input), bias, {window});
+    const Value gates =
+        Convolution(op, enter(frames), KernelForOperator(op, input), bias, {window});
     const RecurrentResult result = ConvolutionalLstm(
         op, Reshape(op, gates, steps_and_batch.Then(gates.shape().From(1))),
         KernelForOperator(op, hidden), lengths, Converted(initial, enter), options);

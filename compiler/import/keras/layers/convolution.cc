@@ -1,8 +1,9 @@
+#include "compiler/ops/convolution.h"
+
 #include <algorithm>
 
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
-#include "compiler/ops/convolution.h"
 #include "compiler/ops/movement.h"
 
 namespace limber::keras_import {
@@ -22,7 +23,8 @@ struct Geometry {
   }
 
   // `convolve` takes and gives its channels first.
-  Layer Finish(LayerConfig& config, std::function<Value(Builder&, Value x, Value bias)> convolve) const {
+  Layer Finish(LayerConfig& config,
+               std::function<Value(Builder&, Value x, Value bias)> convolve) const {
     const Value bias = config.Bool("use_bias", true) ? config.Weight(Shape{kAny}) : Value();
     return DroppingMask([=, format = format, dtype = config.dtype(),
                          activate = ReadActivation(config)](Builder& op, Value x) {
@@ -88,7 +90,8 @@ Layer ConvTranspose(LayerConfig& config, int rank) {
   const Geometry geometry(config, rank);
   Expect(geometry.window.pads.empty(), "padding='causal' is not supported; use valid or same");
   Expect(config.Positive("groups", 1) == 1, "expected one group");
-  const Axes given = config.Has("output_padding") ? config.Tuple("output_padding", rank, 0) : Axes();
+  const Axes given =
+      config.Has("output_padding") ? config.Tuple("output_padding", rank, 0) : Axes();
   WindowOptions window = {geometry.window.strides, geometry.window.dilations, Axes(2 * rank, 0)};
   Axes extra;
   for (int i = 0; i < rank; ++i) {

@@ -29,7 +29,8 @@ Layer EinsumDense(LayerConfig& config) {
   const Value kernel = config.Weight();
   const Value bias = config.Has("bias_axes") ? config.Weight() : Value();
   return DroppingMask([=, activate = ReadActivation(config)](Builder& op, Value x) {
-    return activate(op, AddBias(op, Einsum(op, equation, {As(op, x, kernel.dtype()), kernel}), bias));
+    return activate(op,
+                    AddBias(op, Einsum(op, equation, {As(op, x, kernel.dtype()), kernel}), bias));
   });
 }
 
@@ -117,7 +118,8 @@ LayerKinds RegularizationKinds() {
       {"ActivityRegularization", Inactive}, {"AlphaDropout", Inactive},  {"Dropout", Inactive},
       {"GaussianDropout", Inactive},        {"GaussianNoise", Inactive},
   };
-  AddForEachRank(kinds, "SpatialDropout$0D", [](LayerConfig& config, int) { return Inactive(config); });
+  AddForEachRank(kinds, "SpatialDropout$0D",
+                 [](LayerConfig& config, int) { return Inactive(config); });
   return kinds;
 }
 

@@ -96,18 +96,21 @@ Layer ReshapeOperation(LayerConfig& config) {
 }
 
 Layer ExpandDims(LayerConfig& config) {
-  return DroppingMask([axes = config.Ints("axis")](Builder& op, Value x) { return Unsqueeze(op, x, axes); });
+  return DroppingMask(
+      [axes = config.Ints("axis")](Builder& op, Value x) { return Unsqueeze(op, x, axes); });
 }
 
 Layer SqueezeOperation(LayerConfig& config) {
   Expect(config.Has("axis"), "the rank would depend on the sizes; give an axis");
-  return DroppingMask([axes = config.Ints("axis")](Builder& op, Value x) { return Squeeze(op, x, axes); });
+  return DroppingMask(
+      [axes = config.Ints("axis")](Builder& op, Value x) { return Squeeze(op, x, axes); });
 }
 
 Layer TransposeOperation(LayerConfig& config) {
   return DroppingMask([axes = config.Ints("axes")](Builder& op, Value x) {
     const Axes all = AxisRange(0, x.rank());
-    return Transpose(op, x, axes.empty() ? Axes(all.rbegin(), all.rend()) : NormalizeAxes(axes, x.rank()));
+    return Transpose(op, x,
+                     axes.empty() ? Axes(all.rbegin(), all.rend()) : NormalizeAxes(axes, x.rank()));
   });
 }
 

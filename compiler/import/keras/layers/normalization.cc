@@ -1,10 +1,11 @@
+#include "compiler/ops/normalization.h"
+
 #include <algorithm>
 
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/normalization.h"
 
 namespace limber::keras_import {
 namespace {
@@ -56,13 +57,14 @@ Layer GroupNormalization(LayerConfig& config) {
   Expect(axis == -1 || axis >= 1, "expected an axis of -1 or a positive one, got ", axis);
   const int64_t groups = config.Int("groups");
   const double epsilon = config.Real("epsilon");
-  return KeepingMask([=, affine = ScaleAndBias(config), dtype = config.dtype()](Builder& op, Value x) {
-    const Value y = WithChannelsFirst(op, x, axis, [&](Value moved) {
-      return GroupNorm(op, moved, groups == -1 ? moved.dim(1) : groups, affine.scale, affine.bias,
-                       epsilon);
-    });
-    return As(op, y, dtype);
-  });
+  return KeepingMask(
+      [=, affine = ScaleAndBias(config), dtype = config.dtype()](Builder& op, Value x) {
+        const Value y = WithChannelsFirst(op, x, axis, [&](Value moved) {
+          return GroupNorm(op, moved, groups == -1 ? moved.dim(1) : groups, affine.scale,
+                           affine.bias, epsilon);
+        });
+        return As(op, y, dtype);
+      });
 }
 
 // Keras's `rms_scaling`, which divides by the deviation and not by the root mean square.

@@ -1,9 +1,10 @@
+#include "compiler/ops/reshaping.h"
+
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/padding.h"
-#include "compiler/ops/reshaping.h"
 #include "compiler/ops/resize.h"
 
 namespace limber::keras_import {
@@ -79,8 +80,10 @@ Layer UpSampling(LayerConfig& config, int rank) {
     }
     x = format.ToOperator(op, x);
     std::vector<ResizeAxis> resized;
-    for (int i = 0; i < rank; ++i) resized.push_back(ResizeTo(op, x, i + 2, x.dim(i + 2) * factors[i]));
-    return format.FromOperator(op, Resize(op, x, resized, {.interpolation = Interpolation::kLinear}));
+    for (int i = 0; i < rank; ++i)
+      resized.push_back(ResizeTo(op, x, i + 2, x.dim(i + 2) * factors[i]));
+    return format.FromOperator(op,
+                               Resize(op, x, resized, {.interpolation = Interpolation::kLinear}));
   });
 }
 

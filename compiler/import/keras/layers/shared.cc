@@ -40,7 +40,8 @@ Value WithAxesLast(Builder& op, Value x, const Axes& axes,
 Value RepeatEach(Builder& op, Value x, int64_t axis, int64_t count) {
   const Shape shape = x.shape().With(axis, x.dim(axis) * count);
   op.RequireValidShape(shape);
-  return op.Generate(x.dtype(), shape, [&](const Index& at) { return x[at.With(axis, at[axis] / count)]; });
+  return op.Generate(x.dtype(), shape,
+                     [&](const Index& at) { return x[at.With(axis, at[axis] / count)]; });
 }
 
 Value MaskedSoftmax(Builder& op, Value x, const Axes& axes, Value mask) {

@@ -67,7 +67,9 @@ WindowOptions ReadWindow(LayerConfig& config, const Axes& kernel);
 Value KernelForOperator(Builder& op, Value kernel);
 
 // From Keras 3.16 on, recurrent layers and their wrappers use a mask but do not pass it on.
-inline bool PassesMaskOn(const LayerConfig& config) { return config.version() < KerasVersion{3, 16}; }
+inline bool PassesMaskOn(const LayerConfig& config) {
+  return config.version() < KerasVersion{3, 16};
+}
 
 // Adds `name`, with 1, 2 and 3 in the place of "$0".
 void AddForEachRank(LayerKinds& kinds, std::string_view name,

@@ -70,7 +70,8 @@ Value AsTensor(Builder& op, const Operand& operand, DType dtype) {
 Value WithAnAxis(Builder& op, Value x) { return x.rank() == 0 ? Unsqueeze(op, x, {0}) : x; }
 
 Value BroadcastTo(Builder& op, Value x, const Shape& shape) {
-  Expect(x.rank() <= shape.rank(), "expected a shape that broadcasts to ", shape, ", got ", x.shape());
+  Expect(x.rank() <= shape.rank(), "expected a shape that broadcasts to ", shape, ", got ",
+         x.shape());
   RequireBroadcastsTo(op, x, shape);
   return op.Generate(x.dtype(), shape, [&](const Index& at) { return Broadcasted(x, shape, at); });
 }
@@ -98,7 +99,9 @@ Value VectorNorm(Builder& op, Value x, double p, const Axes& axes) {
         if (p == 0) return Cast(ComputeType(x.dtype()), Ne(x[at], 0));
         return is_plain ? Abs(x[at]) : p == 2 ? Square(x[at]) : Power(Abs(x[at]), p);
       },
-      [&](Expr total) { return is_plain ? total : p == 2 ? Sqrt(total) : Power(total, 1 / p); });
+      [&](Expr total) { return is_plain ? total
+                               : p == 2 ? Sqrt(total)
+                                        : Power(total, 1 / p); });
 }
 
 Values Batched(Builder& op, Value x, int rank, absl::FunctionRef<Values(Value)> define) {

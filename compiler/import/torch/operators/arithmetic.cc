@@ -1,6 +1,7 @@
+#include "compiler/ops/arithmetic.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
-#include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 
 namespace limber::torch_import {
@@ -109,10 +110,9 @@ Outputs AdaptLerp(Builder& op, AtenNode& node) {
 
 Adapter AddingScaled(Op combine) {
   return [=](Builder& op, AtenNode& node) {
-    return Pointwise(op, node,
-                     {node.self(), node.Get("tensor1"), node.Get("tensor2"), node.Number("value", 1)},
-                     kCommon,
-                     [&](const Elements& x) { return x[0] + Apply(combine, {x[3] * x[1], x[2]}); });
+    return Pointwise(
+        op, node, {node.self(), node.Get("tensor1"), node.Get("tensor2"), node.Number("value", 1)},
+        kCommon, [&](const Elements& x) { return x[0] + Apply(combine, {x[3] * x[1], x[2]}); });
   };
 }
 
@@ -139,45 +139,49 @@ Expr Hypotenuse(Expr a, Expr b) {
 
 Expr CopySign(Expr a, Expr b) { return Select(b < 0 || 1 / b < 0, -Abs(a), Abs(a)); }
 
-const AtenFamily kFamily("Arithmetic and comparison", {
-    {"add", AdaptAdd},
-    {"addcdiv", AddingScaled(Op::kDivide)},
-    {"addcmul", AddingScaled(Op::kMultiply)},
-    {"atan2 arctan2", Binary(kReal, [](Expr a, Expr b) { return Apply(Math::atan2, {a, b}); })},
-    {"bitwise_and __and__", Binary(kCommon, Do<Op::kAnd>)},
-    {"bitwise_left_shift __lshift__", Binary(kCommon, Do<Op::kShiftLeft>)},
-    {"bitwise_or __or__", Binary(kCommon, Do<Op::kOr>)},
-    {"bitwise_right_shift __rshift__", Binary(kCommon, Do<Op::kShiftRight>)},
-    {"bitwise_xor __xor__", Binary(kCommon, Do<Op::kXor>)},
-    {"clamp clip clamp_min clamp_max", AdaptClamp},
-    {"copysign", Binary(kReal, CopySign)},
-    {"div divide true_divide", AdaptDivide},
-    {"eq", Binary(kCompared, Eq)},
-    {"floor_divide", AdaptFloorDivide},
-    {"fmax", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b > a, b, a); })},
-    {"fmin", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b < a, b, a); })},
-    {"fmod", AdaptFmod},
-    {"ge greater_equal", Binary(kCompared, [](Expr a, Expr b) { return a >= b; })},
-    {"gt greater", Binary(kCompared, [](Expr a, Expr b) { return a > b; })},
-    {"hypot", Binary(kReal, Hypotenuse)},
-    {"isclose", AdaptIsClose},
-    {"le less_equal", Binary(kCompared, Do<Op::kLessEqual>)},
-    {"lerp", AdaptLerp},
-    {"logaddexp", Binary(kReal, LogAddExp)},
-    {"logical_and", Binary(kBool, Do<Op::kAnd>)},
-    {"logical_or", Binary(kBool, Do<Op::kOr>)},
-    {"logical_xor", Binary(kBool, Do<Op::kXor>)},
-    {"lt less", Binary(kCompared, Do<Op::kLess>)},
-    {"maximum", Binary(kCommon, Do<Op::kMaximum>)},
-    {"minimum", Binary(kCommon, Do<Op::kMinimum>)},
-    {"mul multiply", Binary(kCommon, Multiply)},
-    {"ne not_equal", Binary(kCompared, Ne)},
-    {"pow", AdaptPower},
-    {"remainder", AdaptRemainder},
-    {"rsub", AdaptReversedSubtract},
-    {"sub subtract", AdaptSubtract},
-    {"xlogy", Binary(kReal, [](Expr a, Expr b) { return Select(Eq(a, 0) && !IsNan(b), 0, a * Log(b)); })},
-});
+const AtenFamily kFamily(
+    "Arithmetic and comparison",
+    {
+        {"add", AdaptAdd},
+        {"addcdiv", AddingScaled(Op::kDivide)},
+        {"addcmul", AddingScaled(Op::kMultiply)},
+        {"atan2 arctan2", Binary(kReal, [](Expr a, Expr b) { return Apply(Math::atan2, {a, b}); })},
+        {"bitwise_and __and__", Binary(kCommon, Do<Op::kAnd>)},
+        {"bitwise_left_shift __lshift__", Binary(kCommon, Do<Op::kShiftLeft>)},
+        {"bitwise_or __or__", Binary(kCommon, Do<Op::kOr>)},
+        {"bitwise_right_shift __rshift__", Binary(kCommon, Do<Op::kShiftRight>)},
+        {"bitwise_xor __xor__", Binary(kCommon, Do<Op::kXor>)},
+        {"clamp clip clamp_min clamp_max", AdaptClamp},
+        {"copysign", Binary(kReal, CopySign)},
+        {"div divide true_divide", AdaptDivide},
+        {"eq", Binary(kCompared, Eq)},
+        {"floor_divide", AdaptFloorDivide},
+        {"fmax", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b > a, b, a); })},
+        {"fmin", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b < a, b, a); })},
+        {"fmod", AdaptFmod},
+        {"ge greater_equal", Binary(kCompared, [](Expr a, Expr b) { return a >= b; })},
+        {"gt greater", Binary(kCompared, [](Expr a, Expr b) { return a > b; })},
+        {"hypot", Binary(kReal, Hypotenuse)},
+        {"isclose", AdaptIsClose},
+        {"le less_equal", Binary(kCompared, Do<Op::kLessEqual>)},
+        {"lerp", AdaptLerp},
+        {"logaddexp", Binary(kReal, LogAddExp)},
+        {"logical_and", Binary(kBool, Do<Op::kAnd>)},
+        {"logical_or", Binary(kBool, Do<Op::kOr>)},
+        {"logical_xor", Binary(kBool, Do<Op::kXor>)},
+        {"lt less", Binary(kCompared, Do<Op::kLess>)},
+        {"maximum", Binary(kCommon, Do<Op::kMaximum>)},
+        {"minimum", Binary(kCommon, Do<Op::kMinimum>)},
+        {"mul multiply", Binary(kCommon, Multiply)},
+        {"ne not_equal", Binary(kCompared, Ne)},
+        {"pow", AdaptPower},
+        {"remainder", AdaptRemainder},
+        {"rsub", AdaptReversedSubtract},
+        {"sub subtract", AdaptSubtract},
+        {"xlogy",
+         Binary(kReal,
+                [](Expr a, Expr b) { return Select(Eq(a, 0) && !IsNan(b), 0, a * Log(b)); })},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -1,5 +1,6 @@
-#include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/creation.h"
+
+#include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/random.h"
@@ -15,7 +16,9 @@ Shape ShapeToMake(Builder& op, AtenNode& node) {
 }
 
 Adapter Filling(int number) {
-  return [=](Builder& op, AtenNode& node) { return Full(op, node.dtype(), ShapeToMake(op, node), number); };
+  return [=](Builder& op, AtenNode& node) {
+    return Full(op, node.dtype(), ShapeToMake(op, node), number);
+  };
 }
 
 Adapter FillingWith(std::string_view name) {
@@ -61,28 +64,34 @@ Outputs AdaptOneHot(Builder& op, AtenNode& node) {
   const Value labels = node.self();
   Dim classes = node.Size(op, "num_classes", -1);
   if (classes == -1) {
-    classes = op.SizeOf(Reduce(Op::kMaximum, labels.shape(), [&](const Index& at) { return labels[at]; })) + 1;
+    classes = op.SizeOf(Reduce(Op::kMaximum, labels.shape(), [&](const Index& at) {
+      return labels[at];
+    })) + 1;
   }
   const Value checked = Map(op, labels, [&](Expr label) {
-    return If(label >= 0 && label < classes, label,
-              op.Fault(label.dtype(), "label ", label, " is out of range for ", classes, " classes"));
+    return If(
+        label >= 0 && label < classes, label,
+        op.Fault(label.dtype(), "label ", label, " is out of range for ", classes, " classes"));
   });
   return OneHot(op, checked, classes, -1, Dim(0), Dim(1), /*wrap_negative=*/false);
 }
 
-const AtenFamily kCreation("Creation", {
-    {"arange", AdaptArange},
-    {"copy", AdaptCopy},
-    {"empty empty_like empty_permuted empty_strided new_empty", Filling(0)},
-    {"eye", AdaptEye},
-    {"fill", FillingWith("value")},
-    {"full full_like new_full", FillingWith("fill_value")},
-    {"linspace", AdaptLinspace},
-    {"one_hot", AdaptOneHot},
-    {"ones ones_like new_ones", Filling(1)},
-    {"scalar_tensor", [](Builder& op, AtenNode& node) { return Full(op, node.dtype(), {}, node.Number("s")); }},
-    {"zero zeros zeros_like new_zeros", Filling(0)},
-});
+const AtenFamily kCreation(
+    "Creation",
+    {
+        {"arange", AdaptArange},
+        {"copy", AdaptCopy},
+        {"empty empty_like empty_permuted empty_strided new_empty", Filling(0)},
+        {"eye", AdaptEye},
+        {"fill", FillingWith("value")},
+        {"full full_like new_full", FillingWith("fill_value")},
+        {"linspace", AdaptLinspace},
+        {"one_hot", AdaptOneHot},
+        {"ones ones_like new_ones", Filling(1)},
+        {"scalar_tensor",
+         [](Builder& op, AtenNode& node) { return Full(op, node.dtype(), {}, node.Number("s")); }},
+        {"zero zeros zeros_like new_zeros", Filling(0)},
+    });
 
 Outputs AdaptUniform(Builder& op, AtenNode& node) {
   const Shape shape = ShapeToMake(op, node);
@@ -108,7 +117,8 @@ Outputs AdaptRandomIntegers(Builder& op, AtenNode& node) {
   op.Require(low < high, "expected a range that is not empty, got ", low, " to ", high);
   const RandomSource random(op, std::nullopt);
   return op.Generate(node.dtype(), shape, [&](const Index& at) {
-    const Expr offset = random.Uniform(DType::kFloat64, shape, at) * Cast(DType::kFloat64, high - low);
+    const Expr offset =
+        random.Uniform(DType::kFloat64, shape, at) * Cast(DType::kFloat64, high - low);
     return Min(Cast(DType::kInt64, offset) + low, high - 1);
   });
 }
@@ -136,27 +146,30 @@ Outputs AdaptDropout(Builder& op, AtenNode& node) {
   const double ratio = node.Float("p");
   const bool trains = node.Flag("train", true);
   if (!trains || ratio == 0) return Values{x, Full(op, DType::kBool, x.shape(), 1)};
-  if (ratio == 1) return Values{Full(op, x.dtype(), x.shape(), 0), Full(op, DType::kBool, x.shape(), 0)};
+  if (ratio == 1)
+    return Values{Full(op, x.dtype(), x.shape(), 0), Full(op, DType::kBool, x.shape(), 0)};
   const auto [result, kept] = Dropout(op, RandomSource(op, std::nullopt), x, ratio);
   return Values{result, kept};
 }
 
 Outputs AdaptInactiveDropout(Builder&, AtenNode& node) {
   const bool drops = node.Float("p") != 0;
-  Expect(!node.Flag("train") || !drops, "it is not supported while training; call model.eval() first");
+  Expect(!node.Flag("train") || !drops,
+         "it is not supported while training; call model.eval() first");
   return node.self();
 }
 
 const AtenFamily kRandom("Random numbers", {
-    {"alpha_dropout feature_dropout", AdaptInactiveDropout, Aliasing::kIfUnchanged},
-    {"bernoulli", AdaptBernoulli},
-    {"dropout", AdaptDropout, Aliasing::kIfUnchanged},
-    {"native_dropout", AdaptDropout},
-    {"rand rand_like uniform", AdaptUniform},
-    {"randint randint_like", AdaptRandomIntegers},
-    {"randn randn_like", AdaptNormal},
-    {"randperm", AdaptPermutation},
-});
+                                               {"alpha_dropout feature_dropout",
+                                                AdaptInactiveDropout, Aliasing::kIfUnchanged},
+                                               {"bernoulli", AdaptBernoulli},
+                                               {"dropout", AdaptDropout, Aliasing::kIfUnchanged},
+                                               {"native_dropout", AdaptDropout},
+                                               {"rand rand_like uniform", AdaptUniform},
+                                               {"randint randint_like", AdaptRandomIntegers},
+                                               {"randn randn_like", AdaptNormal},
+                                               {"randperm", AdaptPermutation},
+                                           });
 
 }  // namespace
 }  // namespace limber::torch_import

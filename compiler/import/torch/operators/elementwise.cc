@@ -1,3 +1,5 @@
+#include "compiler/ops/elementwise.h"
+
 #include <cmath>
 #include <numbers>
 
@@ -5,7 +7,6 @@
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/arithmetic.h"
-#include "compiler/ops/elementwise.h"
 
 namespace limber::torch_import {
 namespace {
@@ -63,58 +64,66 @@ Outputs AdaptNanToNum(Builder& op, AtenNode& node) {
                    {node.self(), node.Number("nan", 0.0), node.Number("posinf", largest),
                     node.Number("neginf", -largest)},
                    kCommon, [](const Elements& x) {
-                     const Expr finite = Select(IsInfinite(x[0]), Select(x[0] > 0, x[2], x[3]), x[0]);
+                     const Expr finite =
+                         Select(IsInfinite(x[0]), Select(x[0] > 0, x[2], x[3]), x[0]);
                      return Select(IsNan(x[0]), x[1], finite);
                    });
 }
 
-const AtenFamily kFamily("Element-wise", {
-    {"abs absolute", Unary(kCommon, Abs)},
-    {"acos arccos", Unary(kReal, Call<Math::acos>)},
-    {"acosh arccosh", Unary(kReal, Call<Math::acosh>)},
-    {"asin arcsin", Unary(kReal, Call<Math::asin>)},
-    {"asinh arcsinh", Unary(kReal, Call<Math::asinh>)},
-    {"atan arctan", Unary(kReal, Call<Math::atan>)},
-    {"atanh arctanh", Unary(kReal, Call<Math::atanh>)},
-    {"bitwise_not", Unary(kCommon, [](Expr x) { return ~x; })},
-    {"ceil", Unary(kCommon, Rounded<Ceil>)},
-    {"cos", Unary(kReal, Cos)},
-    {"cosh", Unary(kReal, Call<Math::cosh>)},
-    {"deg2rad", Unary(kReal, [](Expr x) { return x * (std::numbers::pi / 180); })},
-    {"erf special_erf", Unary(kReal, Erf)},
-    {"erfc", Unary(kReal, [](Expr x) { return 1 - Erf(Cast(DType::kFloat64, x)); })},
-    {"exp", Unary(kReal, Exp)},
-    {"exp2", Unary(kReal, [](Expr x) { return Pow(2, x); })},
-    {"expm1", Unary(kReal, Expm1)},
-    {"floor", Unary(kCommon, Rounded<Floor>)},
-    {"frac", Unary(kCommon, [](Expr x) { return x - Truncate(x); })},
-    {"isfinite", Unary(kCommon, [](Expr x) { return IsFinite(AsReal(x)); })},
-    {"isinf", Unary(kCommon, [](Expr x) { return IsInfinite(AsReal(x)); })},
-    {"isnan", Unary(kCommon, IsNan)},
-    {"isneginf", Unary(kCommon, [](Expr x) { return Eq(AsReal(x), -INFINITY); })},
-    {"isposinf", Unary(kCommon, [](Expr x) { return Eq(AsReal(x), INFINITY); })},
-    {"log", Unary(kReal, Log)},
-    {"log10", Unary(kReal, [](Expr x) { return Log(Cast(DType::kFloat64, x)) / std::numbers::ln10; })},
-    {"log1p", Unary(kReal, Log1p)},
-    // In float64, so that a power of two gives a whole number once rounded.
-    {"log2", Unary(kReal, [](Expr x) { return Log(Cast(DType::kFloat64, x)) / std::numbers::ln2; })},
-    {"logical_not", Unary(kBool, [](Expr x) { return !x; })},
-    {"logit", AdaptLogit},
-    {"nan_to_num", AdaptNanToNum},
-    {"neg negative", Unary(kCommon, [](Expr x) { return -x; })},
-    {"rad2deg", Unary(kReal, [](Expr x) { return x * (180 / std::numbers::pi); })},
-    {"reciprocal", Unary(kReal, [](Expr x) { return 1 / x; })},
-    {"round", AdaptRound},
-    {"rsqrt", Unary(kReal, [](Expr x) { return 1 / Sqrt(x); })},
-    {"sign sgn", Unary(kCommon, [](Expr x) { return Cast(DType::kInt32, x > 0) - Cast(DType::kInt32, x < 0); })},
-    {"signbit", Unary(kCommon, IsNegative)},
-    {"sin", Unary(kReal, Sin)},
-    {"sinh", Unary(kReal, Call<Math::sinh>)},
-    {"sqrt", Unary(kReal, Sqrt)},
-    {"square", Unary(kCommon, [](Expr x) { return x.dtype() == DType::kBool ? x : Square(x); })},
-    {"tan", Unary(kReal, Call<Math::tan>)},
-    {"trunc fix", Unary(kCommon, Rounded<Truncate>)},
-});
+const AtenFamily kFamily(
+    "Element-wise",
+    {
+        {"abs absolute", Unary(kCommon, Abs)},
+        {"acos arccos", Unary(kReal, Call<Math::acos>)},
+        {"acosh arccosh", Unary(kReal, Call<Math::acosh>)},
+        {"asin arcsin", Unary(kReal, Call<Math::asin>)},
+        {"asinh arcsinh", Unary(kReal, Call<Math::asinh>)},
+        {"atan arctan", Unary(kReal, Call<Math::atan>)},
+        {"atanh arctanh", Unary(kReal, Call<Math::atanh>)},
+        {"bitwise_not", Unary(kCommon, [](Expr x) { return ~x; })},
+        {"ceil", Unary(kCommon, Rounded<Ceil>)},
+        {"cos", Unary(kReal, Cos)},
+        {"cosh", Unary(kReal, Call<Math::cosh>)},
+        {"deg2rad", Unary(kReal, [](Expr x) { return x * (std::numbers::pi / 180); })},
+        {"erf special_erf", Unary(kReal, Erf)},
+        {"erfc", Unary(kReal, [](Expr x) { return 1 - Erf(Cast(DType::kFloat64, x)); })},
+        {"exp", Unary(kReal, Exp)},
+        {"exp2", Unary(kReal, [](Expr x) { return Pow(2, x); })},
+        {"expm1", Unary(kReal, Expm1)},
+        {"floor", Unary(kCommon, Rounded<Floor>)},
+        {"frac", Unary(kCommon, [](Expr x) { return x - Truncate(x); })},
+        {"isfinite", Unary(kCommon, [](Expr x) { return IsFinite(AsReal(x)); })},
+        {"isinf", Unary(kCommon, [](Expr x) { return IsInfinite(AsReal(x)); })},
+        {"isnan", Unary(kCommon, IsNan)},
+        {"isneginf", Unary(kCommon, [](Expr x) { return Eq(AsReal(x), -INFINITY); })},
+        {"isposinf", Unary(kCommon, [](Expr x) { return Eq(AsReal(x), INFINITY); })},
+        {"log", Unary(kReal, Log)},
+        {"log10",
+         Unary(kReal, [](Expr x) { return Log(Cast(DType::kFloat64, x)) / std::numbers::ln10; })},
+        {"log1p", Unary(kReal, Log1p)},
+        // In float64, so that a power of two gives a whole number once rounded.
+        {"log2",
+         Unary(kReal, [](Expr x) { return Log(Cast(DType::kFloat64, x)) / std::numbers::ln2; })},
+        {"logical_not", Unary(kBool, [](Expr x) { return !x; })},
+        {"logit", AdaptLogit},
+        {"nan_to_num", AdaptNanToNum},
+        {"neg negative", Unary(kCommon, [](Expr x) { return -x; })},
+        {"rad2deg", Unary(kReal, [](Expr x) { return x * (180 / std::numbers::pi); })},
+        {"reciprocal", Unary(kReal, [](Expr x) { return 1 / x; })},
+        {"round", AdaptRound},
+        {"rsqrt", Unary(kReal, [](Expr x) { return 1 / Sqrt(x); })},
+        {"sign sgn",
+         Unary(kCommon,
+               [](Expr x) { return Cast(DType::kInt32, x > 0) - Cast(DType::kInt32, x < 0); })},
+        {"signbit", Unary(kCommon, IsNegative)},
+        {"sin", Unary(kReal, Sin)},
+        {"sinh", Unary(kReal, Call<Math::sinh>)},
+        {"sqrt", Unary(kReal, Sqrt)},
+        {"square",
+         Unary(kCommon, [](Expr x) { return x.dtype() == DType::kBool ? x : Square(x); })},
+        {"tan", Unary(kReal, Call<Math::tan>)},
+        {"trunc fix", Unary(kCommon, Rounded<Truncate>)},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

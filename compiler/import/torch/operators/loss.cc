@@ -1,8 +1,9 @@
+#include "compiler/ops/loss.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/loss.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduce.h"
 
@@ -10,13 +11,15 @@ namespace limber::torch_import {
 namespace {
 
 LossReduction ReductionOf(AtenNode& node) {
-  const PerAxis<LossReduction> by_code = {LossReduction::kNone, LossReduction::kMean, LossReduction::kSum};
+  const PerAxis<LossReduction> by_code = {LossReduction::kNone, LossReduction::kMean,
+                                          LossReduction::kSum};
   return by_code[node.Int("reduction", 1)];
 }
 
 Value Total(Builder& op, Value losses, LossReduction reduction) {
   if (reduction == LossReduction::kNone) return losses;
-  return Summarize(op, losses, reduction == LossReduction::kMean ? Statistic::kMean : Statistic::kSum,
+  return Summarize(op, losses,
+                   reduction == LossReduction::kMean ? Statistic::kMean : Statistic::kSum,
                    AsSizes(AxisRange(0, losses.rank())), /*keep_axes=*/false);
 }
 
@@ -24,8 +27,10 @@ Value Total(Builder& op, Value losses, LossReduction reduction) {
 Adapter Loss(Expr (*loss)(const Elements& x, AtenNode& node)) {
   return [=](Builder& op, AtenNode& node) {
     std::vector<Operand> operands = {node.self(), node.Get("target")};
-    for (std::string_view name : {"weight", "pos_weight"}) operands.push_back(node.Has(name) ? node.Get(name) : Expr(1));
-    const Value losses = Pointwise(op, node, operands, Promotion::kReal, [&](const Elements& x) { return loss(x, node); });
+    for (std::string_view name : {"weight", "pos_weight"})
+      operands.push_back(node.Has(name) ? node.Get(name) : Expr(1));
+    const Value losses = Pointwise(op, node, operands, Promotion::kReal,
+                                   [&](const Elements& x) { return loss(x, node); });
     return Total(op, losses, ReductionOf(node));
   };
 }
@@ -59,15 +64,16 @@ LossOptions OptionsOf(AtenNode& node) {
 }
 
 Outputs AdaptLikelihood(Builder& op, AtenNode& node) {
-  return NegativeLogLikelihood(op, InBatch(op, node, node.self()), InBatch(op, node, node.Tensor("target")), OptionsOf(node));
+  return NegativeLogLikelihood(op, InBatch(op, node, node.self()),
+                               InBatch(op, node, node.Tensor("target")), OptionsOf(node));
 }
 
 // For each sample, minus the sum over classes of weight * share * log-probability.
 Value Expected(Builder& op, Value logs, Value weights, Builder::Element share) {
   if (weights) RequireShape(op, "weights", weights, {logs.dim(1)});
-  const Value sums = ReduceAxes(op, logs.dtype(), logs.shape(), {1}, Op::kAdd, [&](const Index& at) {
-    return -logs[at] * share(at) * (weights ? weights[{at[1]}] : 1);
-  });
+  const Value sums = ReduceAxes(
+      op, logs.dtype(), logs.shape(), {1}, Op::kAdd,
+      [&](const Index& at) { return -logs[at] * share(at) * (weights ? weights[{at[1]}] : 1); });
   return Squeeze(op, sums, {1});
 }
 
@@ -79,36 +85,47 @@ Outputs AdaptCrossEntropy(Builder& op, AtenNode& node) {
   const Expr spread = smoothing / Cast(ComputeType(logs.dtype()), logs.dim(1));
   if (IsFloat(target.dtype())) {
     RequireShape(op, "probabilities", target, logs.shape());
-    auto share = [&](const Index& at) { return Cast(spread.dtype(), target[at]) * (1 - smoothing) + spread; };
+    auto share = [&](const Index& at) {
+      return Cast(spread.dtype(), target[at]) * (1 - smoothing) + spread;
+    };
     return Total(op, Expected(op, logs, options.weights, share), options.reduction);
   }
   const Value loss = NegativeLogLikelihood(op, logs, target, options);
   if (smoothing == 0) return loss;
 
   // The smoothed part skips the same samples, and its mean has the same divisor.
-  const Value even = Map(op, Expected(op, logs, options.weights, [&](const Index&) { return spread; }), target,
-                         [&](Expr term, Expr label) { return Select(Eq(label, options.ignored_label.value_or(0)), 0, term); });
+  const Value even =
+      Map(op, Expected(op, logs, options.weights, [&](const Index&) { return spread; }), target,
+          [&](Expr term, Expr label) {
+            return Select(Eq(label, options.ignored_label.value_or(0)), 0, term);
+          });
   const bool is_mean = options.reduction == LossReduction::kMean;
   Value extra = Total(op, even, is_mean ? LossReduction::kSum : options.reduction);
   if (is_mean) {
-    const Value weight = NegativeLogLikelihood(op, Full(op, logs.dtype(), logs.shape(), -1), target,
-                                               {options.weights, options.ignored_label, LossReduction::kSum});
+    const Value weight =
+        NegativeLogLikelihood(op, Full(op, logs.dtype(), logs.shape(), -1), target,
+                              {options.weights, options.ignored_label, LossReduction::kSum});
     extra = Map(op, extra, weight, std::divides());
   }
   return Map(op, loss, extra, [&](Expr a, Expr b) { return a * (1 - smoothing) + b; });
 }
 
-const AtenFamily kFamily("Losses", {
-    {"binary_cross_entropy", Loss(BinaryCrossEntropy)},
-    {"binary_cross_entropy_with_logits", Loss(BinaryCrossEntropyOfLogits)},
-    {"cross_entropy_loss", AdaptCrossEntropy},
-    {"huber_loss", Loss([](const Elements& x, AtenNode& node) { return Huber(x, node.Float("delta", 1)) * node.Float("delta", 1); })},
-    {"kl_div", Loss(Divergence)},
-    {"l1_loss", Loss([](const Elements& x, AtenNode&) { return Abs(x[0] - x[1]); })},
-    {"mse_loss", Loss([](const Elements& x, AtenNode&) { return Square(x[0] - x[1]); })},
-    {"nll_loss nll_loss_nd", AdaptLikelihood},
-    {"smooth_l1_loss", Loss([](const Elements& x, AtenNode& node) { return Huber(x, node.Float("beta", 1)); })},
-});
+const AtenFamily kFamily(
+    "Losses",
+    {
+        {"binary_cross_entropy", Loss(BinaryCrossEntropy)},
+        {"binary_cross_entropy_with_logits", Loss(BinaryCrossEntropyOfLogits)},
+        {"cross_entropy_loss", AdaptCrossEntropy},
+        {"huber_loss", Loss([](const Elements& x, AtenNode& node) {
+           return Huber(x, node.Float("delta", 1)) * node.Float("delta", 1);
+         })},
+        {"kl_div", Loss(Divergence)},
+        {"l1_loss", Loss([](const Elements& x, AtenNode&) { return Abs(x[0] - x[1]); })},
+        {"mse_loss", Loss([](const Elements& x, AtenNode&) { return Square(x[0] - x[1]); })},
+        {"nll_loss nll_loss_nd", AdaptLikelihood},
+        {"smooth_l1_loss",
+         Loss([](const Elements& x, AtenNode& node) { return Huber(x, node.Float("beta", 1)); })},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

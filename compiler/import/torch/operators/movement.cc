@@ -1,8 +1,9 @@
+#include "compiler/ops/movement.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/movement.h"
 #include "compiler/ops/padding.h"
 #include "compiler/ops/rearranging.h"
 #include "compiler/ops/scan.h"
@@ -56,10 +57,13 @@ Outputs AdaptRepeat(Builder& op, AtenNode& node) {
 
 // Each position of `counts`, as many times as it says.
 Value RepeatedPositions(Builder& op, AtenNode& node, Value counts) {
-  const Value checked = Map(op, counts, [&](Expr count) {
-    count = Cast(DType::kInt64, count);
-    return If(count >= 0, count, op.Fault(DType::kInt64, "cannot repeat ", count, " times"));
-  }, DType::kInt64);
+  const Value checked = Map(
+      op, counts,
+      [&](Expr count) {
+        count = Cast(DType::kInt64, count);
+        return If(count >= 0, count, op.Fault(DType::kInt64, "cannot repeat ", count, " times"));
+      },
+      DType::kInt64);
   const Value ends = Accumulate(op, checked, 0, Op::kAdd);
   const Dim length = ends.dim(0);
   Dim total = op.SizeOf(If(length > 0, ends[{length - 1}], 0));
@@ -115,7 +119,8 @@ Value PadBy(Builder& op, AtenNode& node, PadMode mode) {
     before[axis] = amounts[i];
     after[axis] = amounts[i + 1];
     if (mode != PadMode::kReflect) continue;
-    op.Require(Max(before[axis], after[axis]) < x.dim(axis), "cannot reflect ", x.shape(), " by ", amounts);
+    op.Require(Max(before[axis], after[axis]) < x.dim(axis), "cannot reflect ", x.shape(), " by ",
+               amounts);
   }
   return Pad(op, x, before, after, mode, Cast(x.dtype(), node.Number("value", 0)));
 }
@@ -157,12 +162,14 @@ Outputs AdaptBroadcastTensors(Builder& op, AtenNode& node) {
 Outputs AdaptMeshGrid(Builder& op, AtenNode& node) {
   Values lists = node.Tensors("tensors");
   Axes places = AxisRange(0, std::ssize(lists));
-  if (node.Choice("indexing", {"ij", "xy"}) == 1 && places.rank() > 1) std::swap(places[0], places[1]);
+  if (node.Choice("indexing", {"ij", "xy"}) == 1 && places.rank() > 1)
+    std::swap(places[0], places[1]);
   Shape shape;
   for (int64_t place : places) shape.push_back(lists[place].count());
   for (int i = 0; i < places.rank(); ++i) {
     const Value list = Reshape(op, lists[i], {lists[i].count()});
-    lists[i] = op.Generate(list.dtype(), shape, [&](const Index& at) { return list[{at[places[i]]}]; });
+    lists[i] =
+        op.Generate(list.dtype(), shape, [&](const Index& at) { return list[{at[places[i]]}]; });
   }
   return lists;
 }
@@ -173,26 +180,28 @@ Adapter Triangular(bool upper) {
   };
 }
 
-const AtenFamily kFamily("Movement", {
-    {"broadcast_tensors", AdaptBroadcastTensors},
-    {"cat concat concatenate", AdaptConcat},
-    {"channel_shuffle", AdaptChannelShuffle},
-    {"constant_pad_nd pad", AdaptPad},
-    {"flip", AdaptFlip},
-    {"hstack", Stacking(1, 1)},
-    {"meshgrid", AdaptMeshGrid},
-    {"pixel_shuffle", Shuffling(DepthToSpace, "upscale_factor")},
-    {"pixel_unshuffle", Shuffling(SpaceToDepth, "downscale_factor")},
-    {"reflection_pad1d reflection_pad2d reflection_pad3d", Padding(PadMode::kReflect)},
-    {"repeat tile", AdaptRepeat},
-    {"repeat_interleave", AdaptRepeatInterleave},
-    {"replication_pad1d replication_pad2d replication_pad3d", Padding(PadMode::kEdge)},
-    {"roll", AdaptRoll},
-    {"stack", AdaptStack},
-    {"tril", Triangular(/*upper=*/false)},
-    {"triu", Triangular(/*upper=*/true)},
-    {"vstack", Stacking(2, 0)},
-});
+const AtenFamily kFamily(
+    "Movement",
+    {
+        {"broadcast_tensors", AdaptBroadcastTensors},
+        {"cat concat concatenate", AdaptConcat},
+        {"channel_shuffle", AdaptChannelShuffle},
+        {"constant_pad_nd pad", AdaptPad},
+        {"flip", AdaptFlip},
+        {"hstack", Stacking(1, 1)},
+        {"meshgrid", AdaptMeshGrid},
+        {"pixel_shuffle", Shuffling(DepthToSpace, "upscale_factor")},
+        {"pixel_unshuffle", Shuffling(SpaceToDepth, "downscale_factor")},
+        {"reflection_pad1d reflection_pad2d reflection_pad3d", Padding(PadMode::kReflect)},
+        {"repeat tile", AdaptRepeat},
+        {"repeat_interleave", AdaptRepeatInterleave},
+        {"replication_pad1d replication_pad2d replication_pad3d", Padding(PadMode::kEdge)},
+        {"roll", AdaptRoll},
+        {"stack", AdaptStack},
+        {"tril", Triangular(/*upper=*/false)},
+        {"triu", Triangular(/*upper=*/true)},
+        {"vstack", Stacking(2, 0)},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -1,9 +1,10 @@
+#include "compiler/ops/normalization.h"
+
 #include <limits>
 
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/normalization.h"
 #include "compiler/ops/reduce.h"
 
 namespace limber::torch_import {
@@ -21,7 +22,8 @@ Outputs AdaptLayerNorm(Builder& op, AtenNode& node) {
       LayerNorm(op, node.self(), FirstNormalizedAxis(op, node), node.OptionalTensor("weight"),
                 node.OptionalTensor("bias"), node.Float("eps", 1e-5));
   if (node.output_count() == 1) return result;
-  return Values{result, Convert(op, mean, node.dtype(1)), Convert(op, inverse_deviation, node.dtype(2))};
+  return Values{result, Convert(op, mean, node.dtype(1)),
+                Convert(op, inverse_deviation, node.dtype(2))};
 }
 
 Outputs AdaptRmsNorm(Builder& op, AtenNode& node) {
@@ -35,7 +37,8 @@ Outputs AdaptRmsNorm(Builder& op, AtenNode& node) {
 Outputs AdaptGroupNorm(Builder& op, AtenNode& node) {
   node.Ignore({"N", "C", "HxW"});
   return GroupNorm(op, node.self(), node.Size(op, node.Has("group") ? "group" : "num_groups"),
-                   node.OptionalTensor("weight"), node.OptionalTensor("bias"), node.Float("eps", 1e-5));
+                   node.OptionalTensor("weight"), node.OptionalTensor("bias"),
+                   node.Float("eps", 1e-5));
 }
 
 // The running mean and variance after a step of training, given the moments over `axes` of each
@@ -46,12 +49,14 @@ Values NextStatistics(Builder& op, AtenNode& node, const Axes& axes) {
   const Expr count = Cast(moments.mean.dtype(), Product(x.shape().Pick(axes)));
   const double momentum = node.Float("momentum");
   auto blend = [&](std::string_view name, Value seen, Expr factor) {
-    const Value per_channel = Summarize(op, seen, Statistic::kMean, AsSizes(OtherAxes({1}, x.rank())), /*keep_axes=*/false);
+    const Value per_channel = Summarize(op, seen, Statistic::kMean,
+                                        AsSizes(OtherAxes({1}, x.rank())), /*keep_axes=*/false);
     return Map(op, node.Tensor(name), per_channel, [&](Expr old, Expr fresh) {
       return Cast(fresh.dtype(), old) * (1 - momentum) + fresh * factor * momentum;
     });
   };
-  return {blend("running_mean", moments.mean, 1), blend("running_var", moments.variance, count / (count - 1))};
+  return {blend("running_mean", moments.mean, 1),
+          blend("running_var", moments.variance, count / (count - 1))};
 }
 
 void UpdateStatistics(Builder& op, AtenNode& node, const Axes& axes) {
@@ -63,7 +68,8 @@ void UpdateStatistics(Builder& op, AtenNode& node, const Axes& axes) {
 
 Value NormalizeBy(Builder& op, AtenNode& node, const Moments& moments) {
   node.Ignore({"momentum"});
-  return BatchNorm(op, node.self(), moments, node.OptionalTensor("weight"), node.OptionalTensor("bias"), node.Float("eps"));
+  return BatchNorm(op, node.self(), moments, node.OptionalTensor("weight"),
+                   node.OptionalTensor("bias"), node.Float("eps"));
 }
 
 Value NormalizeByRunning(Builder& op, AtenNode& node) {
@@ -75,7 +81,8 @@ Adapter BatchNormalizing(bool returns_statistics) {
     if (!node.Flag("training")) return NormalizeByRunning(op, node);
     const Axes axes = OtherAxes({1}, node.self().rank());
     const auto [mean, variance] = MomentsOf(op, node.self(), axes);
-    const Value result = NormalizeBy(op, node, {Squeeze(op, mean, axes), Squeeze(op, variance, axes)});
+    const Value result =
+        NormalizeBy(op, node, {Squeeze(op, mean, axes), Squeeze(op, variance, axes)});
     if (!returns_statistics) {
       UpdateStatistics(op, node, axes);
       return result;
@@ -89,25 +96,30 @@ Outputs AdaptInstanceNorm(Builder& op, AtenNode& node) {
   if (!node.Flag("use_input_stats")) return NormalizeByRunning(op, node);
   node.Ignore({"momentum"});
   UpdateStatistics(op, node, AxisRange(2, node.self().rank()));
-  return InstanceNorm(op, node.self(), node.OptionalTensor("weight"), node.OptionalTensor("bias"), node.Float("eps"));
+  return InstanceNorm(op, node.self(), node.OptionalTensor("weight"), node.OptionalTensor("bias"),
+                      node.Float("eps"));
 }
 
 Outputs AdaptWeightNorm(Builder& op, AtenNode& node) {
   const Value v = node.Tensor("v");
   const int64_t kept = node.Int("dim", 0);
-  const Value norm = VectorNorm(op, v, 2, kept == -1 ? AxisRange(0, v.rank()) : OtherAxes({kept}, v.rank()));
+  const Value norm =
+      VectorNorm(op, v, 2, kept == -1 ? AxisRange(0, v.rank()) : OtherAxes({kept}, v.rank()));
   return Map(op, v, Map(op, node.Tensor("g"), norm, std::divides()), std::multiplies());
 }
 
-const AtenFamily kFamily("Normalisation", {
-    {"batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training", BatchNormalizing(/*returns_statistics=*/false)},
-    {"_native_batch_norm_legit_functional", BatchNormalizing(/*returns_statistics=*/true)},
-    {"group_norm native_group_norm", AdaptGroupNorm},
-    {"instance_norm", AdaptInstanceNorm},
-    {"layer_norm native_layer_norm", AdaptLayerNorm},
-    {"rms_norm", AdaptRmsNorm},
-    {"_weight_norm", AdaptWeightNorm},
-});
+const AtenFamily kFamily(
+    "Normalisation",
+    {
+        {"batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training",
+         BatchNormalizing(/*returns_statistics=*/false)},
+        {"_native_batch_norm_legit_functional", BatchNormalizing(/*returns_statistics=*/true)},
+        {"group_norm native_group_norm", AdaptGroupNorm},
+        {"instance_norm", AdaptInstanceNorm},
+        {"layer_norm native_layer_norm", AdaptLayerNorm},
+        {"rms_norm", AdaptRmsNorm},
+        {"_weight_norm", AdaptWeightNorm},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

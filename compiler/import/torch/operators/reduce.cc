@@ -1,10 +1,11 @@
+#include "compiler/ops/reduce.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/normalization.h"
-#include "compiler/ops/reduce.h"
 #include "compiler/ops/scan.h"
 
 namespace limber::torch_import {
@@ -19,7 +20,8 @@ Value Summary(Builder& op, AtenNode& node, Statistic statistic) {
   const Value x = Convert(op, node.self(), node.dtype());
   const Axes axes = ReducedAxes(node, x);
   if (statistic == Statistic::kMinimum || statistic == Statistic::kMaximum) {
-    op.Require(Product(x.shape().Pick(axes)) > 0, "expected elements to compare, got shape ", x.shape());
+    op.Require(Product(x.shape().Pick(axes)) > 0, "expected elements to compare, got shape ",
+               x.shape());
   } else if (x.dtype() == DType::kBool) {
     statistic = statistic == Statistic::kSum ? Statistic::kMaximum : Statistic::kMinimum;
   }
@@ -34,10 +36,13 @@ Adapter Summarizing(Statistic statistic) {
 Adapter Testing(Op combine) {
   return [=](Builder& op, AtenNode& node) {
     const Value x = node.self();
-    const bool lists_none = node.overload() == "dims" && node.Has("dim") && node.Ints("dim").empty();
+    const bool lists_none =
+        node.overload() == "dims" && node.Has("dim") && node.Ints("dim").empty();
     const Axes axes = lists_none ? Axes() : ReducedAxes(node, x);
-    const Value truth = Convert(op, Convert(op, x, DType::kBool), combine == Op::kAdd ? DType::kInt64 : DType::kBool);
-    return Dropping(op, node, Convert(op, ReduceAxes(op, truth, axes, combine), node.dtype()), axes);
+    const Value truth = Convert(op, Convert(op, x, DType::kBool),
+                                combine == Op::kAdd ? DType::kInt64 : DType::kBool);
+    return Dropping(op, node, Convert(op, ReduceAxes(op, truth, axes, combine), node.dtype()),
+                    axes);
   };
 }
 
@@ -47,10 +52,13 @@ Adapter Extreme(Op extreme) {
       return Pointwise(op, node, {node.self(), node.Get("other")}, Promotion::kCommon,
                        [&](const Elements& x) { return Apply(extreme, x); });
     }
-    const Value values = Summary(op, node, extreme == Op::kMaximum ? Statistic::kMaximum : Statistic::kMinimum);
+    const Value values =
+        Summary(op, node, extreme == Op::kMaximum ? Statistic::kMaximum : Statistic::kMinimum);
     if (!node.Has("dim")) return values;
     const int64_t axis = node.Int("dim");
-    return Values{values, Dropping(op, node, ArgExtreme(op, WithAnAxis(op, node.self()), axis, extreme), {axis})};
+    return Values{
+        values,
+        Dropping(op, node, ArgExtreme(op, WithAnAxis(op, node.self()), axis, extreme), {axis})};
   };
 }
 
@@ -74,18 +82,23 @@ Adapter Spread(bool takes_root) {
     const double correction = node.Float("correction", node.Flag("unbiased", true) ? 1 : 0);
     const auto [mean, variance] = MomentsOf(op, x, axes);
     const Expr count = Cast(variance.dtype(), Product(x.shape().Pick(axes)));
-    const Value spread = Map(op, variance, [&](Expr v) {
-      if (correction != 0) v = v * count / Max(count - correction, 0);
-      return takes_root ? Sqrt(v) : v;
-    }, x.dtype());
-    return Values{Dropping(op, node, spread, axes), Dropping(op, node, Convert(op, mean, x.dtype()), axes)};
+    const Value spread = Map(
+        op, variance,
+        [&](Expr v) {
+          if (correction != 0) v = v * count / Max(count - correction, 0);
+          return takes_root ? Sqrt(v) : v;
+        },
+        x.dtype());
+    return Values{Dropping(op, node, spread, axes),
+                  Dropping(op, node, Convert(op, mean, x.dtype()), axes)};
   };
 }
 
 Outputs AdaptNorm(Builder& op, AtenNode& node) {
   const Value x = Convert(op, node.self(), node.dtype());
   const Axes axes = ReducedAxes(node, x);
-  return Dropping(op, node, VectorNorm(op, x, node.Float(node.Has("p") ? "p" : "ord", 2), axes), axes);
+  return Dropping(op, node, VectorNorm(op, x, node.Float(node.Has("p") ? "p" : "ord", 2), axes),
+                  axes);
 }
 
 Outputs AdaptVectorOrMatrixNorm(Builder& op, AtenNode& node) {
@@ -134,30 +147,34 @@ Outputs AdaptDifferences(Builder& op, AtenNode& node) {
 }
 
 const AtenFamily kFamily("Reductions", {
-    {"all", Testing(Op::kMinimum)},
-    {"amax", Summarizing(Statistic::kMaximum)},
-    {"amin", Summarizing(Statistic::kMinimum)},
-    {"aminmax", [](Builder& op, AtenNode& node) { return Values{Summary(op, node, Statistic::kMinimum), Summary(op, node, Statistic::kMaximum)}; }},
-    {"any", Testing(Op::kMaximum)},
-    {"argmax", PositionOf(Op::kMaximum)},
-    {"argmin", PositionOf(Op::kMinimum)},
-    {"count_nonzero", Testing(Op::kAdd)},
-    {"cummax", RunningExtreme(Op::kMaximum)},
-    {"cummin", RunningExtreme(Op::kMinimum)},
-    {"cumprod", Accumulating(Op::kMultiply)},
-    {"cumsum", Accumulating(Op::kAdd)},
-    {"diff", AdaptDifferences},
-    {"linalg_norm", AdaptVectorOrMatrixNorm},
-    {"linalg_vector_norm norm", AdaptNorm},
-    {"logsumexp", Summarizing(Statistic::kLogSumExp)},
-    {"max", Extreme(Op::kMaximum)},
-    {"mean", Summarizing(Statistic::kMean)},
-    {"min", Extreme(Op::kMinimum)},
-    {"prod", Summarizing(Statistic::kProduct)},
-    {"std std_mean", Spread(/*takes_root=*/true)},
-    {"sum", Summarizing(Statistic::kSum)},
-    {"var var_mean", Spread(/*takes_root=*/false)},
-});
+                                           {"all", Testing(Op::kMinimum)},
+                                           {"amax", Summarizing(Statistic::kMaximum)},
+                                           {"amin", Summarizing(Statistic::kMinimum)},
+                                           {"aminmax",
+                                            [](Builder& op, AtenNode& node) {
+                                              return Values{Summary(op, node, Statistic::kMinimum),
+                                                            Summary(op, node, Statistic::kMaximum)};
+                                            }},
+                                           {"any", Testing(Op::kMaximum)},
+                                           {"argmax", PositionOf(Op::kMaximum)},
+                                           {"argmin", PositionOf(Op::kMinimum)},
+                                           {"count_nonzero", Testing(Op::kAdd)},
+                                           {"cummax", RunningExtreme(Op::kMaximum)},
+                                           {"cummin", RunningExtreme(Op::kMinimum)},
+                                           {"cumprod", Accumulating(Op::kMultiply)},
+                                           {"cumsum", Accumulating(Op::kAdd)},
+                                           {"diff", AdaptDifferences},
+                                           {"linalg_norm", AdaptVectorOrMatrixNorm},
+                                           {"linalg_vector_norm norm", AdaptNorm},
+                                           {"logsumexp", Summarizing(Statistic::kLogSumExp)},
+                                           {"max", Extreme(Op::kMaximum)},
+                                           {"mean", Summarizing(Statistic::kMean)},
+                                           {"min", Extreme(Op::kMinimum)},
+                                           {"prod", Summarizing(Statistic::kProduct)},
+                                           {"std std_mean", Spread(/*takes_root=*/true)},
+                                           {"sum", Summarizing(Statistic::kSum)},
+                                           {"var var_mean", Spread(/*takes_root=*/false)},
+                                       });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -13,7 +13,8 @@ using Coordinates = ResizeOptions::Coordinates;
 std::vector<ResizeAxis> AxesToResize(Builder& op, AtenNode& node) {
   const Value x = node.self();
   const int rank = SpatialShape(x).rank();
-  const PerAxis<std::string_view> scale_names = {"scales_d", "scales_h", rank == 1 ? "scales" : "scales_w"};
+  const PerAxis<std::string_view> scale_names = {"scales_d", "scales_h",
+                                                 rank == 1 ? "scales" : "scales_w"};
   std::vector<ResizeAxis> axes;
   for (int i = -rank; i < 0; ++i) {
     const int axis = x.rank() + i;
@@ -23,7 +24,8 @@ std::vector<ResizeAxis> AxesToResize(Builder& op, AtenNode& node) {
       axes.back().stretched = Cast(DType::kFloat64, node.Number(scale_names[i]));
       axes.back().original = Cast(DType::kFloat64, 1);
     } else {
-      const PerAxis<Operand> scales = node.Get("scale_factors").items.value_or(std::vector<Operand>());
+      const PerAxis<Operand> scales =
+          node.Get("scale_factors").items.value_or(std::vector<Operand>());
       axes.push_back(ResizeBy(op, x, axis, Cast(DType::kFloat64, scales[i].number.value_or(0))));
     }
   }
@@ -39,7 +41,8 @@ Adapter Nearest(double centre) {
     Values tables;
     for (const ResizeAxis& axis : AxesToResize(op, node)) {
       const Dim size = x.dim(axis.axis);
-      op.Require(size > 0 && size <= INT32_MAX, "cannot resize axis ", axis.axis, " of ", x.shape());
+      op.Require(size > 0 && size <= INT32_MAX, "cannot resize axis ", axis.axis, " of ",
+                 x.shape());
       shape[axis.axis] = axis.size;
       const Expr step = Cast(DType::kFloat32, axis.original / axis.stretched);
       tables.push_back(op.Generate(DType::kInt32, {axis.size}, [&](const Index& at) {
@@ -62,7 +65,8 @@ Adapter Blending(Interpolation interpolation, bool antialias = false) {
       if (aligns) axis = ResizeTo(op, node.self(), axis.axis, axis.size);
       // An axis that keeps its size is copied, whatever its scale.
       if (interpolation == Interpolation::kLinear) {
-        axis.stretched = Select(Eq(axis.size, node.self().dim(axis.axis)), axis.original, axis.stretched);
+        axis.stretched =
+            Select(Eq(axis.size, node.self().dim(axis.axis)), axis.original, axis.stretched);
       }
     }
     Expect(!aligns || !antialias, "antialiasing with align_corners is not supported");
@@ -78,7 +82,8 @@ Adapter Blending(Interpolation interpolation, bool antialias = false) {
 Outputs AdaptGridSample(Builder& op, AtenNode& node) {
   using enum Interpolation;
   const PerAxis<Interpolation> modes = {kLinear, kNearest, kCubic};
-  const PerAxis<GridPadding> paddings = {GridPadding::kZeros, GridPadding::kBorder, GridPadding::kReflection};
+  const PerAxis<GridPadding> paddings = {GridPadding::kZeros, GridPadding::kBorder,
+                                         GridPadding::kReflection};
   return GridSample(op, node.self(), node.Tensor("grid"), modes[node.Int("interpolation_mode")],
                     paddings[node.Int("padding_mode")], node.Flag("align_corners"));
 }
@@ -87,16 +92,20 @@ Outputs AdaptAffineGrid(Builder& op, AtenNode& node) {
   return AffineGrid(op, node.self(), node.Sizes(op, "size"), node.Flag("align_corners"));
 }
 
-const AtenFamily kFamily("Resampling", {
-    {"affine_grid_generator", AdaptAffineGrid},
-    {"grid_sampler grid_sampler_2d grid_sampler_3d", AdaptGridSample},
-    {"upsample_bicubic2d", Blending(Interpolation::kCubic)},
-    {"_upsample_bicubic2d_aa", Blending(Interpolation::kCubic, /*antialias=*/true)},
-    {"_upsample_bilinear2d_aa", Blending(Interpolation::kLinear, /*antialias=*/true)},
-    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", Blending(Interpolation::kLinear)},
-    {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", Nearest(0)},
-    {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", Nearest(0.5)},
-});
+const AtenFamily kFamily(
+    "Resampling",
+    {
+        {"affine_grid_generator", AdaptAffineGrid},
+        {"grid_sampler grid_sampler_2d grid_sampler_3d", AdaptGridSample},
+        {"upsample_bicubic2d", Blending(Interpolation::kCubic)},
+        {"_upsample_bicubic2d_aa", Blending(Interpolation::kCubic, /*antialias=*/true)},
+        {"_upsample_bilinear2d_aa", Blending(Interpolation::kLinear, /*antialias=*/true)},
+        {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d",
+         Blending(Interpolation::kLinear)},
+        {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", Nearest(0)},
+        {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
+         Nearest(0.5)},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -1,9 +1,10 @@
+#include "compiler/ops/selection.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/searching.h"
-#include "compiler/ops/selection.h"
 
 namespace limber::torch_import {
 namespace {
@@ -32,10 +33,12 @@ Adapter Searching(std::string_view rows_name) {
     node.Ignore({"out_int32"});
     const DType dtype = CommonType(node, {node.Get(rows_name), node.Get("self")});
     Value rows = AsTensor(op, node.Get(rows_name), dtype);
-    if (const Value order = node.OptionalTensor("sorter")) rows = GatherElements(op, rows, order, -1);
+    if (const Value order = node.OptionalTensor("sorter"))
+      rows = GatherElements(op, rows, order, -1);
     const bool right = node.Flag("right");
     const bool after_equals = node.Choice("side", {"left", "right"}) == 1 || right;
-    return Convert(op, SearchSorted(op, rows, AsTensor(op, node.Get("self"), dtype), after_equals), node.dtype());
+    return Convert(op, SearchSorted(op, rows, AsTensor(op, node.Get("self"), dtype), after_equals),
+                   node.dtype());
   };
 }
 
@@ -48,7 +51,8 @@ Outputs AdaptIsIn(Builder& op, AtenNode& node) {
   const Value set = AsTensor(op, among, dtype);
   const Condition inverts(node.Flag("invert"));
   return op.Generate(DType::kBool, x.shape(), [&](const Index& at) {
-    return Reduce(Op::kMaximum, set.shape(), [&](const Index& k) { return Eq(x[at], set[k]); }) ^ inverts;
+    return Reduce(Op::kMaximum, set.shape(), [&](const Index& k) { return Eq(x[at], set[k]); }) ^
+           inverts;
   });
 }
 
@@ -56,22 +60,26 @@ Outputs AdaptUnique(Builder& op, AtenNode& node) {
   node.Ignore({"sorted"});
   const Value x = node.self();
   const bool is_flat = !node.Has("dim");
-  const Distinct distinct = Unique(op, is_flat ? Reshape(op, x, {x.count()}) : x, node.Int("dim", 0), /*sorted=*/true);
+  const Distinct distinct =
+      Unique(op, is_flat ? Reshape(op, x, {x.count()}) : x, node.Int("dim", 0), /*sorted=*/true);
   Values results = {distinct.values, {}, {}};
-  if (node.Flag("return_inverse")) results[1] = is_flat ? Reshape(op, distinct.inverse, x.shape()) : distinct.inverse;
+  if (node.Flag("return_inverse"))
+    results[1] = is_flat ? Reshape(op, distinct.inverse, x.shape()) : distinct.inverse;
   if (node.Flag("return_counts")) results[2] = distinct.counts;
   return results;
 }
 
-const AtenFamily kFamily("Sorting and searching", {
-    {"argsort", [](Builder& op, AtenNode& node) { return Sorted(op, node).positions; }},
-    {"bucketize", Searching("boundaries")},
-    {"isin", AdaptIsIn},
-    {"searchsorted", Searching("sorted_sequence")},
-    {"sort", AdaptSort},
-    {"topk", AdaptTopK},
-    {"_unique2 unique_dim", AdaptUnique},
-});
+const AtenFamily kFamily("Sorting and searching",
+                         {
+                             {"argsort", [](Builder& op,
+                                            AtenNode& node) { return Sorted(op, node).positions; }},
+                             {"bucketize", Searching("boundaries")},
+                             {"isin", AdaptIsIn},
+                             {"searchsorted", Searching("sorted_sequence")},
+                             {"sort", AdaptSort},
+                             {"topk", AdaptTopK},
+                             {"_unique2 unique_dim", AdaptUnique},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -1,7 +1,8 @@
+#include "compiler/ops/slicing.h"
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/slicing.h"
 #include "compiler/ops/view_writing.h"
 
 namespace limber::torch_import {
@@ -10,10 +11,12 @@ namespace {
 using enum Aliasing;
 
 // Python's x[start:end:step] on one axis.
-Value SliceOf(Builder& op, const Facts& facts, Value x, int64_t axis, Dim start, Dim end, Dim step = 1) {
+Value SliceOf(Builder& op, const Facts& facts, Value x, int64_t axis, Dim start, Dim end,
+              Dim step = 1) {
   op.Require(step > 0, "expected a positive step, got ", step);
   if (end == Range::kHighest) end = x.dim(axis);
-  if (step == 1 && facts.AtMost(0, start) && facts.AtMost(start, end) && facts.AtMost(end, x.dim(axis))) {
+  if (step == 1 && facts.AtMost(0, start) && facts.AtMost(start, end) &&
+      facts.AtMost(end, x.dim(axis))) {
     return Narrow(op, x, axis, start, end - start);
   }
   return Slice(op, x, AxisChoice(op, {axis}, x.rank()), {start}, {end}, {step});
@@ -32,7 +35,8 @@ Value Selected(Builder& op, AtenNode& node, Value x) {
   const int64_t axis = node.Int("dim");
   const Dim index = node.Size(op, "index");
   const Dim size = x.dim(axis);
-  op.Require(-size <= index && index < size, "index ", index, " is out of range for an axis of size ", size);
+  op.Require(-size <= index && index < size, "index ", index,
+             " is out of range for an axis of size ", size);
   return SliceAt(op, x, axis, FromFront(node.facts(), index, size));
 }
 
@@ -67,9 +71,9 @@ Value Unfolded(Builder& op, AtenNode& node, Value x) {
   op.Require(step > 0 && size >= 0 && size <= x.dim(axis), "cannot take windows of ", size,
              " every ", step, " from an axis of size ", x.dim(axis));
   const Dim windows = Max(x.dim(axis) - size, 0) / Max(step, 1) + 1;
-  return op.Generate(x.dtype(), x.shape().With(axis, windows).Then({Max(size, 0)}), [&](const Index& at) {
-    return x[at.Before(-1).With(axis, at[axis] * step + at[-1])];
-  });
+  return op.Generate(
+      x.dtype(), x.shape().With(axis, windows).Then({Max(size, 0)}),
+      [&](const Index& at) { return x[at.Before(-1).With(axis, at[axis] * step + at[-1])]; });
 }
 
 using Part = Value (*)(Builder& op, AtenNode& node, Value x);
@@ -102,7 +106,8 @@ Values SplitInto(Builder& op, AtenNode& node, int64_t axis, Dim size) {
   Shape sizes(node.output_count(), size);
   sizes[-1] = total - size * (sizes.rank() - 1);
   op.Require(sizes[-1] <= size && (sizes[-1] > 0 || Eq(total, 0)), "the export made ", sizes.rank(),
-             " parts, but an axis of size ", total, " gives another number of parts of size ", size);
+             " parts, but an axis of size ", total, " gives another number of parts of size ",
+             size);
   return Split(op, node.self(), axis, sizes);
 }
 
@@ -115,7 +120,8 @@ Outputs AdaptSplit(Builder& op, AtenNode& node) {
 
 Outputs AdaptChunk(Builder& op, AtenNode& node) {
   const int64_t axis = node.Int("dim", 0);
-  return SplitInto(op, node, axis, CeilDivide(node.self().dim(axis), Max(node.Size(op, "chunks"), 1)));
+  return SplitInto(op, node, axis,
+                   CeilDivide(node.self().dim(axis), Max(node.Size(op, "chunks"), 1)));
 }
 
 Outputs AdaptTensorSplit(Builder& op, AtenNode& node) {
@@ -142,25 +148,26 @@ Outputs AdaptUnbind(Builder& op, AtenNode& node) {
   op.Require(Eq(node.self().dim(axis), node.output_count()), "the export unbound an axis of size ",
              node.output_count(), ", got shape ", node.self().shape());
   Values slices;
-  for (size_t i = 0; i < node.output_count(); ++i) slices.push_back(SliceAt(op, node.self(), axis, i));
+  for (size_t i = 0; i < node.output_count(); ++i)
+    slices.push_back(SliceAt(op, node.self(), axis, i));
   return slices;
 }
 
 const AtenFamily kFamily("Slices", {
-    {"chunk", AdaptChunk, kAlways},
-    {"diag_embed", AdaptDiagonalEmbedding},
-    {"diagonal", Reading(MainDiagonal), kAlways},
-    {"diagonal_scatter", Writing(MainDiagonal)},
-    {"narrow", Reading(Narrowed), kAlways},
-    {"select", Reading(Selected), kAlways},
-    {"select_scatter", Writing(Selected)},
-    {"slice", Reading(Sliced), kAlways},
-    {"slice_scatter", Writing(Sliced)},
-    {"split split_with_sizes", AdaptSplit, kAlways},
-    {"tensor_split", AdaptTensorSplit, kAlways},
-    {"unbind", AdaptUnbind, kAlways},
-    {"unfold", Reading(Unfolded), kAlways},
-});
+                                       {"chunk", AdaptChunk, kAlways},
+                                       {"diag_embed", AdaptDiagonalEmbedding},
+                                       {"diagonal", Reading(MainDiagonal), kAlways},
+                                       {"diagonal_scatter", Writing(MainDiagonal)},
+                                       {"narrow", Reading(Narrowed), kAlways},
+                                       {"select", Reading(Selected), kAlways},
+                                       {"select_scatter", Writing(Selected)},
+                                       {"slice", Reading(Sliced), kAlways},
+                                       {"slice_scatter", Writing(Sliced)},
+                                       {"split split_with_sizes", AdaptSplit, kAlways},
+                                       {"tensor_split", AdaptTensorSplit, kAlways},
+                                       {"unbind", AdaptUnbind, kAlways},
+                                       {"unfold", Reading(Unfolded), kAlways},
+                                   });
 
 }  // namespace
 }  // namespace limber::torch_import

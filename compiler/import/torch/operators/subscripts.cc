@@ -28,11 +28,14 @@ class Subscripts {
     Expect(!axes_.empty() && axis <= rank_, "expected from 1 to ", rank_, " indices, got ", axis);
   }
 
-  static bool IsMask(Value index) { return index.dtype() == DType::kBool || index.dtype() == DType::kUInt8; }
+  static bool IsMask(Value index) {
+    return index.dtype() == DType::kBool || index.dtype() == DType::kUInt8;
+  }
 
   Value Read(Value x) const {
     if (axes_.rank() == 1) return Gather(op_, x, indices_[0], axes_[0]);
-    const Value picked = GatherNd(op_, Transpose(op_, x, IndexedFirst()), Stacked(), axes_.rank(), 0);
+    const Value picked =
+        GatherNd(op_, Transpose(op_, x, IndexedFirst()), Stacked(), axes_.rank(), 0);
     return Transpose(op_, picked, ResultOrder());
   }
 
@@ -46,10 +49,12 @@ class Subscripts {
       const int64_t axis = axes_[0];
       const Shape flat = x.shape().With(axis, Product(shape_));
       const Value list = Reshape(op_, indices_[0], Shape(rank_, 1).With(axis, flat[axis]));
-      return ScatterElements(op_, x, BroadcastTo(op_, list, flat), Reshape(op_, values, flat), axis, combine);
+      return ScatterElements(op_, x, BroadcastTo(op_, list, flat), Reshape(op_, values, flat), axis,
+                             combine);
     }
-    const Value written = ScatterNd(op_, Transpose(op_, x, IndexedFirst()), Stacked(),
-                                    Transpose(op_, values, InversePermutation(ResultOrder())), combine);
+    const Value written =
+        ScatterNd(op_, Transpose(op_, x, IndexedFirst()), Stacked(),
+                  Transpose(op_, values, InversePermutation(ResultOrder())), combine);
     return Transpose(op_, written, InversePermutation(IndexedFirst()));
   }
 
@@ -105,13 +110,14 @@ Outputs AdaptIndexPut(Builder& op, AtenNode& node) {
       return Select(Cast(DType::kBool, mask[at.Before(mask.rank())]), number, x[at]);
     });
   }
-  return Subscripts(op, x, indices).Write(x, values, accumulates ? std::optional(Op::kAdd) : std::nullopt);
+  return Subscripts(op, x, indices)
+      .Write(x, values, accumulates ? std::optional(Op::kAdd) : std::nullopt);
 }
 
 const AtenFamily kFamily("Indexing", {
-    {"index _unsafe_index", AdaptIndex},
-    {"index_put", AdaptIndexPut},
-});
+                                         {"index _unsafe_index", AdaptIndex},
+                                         {"index_put", AdaptIndexPut},
+                                     });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -16,8 +16,9 @@ Outputs AdaptSuppression(Builder& op, AtenNode& node) {
   const Value corners = op.Generate(boxes.dtype(), {1, boxes.dim(0), 4}, [&](const Index& at) {
     return Max(boxes[{at[1], at[2]}], boxes[{at[1], at[2] % 2}]);
   });
-  const Value kept = NonMaxSuppression(op, corners, Unsqueeze(op, node.Tensor("scores"), {0, 1}),
-                                       {.limit = boxes.dim(0), .max_overlap = node.Number("iou_threshold")});
+  const Value kept =
+      NonMaxSuppression(op, corners, Unsqueeze(op, node.Tensor("scores"), {0, 1}),
+                        {.limit = boxes.dim(0), .max_overlap = node.Number("iou_threshold")});
   return SliceAt(op, kept, 1, 2);
 }
 
@@ -40,7 +41,8 @@ struct Regions {
 Outputs AdaptRoiAlign(Builder& op, AtenNode& node) {
   const Regions regions(op, node);
   return RoiAlign(op, node.self(), regions.boxes, regions.batches, regions.options,
-                  {.samples = std::max<int64_t>(node.Int("sampling_ratio"), 0), .half_pixel = node.Flag("aligned")});
+                  {.samples = std::max<int64_t>(node.Int("sampling_ratio"), 0),
+                   .half_pixel = node.Flag("aligned")});
 }
 
 Outputs AdaptRoiPool(Builder& op, AtenNode& node) {
@@ -49,20 +51,24 @@ Outputs AdaptRoiPool(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptDeformableConvolution(Builder& op, AtenNode& node) {
-  auto pair = [&](const std::string& name) { return Axes{node.Int(name + "_h"), node.Int(name + "_w")}; };
+  auto pair = [&](const std::string& name) {
+    return Axes{node.Int(name + "_h"), node.Int(name + "_w")};
+  };
   const Value mask = node.Tensor("mask");
-  return DeformableConvolution(op, node.self(), node.Tensor("weight"), node.Tensor("bias"), node.Tensor("offset"),
-                               node.Flag("use_mask") ? mask : Value(),
-                               {{pair("stride"), pair("dilation"), pair("pad").Then(pair("pad"))}, node.Int("groups")},
-                               node.Int("offset_groups"));
+  return DeformableConvolution(
+      op, node.self(), node.Tensor("weight"), node.Tensor("bias"), node.Tensor("offset"),
+      node.Flag("use_mask") ? mask : Value(),
+      {{pair("stride"), pair("dilation"), pair("pad").Then(pair("pad"))}, node.Int("groups")},
+      node.Int("offset_groups"));
 }
 
-const AtenFamily kFamily("torchvision", {
-    {"torchvision.deform_conv2d", AdaptDeformableConvolution},
-    {"torchvision.nms", AdaptSuppression},
-    {"torchvision.roi_align", AdaptRoiAlign},
-    {"torchvision.roi_pool", AdaptRoiPool},
-});
+const AtenFamily kFamily("torchvision",
+                         {
+                             {"torchvision.deform_conv2d", AdaptDeformableConvolution},
+                             {"torchvision.nms", AdaptSuppression},
+                             {"torchvision.roi_align", AdaptRoiAlign},
+                             {"torchvision.roi_pool", AdaptRoiPool},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -36,8 +36,9 @@ Adapter Convolving(bool transposed) {
     const ConvolutionOptions options{WindowArguments(node, rank), node.Int("groups", 1)};
     const Axes extra = PerSpatialAxis(node, "output_padding", rank);
     return Batched(op, node.self(), rank + 2, [&](Value x) {
-      return Values{node.Flag("transposed", transposed) ? TransposedConvolution(op, x, weights, bias, options, extra)
-                                                        : Convolution(op, x, weights, bias, options)};
+      return Values{node.Flag("transposed", transposed)
+                        ? TransposedConvolution(op, x, weights, bias, options, extra)
+                        : Convolution(op, x, weights, bias, options)};
     });
   };
 }
@@ -79,7 +80,9 @@ Shape Bins(Builder& op, AtenNode& node, Value x) {
   return sizes.rank() == 1 ? Shape(x.rank() - 2, sizes[0]) : sizes;
 }
 
-Values AdaptiveAverages(Builder& op, AtenNode& node, Value x) { return {AverageOfBins(op, x, Bins(op, node, x))}; }
+Values AdaptiveAverages(Builder& op, AtenNode& node, Value x) {
+  return {AverageOfBins(op, x, Bins(op, node, x))};
+}
 
 Values AdaptiveMaxima(Builder& op, AtenNode& node, Value x) {
   const Value maxima = MaximumOfBins(op, x, Bins(op, node, x));
@@ -93,32 +96,36 @@ Values Columns(Builder& op, AtenNode& node, Value x) {
     auto pixel = [&](const Index& position) { return x[at.Before(2).Then(position)]; };
     return window.AtTap(at.From(4), at.Before(4).From(2), pixel, 0);
   });
-  return {Reshape(op, taps, {x.dim(0), x.dim(1) * Product(window.kernel()), Product(window.windows())})};
+  return {Reshape(op, taps,
+                  {x.dim(0), x.dim(1) * Product(window.kernel()), Product(window.windows())})};
 }
 
 Values Image(Builder& op, AtenNode& node, Value columns) {
   return {ColumnsToImage(op, columns, node.Sizes(op, "output_size"),
-                         AsSizes(PerSpatialAxis(node, "kernel_size", 2)), WindowArguments(node, 2))};
+                         AsSizes(PerSpatialAxis(node, "kernel_size", 2)),
+                         WindowArguments(node, 2))};
 }
 
-const AtenFamily kFamily("Convolution and pooling", {
-    {"adaptive_avg_pool1d", Pooling(1, AdaptiveAverages)},
-    {"adaptive_avg_pool2d _adaptive_avg_pool2d", Pooling(2, AdaptiveAverages)},
-    {"adaptive_avg_pool3d _adaptive_avg_pool3d", Pooling(3, AdaptiveAverages)},
-    {"adaptive_max_pool1d", Pooling(1, AdaptiveMaxima)},
-    {"adaptive_max_pool2d", Pooling(2, AdaptiveMaxima)},
-    {"adaptive_max_pool3d", Pooling(3, AdaptiveMaxima)},
-    {"avg_pool1d", Pooling(1, Averages)},
-    {"avg_pool2d", Pooling(2, Averages)},
-    {"avg_pool3d", Pooling(3, Averages)},
-    {"col2im", Pooling(1, Image)},
-    {"conv1d conv2d conv3d convolution", Convolving(/*transposed=*/false)},
-    {"conv_transpose1d conv_transpose2d conv_transpose3d", Convolving(/*transposed=*/true)},
-    {"im2col", Pooling(2, Columns)},
-    {"max_pool1d max_pool1d_with_indices", Pooling(1, Maxima)},
-    {"max_pool2d max_pool2d_with_indices", Pooling(2, Maxima)},
-    {"max_pool3d max_pool3d_with_indices", Pooling(3, Maxima)},
-});
+const AtenFamily kFamily(
+    "Convolution and pooling",
+    {
+        {"adaptive_avg_pool1d", Pooling(1, AdaptiveAverages)},
+        {"adaptive_avg_pool2d _adaptive_avg_pool2d", Pooling(2, AdaptiveAverages)},
+        {"adaptive_avg_pool3d _adaptive_avg_pool3d", Pooling(3, AdaptiveAverages)},
+        {"adaptive_max_pool1d", Pooling(1, AdaptiveMaxima)},
+        {"adaptive_max_pool2d", Pooling(2, AdaptiveMaxima)},
+        {"adaptive_max_pool3d", Pooling(3, AdaptiveMaxima)},
+        {"avg_pool1d", Pooling(1, Averages)},
+        {"avg_pool2d", Pooling(2, Averages)},
+        {"avg_pool3d", Pooling(3, Averages)},
+        {"col2im", Pooling(1, Image)},
+        {"conv1d conv2d conv3d convolution", Convolving(/*transposed=*/false)},
+        {"conv_transpose1d conv_transpose2d conv_transpose3d", Convolving(/*transposed=*/true)},
+        {"im2col", Pooling(2, Columns)},
+        {"max_pool1d max_pool1d_with_indices", Pooling(1, Maxima)},
+        {"max_pool2d max_pool2d_with_indices", Pooling(2, Maxima)},
+        {"max_pool3d max_pool3d_with_indices", Pooling(3, Maxima)},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import
