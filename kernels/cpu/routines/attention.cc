@@ -36,37 +36,72 @@ class StreamedAttention {
       : launch_(launch), a_(arguments) {}
 
   void Run() const {
-    const int64_t units = a_.batches * a_.queries;
+    const int64_t rows = a_.batches * a_.queries;
     // Memory sets the pace.
-    const double cycles = static_cast<double>(units) * static_cast<double>(a_.keys + 8) *
+    const double cycles = static_cast<double>(rows) * static_cast<double>(a_.keys + 8) *
                           static_cast<double>(a_.key_depth + a_.value_depth) / 4;
-    ForEachUnit<NoScratch>(launch_, ThreadsFor(launch_, cycles), units,
-                           [&](int64_t unit, NoScratch&) {
-                             Attend(Head(launch_, a_, unit / a_.queries), unit % a_.queries);
-                           });
+    const int64_t threads = ThreadsFor(launch_, cycles);
+    const int64_t room = std::min(kMostParts, kMostPartSums / a_.value_depth) / rows;
+    const int64_t stretches = std::min(CeilDiv(a_.keys, kStretchKeys), room);
+    if (stretches > 1) return RunInStretches(Split(a_.keys, stretches), threads);
+    ForEachUnit<NoScratch>(launch_, threads, rows, [&](int64_t row, NoScratch&) {
+      const Head head(launch_, a_, row / a_.queries);
+      float* const out = head.out + row % a_.queries * a_.out.row_stride;
+      Attend(head, row % a_.queries, {0, a_.keys}, out)
+          .Finish(out, a_.value_depth, a_.zeroed_rows, out);
+    });
   }
 
  private:
-  void Attend(const Head& head, int64_t query) const {
+  static constexpr int64_t kStretchKeys = 128;
+  static constexpr int64_t kMostParts = 64;
+  static constexpr int64_t kMostPartSums = 6144;
+
+  // A cache holds all heads of a position side by side, so with few heads each thread takes a
+  // stretch of the positions for all of them. The stretches do not depend on the threads.
+  void RunInStretches(const Split& stretches, int64_t threads) const {
+    const int64_t rows = a_.batches * a_.queries;
+    OnlineSoftmax parts[kMostParts];
+    float sums[kMostPartSums];
+    auto sum = [&](int64_t part) { return sums + part * a_.value_depth; };
+    ForEachUnit<NoScratch>(
+        launch_, threads, stretches.pieces() * rows, [&](int64_t part, NoScratch&) {
+          const Head head(launch_, a_, part % rows / a_.queries);
+          parts[part] = Attend(head, part % a_.queries, stretches[part / rows], sum(part));
+        });
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t part = row + rows; part < stretches.pieces() * rows; part += rows) {
+        parts[row].Absorb(parts[part], sum(part), sum(row), a_.value_depth);
+      }
+      float* const out =
+          a_.out.locate(launch_, row / a_.queries) + row % a_.queries * a_.out.row_stride;
+      parts[row].Finish(sum(row), a_.value_depth, a_.zeroed_rows, out);
+    }
+  }
+
+  // Leaves the weighted sum of those keys' values in `sum`.
+  OnlineSoftmax Attend(const Head& head, int64_t query, Range keys, float* sum) const {
     alignas(abi::kAlignment) float scores[kBlockKeys];
-    float* const out = head.out + query * a_.out.row_stride;
-    FillFloats(0, a_.value_depth, out);
+    FillFloats(0, a_.value_depth, sum);
     OnlineSoftmax softmax;
     softmax.Reset();
-    for (int64_t key = 0; key < a_.keys; key += kBlockKeys) {
-      const int64_t count = std::min(kBlockKeys, a_.keys - key);
+    for (int64_t key = keys.begin; key < keys.end(); key += kBlockKeys) {
+      const int64_t count = std::min(kBlockKeys, keys.end() - key);
       const float* values = head.values + key * a_.value.row_stride;
       Score(head.queries + query * a_.query.row_stride, head.keys + key * a_.key.row_stride, values,
             count, scores);
       const Tile tile = {scores, kBlockKeys, head.batch, query, 1, key, count};
       a_.score(launch_, &tile);
-      softmax.Observe(scores, count, out, key == 0 ? 0 : a_.value_depth);
+      softmax.Observe(scores, count, sum, key == keys.begin ? 0 : a_.value_depth);
       const int64_t weighty = softmax.CountWeighty(scores, count, 0);
       softmax.Weigh(scores, weighty);
-      AddValues<64 / kLanes>(scores, weighty, values, a_.value_depth, out);
+      AddValues<64 / kLanes>(scores, weighty, values, a_.value_depth, sum);
     }
-    softmax.Finish(out, a_.value_depth, a_.zeroed_rows, out);
+    return softmax;
   }
+
+  // The keys of one head lie between those of the others, where the processor does not look ahead.
+  static constexpr int64_t kKeysAhead = 16;
 
   // Fetches the values too, since two streams come from memory faster than one.
   void Score(const float* query, const float* keys, const float* values, int64_t count,
@@ -85,6 +120,7 @@ class StreamedAttention {
         for (int64_t k = 0; k < whole; k += kLanes) {
           sums[i] = MulAdd(Load(query + k), Load(row + k), sums[i]);
           Prefetch(value + k);
+          Prefetch(row + kKeysAhead * a_.key.row_stride + k);
         }
         if (whole < depth) {
           sums[i] = MulAdd(LoadFirst(query + whole, depth - whole),
@@ -256,7 +292,7 @@ LIMBER_ENTRY(const abi::Launch* launch, const AttentionArguments* arguments) {
     }
     return;
   }
-  constexpr int64_t kQueriesThatPayForPacking = 3;
+  constexpr int64_t kQueriesThatPayForPacking = 5;
   if (arguments->queries < kQueriesThatPayForPacking ||
       std::max(arguments->key_depth, arguments->value_depth) > TiledAttention::kMostDepth) {
     StreamedAttention(launch, *arguments).Run();

@@ -108,6 +108,8 @@ class BlockedProduct {
   // cache.
   static constexpr int64_t kFinishedRows = 4 * kTileRows;
 
+  static constexpr int64_t kFirstCacheFloats = 6144;
+
   struct Scratch {
     LeftBlock left;
     alignas(abi::kAlignment) float sums[kBlockRows * kBlockPanels * kPanelWidth];
@@ -128,6 +130,9 @@ class BlockedProduct {
              (panel * shape_.depth + operands_.DepthBlock(depth_block).begin) * kPanelWidth;
     };
     const int64_t last = operands_.depth_blocks() - 1;
+    if (last == 0 && shape_.depth * unit.panels.size * kPanelWidth <= kFirstCacheFloats) {
+      return RunRows(unit, strip_at(unit.panels.begin, 0), scratch);
+    }
     for (int64_t step = 0; step <= last; ++step) {
       operands_.FindRows(unit, step, scratch.left);
       for (int64_t panel = unit.panels.begin; panel < unit.panels.end(); panel += kStripPanels) {
@@ -140,6 +145,25 @@ class BlockedProduct {
           next = strip_at(0, 0);
         }
         RunStrip(unit, step, panel, strip_at(panel, step), next, scratch);
+      }
+    }
+  }
+
+  // With so few weights, storing the result sets the pace, and whole rows are stored in order.
+  void RunRows(const ProductUnit& unit, const float* weights, Scratch& scratch) const {
+    operands_.FindRows(unit, 0, scratch.left);
+    const int64_t column = unit.panels.begin * kPanelWidth;
+    const int64_t width = unit.panels.size * kPanelWidth;
+    int64_t finished = 0;
+    for (int64_t t = 0; t < unit.tiles.pieces(); ++t) {
+      const Range rows = unit.tiles[t];
+      Multiply(scratch.left.tiles[t], {weights, shape_.depth * kPanelWidth, unit.panels.size},
+               NothingUpcoming(), {scratch.sums + (rows.begin - finished) * width, width, false});
+      if (rows.end() == unit.rows.size ||
+          (rows.end() - finished) * width >= kFinishedRows * kStripWidth) {
+        operands_.Finish({scratch.sums, width, unit.batch, unit.rows.begin + finished,
+                          rows.end() - finished, column, std::min(width, shape_.columns - column)});
+        finished = rows.end();
       }
     }
   }

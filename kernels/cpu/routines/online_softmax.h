@@ -59,6 +59,20 @@ class OnlineSoftmax {
     total_ = total;
   }
 
+  // Takes in the same query's softmax over other keys.
+  void Absorb(const OnlineSoftmax& other, const float* other_sum, float* sum, int64_t depth) {
+    const float before = greatest_;
+    greatest_ = std::max(before, other.greatest_);
+    const Vector ours = ExpOfNegative(Splat(before) - Origin());
+    const Vector theirs = ExpOfNegative(Splat(other.greatest_) - Origin());
+    total_ = total_ * ours + other.total_ * theirs;
+    for (int64_t i = 0; i < depth; i += kLanes) {
+      const Vector both =
+          LoadFirst(sum + i, depth - i) * ours + LoadFirst(other_sum + i, depth - i) * theirs;
+      StoreFirst(both, sum + i, depth - i);
+    }
+  }
+
   LIMBER_INLINE void Finish(const float* sum, int64_t depth, ZeroedRows zeroed, float* out) const {
     const float total = SumOfLanes(total_);
     if (!(total > 0)) {
