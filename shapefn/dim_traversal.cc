@@ -121,7 +121,7 @@ DimStep Decompose(Dim dim) {
     const auto last = std::ranges::max_element(terms, {}, [&](const Term& term) {
       return std::pair(depth(term.dim()), term.coefficient < 0);
     });
-    const Term term = *last;
+    const Term term = std::move(*last);
     terms.erase(last);
     const Dim others = MakePolynomial(dim.constant_term(), std::move(terms)).value_or(0);
     if (term.coefficient == -1) return {kSubtract, {others, Term{1, term.factors}.dim()}};

@@ -167,6 +167,23 @@ def resizing_images(x):
     )
 
 
+@case(real("n", 2, 6, 7), tolerance=1e-4)
+def resizing_by_little_or_nothing(x):
+    return (
+        [functional.interpolate(x, scale_factor=scale) for scale in (1.15, 2.15)],
+        functional.interpolate(x, scale_factor=1.1, mode="bicubic", antialias=True),
+    )
+
+
+@case(real("n", 2, 5), tolerance=1e-4)
+def edges_and_tails(x):
+    return (
+        [functional.pad(x, (3, -3), mode) for mode in ("reflect", "replicate")],
+        torch.erfc(x.clamp(-2, 2) * 4).log(),
+        torch.arange(0, 5, 1.5, dtype=torch.long) + x.long(),
+    )
+
+
 @case(real("n", 2, "m+4", "k+4"), tolerance=1e-4)
 def resizing_otherwise(x):
     return (

@@ -5,6 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "base/dtype.h"
 
 // LLVM IR is written as text. Equal kernels are then equal strings, and LLVM itself stays in one

@@ -14,6 +14,15 @@ struct LocatedError : ModelError {
   using ModelError::ModelError;
 };
 
+// These give views of tensors in a list, which are imported as copies.
+const Argument* ListedOperandBehind(const FxNode& node, size_t result) {
+  const Argument* const list = node.Find("tensors");
+  if (list == nullptr || result >= list->items.size()) return nullptr;
+  const bool shares =
+      node.target == "aten.meshgrid" || (node.target == "aten.einsum" && list->items.size() == 1);
+  return shares ? &list->items[result] : nullptr;
+}
+
 }  // namespace
 
 Value AsValue(Builder& op, const Binding& binding) {
@@ -98,6 +107,11 @@ Bindings Walker::RunOperator(const FxNode& node) {
       results[i] = parent->Viewed(view, value);
     } else if (destination != nullptr) {
       results[i] = Store(*destination, value);
+    } else if (const Argument* shared_operand = ListedOperandBehind(node, i)) {
+      auto refuse = [name = node.target](Builder&, Value) -> Value {
+        Refuse("writing to memory that ", name, " may share is not supported; clone it first");
+      };
+      results[i] = FindTensor(*shared_operand)->Viewed(refuse, value);
     } else {
       results[i] = Tensor::Owning(value, graph_.FindTensor(node.outputs[i]));
     }

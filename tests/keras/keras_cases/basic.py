@@ -193,6 +193,7 @@ def masks_through_layers(ids):
         layers.GRU(3, return_sequences=True),
         layers.Bidirectional(layers.SimpleRNN(2, return_sequences=True)),
         keras.Sequential([keras.Input((None, 6)), layers.Dense(2)]),
+        lambda x: ops.cast(x, "float32"),
     ]
     return [layers.GlobalAveragePooling1D()(layer(x)) for layer in passed]
 

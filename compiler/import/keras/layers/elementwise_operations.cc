@@ -65,9 +65,11 @@ Expr Quotient(const Builder& op, Elements x) {
 }
 
 Layer CastOperation(LayerConfig& config) {
-  return DroppingMask([dtype = DTypeNamed(config.Text("dtype"))](Builder& op, Value x) {
-    return As(op, x, dtype);
-  });
+  return [dtype = DTypeNamed(config.Text("dtype"))](Builder& op, LayerCall& call) {
+    // A cast that changes nothing gives the same tensor, with its mask.
+    const Tensor x = call.input();
+    return Tensors{x.value().dtype() == dtype ? x : Tensor(As(op, x.value(), dtype))};
+  };
 }
 
 Layer ConvertToTensor(LayerConfig& config) {

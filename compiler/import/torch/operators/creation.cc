@@ -33,10 +33,12 @@ Outputs AdaptCopy(Builder& op, AtenNode& node) {
 
 Outputs AdaptArange(Builder& op, AtenNode& node) {
   const Elements given = {node.Number("start", 0), node.Number("end"), node.Number("step", 1)};
-  // Whole numbers keep the length a formula, whatever the result's type.
-  const bool is_real = std::ranges::any_of(given, [](Expr x) {
-    return IsFloat(x.dtype()) && (!x.constant() || Eq(Floor(x), x).size() != Dim(1));
-  });
+  // Whole numbers keep the length a formula, whatever the result's type. int64 truncates the
+  // others.
+  const bool is_real =
+      node.dtype() != DType::kInt64 && std::ranges::any_of(given, [](Expr x) {
+        return IsFloat(x.dtype()) && (!x.constant() || Eq(Floor(x), x).size() != Dim(1));
+      });
   auto as = [&](Expr x) { return Cast(is_real ? DType::kFloat64 : DType::kInt64, x); };
   return Convert(op, Arange(op, as(given[0]), as(given[1]), as(given[2])), node.dtype());
 }

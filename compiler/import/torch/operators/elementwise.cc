@@ -70,6 +70,14 @@ Outputs AdaptNanToNum(Builder& op, AtenNode& node) {
                    });
 }
 
+// 1 - erf(x) would lose the tail, where Laplace's continued fraction converges quickly.
+Expr Erfc(Expr given) {
+  const Expr x = Cast(DType::kFloat64, given);
+  Expr fraction = x;
+  for (int term = 30; term > 0; --term) fraction = x + 0.5 * term / fraction;
+  return Select(x > 3, Exp(-Square(x)) * std::numbers::inv_sqrtpi / fraction, 1 - Erf(x));
+}
+
 const AtenFamily kFamily(
     "Element-wise",
     {
@@ -86,7 +94,7 @@ const AtenFamily kFamily(
         {"cosh", Unary(kReal, Call<Math::cosh>)},
         {"deg2rad", Unary(kReal, [](Expr x) { return x * (std::numbers::pi / 180); })},
         {"erf special_erf", Unary(kReal, Erf)},
-        {"erfc", Unary(kReal, [](Expr x) { return 1 - Erf(Cast(DType::kFloat64, x)); })},
+        {"erfc", Unary(kReal, Erfc)},
         {"exp", Unary(kReal, Exp)},
         {"exp2", Unary(kReal, [](Expr x) { return Pow(2, x); })},
         {"expm1", Unary(kReal, Expm1)},

@@ -122,7 +122,18 @@ Value PadBy(Builder& op, AtenNode& node, PadMode mode) {
     op.Require(Max(before[axis], after[axis]) < x.dim(axis), "cannot reflect ", x.shape(), " by ",
                amounts);
   }
-  return Pad(op, x, before, after, mode, Cast(x.dtype(), node.Number("value", 0)));
+  const Expr fill = Cast(x.dtype(), node.Number("value", 0));
+  const bool crops =
+      !std::ranges::all_of(amounts, [](Dim amount) { return (amount >= 0).proved(); });
+  if (mode == PadMode::kConstant || mode == PadMode::kWrap || !crops)
+    return Pad(op, x, before, after, mode, fill);
+  // Elements that are cropped at one end can still be copied to the other.
+  auto clamped = [](Shape sizes, bool adding) {
+    for (Dim& size : sizes) size = adding ? Max(size, 0) : Min(size, 0);
+    return sizes;
+  };
+  const Value padded = Pad(op, x, clamped(before, true), clamped(after, true), mode, fill);
+  return Pad(op, padded, clamped(before, false), clamped(after, false), PadMode::kConstant, fill);
 }
 
 Adapter Padding(PadMode mode) {

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/resize.h"
@@ -32,6 +34,8 @@ std::vector<ResizeAxis> AxesToResize(Builder& op, AtenNode& node) {
   return axes;
 }
 
+constexpr int64_t kSmallImageSides = 128;
+
 // PyTorch rounds the step to float32 before it multiplies, which now and then picks another pixel
 // than exact arithmetic would.
 Adapter Nearest(double centre) {
@@ -39,12 +43,19 @@ Adapter Nearest(double centre) {
     const Value x = node.self();
     Shape shape = x.shape();
     Values tables;
-    for (const ResizeAxis& axis : AxesToResize(op, node)) {
+    const std::vector<ResizeAxis> axes = AxesToResize(op, node);
+    for (const ResizeAxis& axis : axes) {
       const Dim size = x.dim(axis.axis);
       op.Require(size > 0 && size <= INT32_MAX, "cannot resize axis ", axis.axis, " of ",
                  x.shape());
       shape[axis.axis] = axis.size;
-      const Expr step = Cast(DType::kFloat32, axis.original / axis.stretched);
+      Expr step = Cast(DType::kFloat32, axis.original / axis.stretched);
+      if (centre == 0 && axes.size() == 2) {
+        // Its kernel for small images ignores the scale of an axis that keeps or doubles its size.
+        const Condition is_small = axes[0].size + axes[1].size <= kSmallImageSides;
+        step = Select(is_small && Eq(axis.size, size), 1,
+                      Select(is_small && Eq(axis.size, 2 * size), 0.5, step));
+      }
       tables.push_back(op.Generate(DType::kInt32, {axis.size}, [&](const Index& at) {
         return ClampedIndex(Floor((Cast(DType::kFloat32, at[0]) + centre) * step), size);
       }));
@@ -64,18 +75,23 @@ Adapter Blending(Interpolation interpolation, bool antialias = false) {
     for (ResizeAxis& axis : axes) {
       if (aligns) axis = ResizeTo(op, node.self(), axis.axis, axis.size);
       // An axis that keeps its size is copied, whatever its scale.
-      if (interpolation == Interpolation::kLinear) {
+      if (interpolation == Interpolation::kLinear || antialias) {
         axis.stretched =
             Select(Eq(axis.size, node.self().dim(axis.axis)), axis.original, axis.stretched);
       }
     }
     Expect(!aligns || !antialias, "antialiasing with align_corners is not supported");
-    return Resize(op, node.self(), axes,
-                  {.interpolation = interpolation,
-                   .coordinates = aligns ? Coordinates::kAlignCorners : Coordinates::kHalfPixel,
-                   .cubic_slope = antialias ? -0.5 : -0.75,
-                   .antialias = antialias,
-                   .exclude_outside = antialias});
+    const ResizeOptions options = {
+        .interpolation = interpolation,
+        .coordinates = aligns ? Coordinates::kAlignCorners : Coordinates::kHalfPixel,
+        .cubic_slope = antialias ? -0.5 : -0.75,
+        .antialias = antialias,
+        .exclude_outside = antialias};
+    Value x = node.self();
+    if (x.dtype() != DType::kUInt8) return Resize(op, x, axes, options);
+    // Bytes are rounded and clamped after each axis, from the last.
+    for (const ResizeAxis& axis : axes | std::views::reverse) x = Resize(op, x, {axis}, options);
+    return x;
   };
 }
 
