@@ -1,6 +1,6 @@
 """Ranks sentences by meaning with all-MiniLM-L6-v2, compiled once for every batch and length.
 
-Needs `pip install . huggingface_hub tokenizers`, and onnxruntime for --compare.
+Needs `pip install . huggingface_hub 'tokenizers>=1'`, and onnxruntime for --compare.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Padding, Tokenizer, Truncation
 
 import limber
 
@@ -32,8 +32,11 @@ Feed = dict[str, npt.NDArray[np.int64]]
 Floats = npt.NDArray[np.float32]
 
 
-def tokenize(tokenizer: Tokenizer, sentences: Sequence[str]) -> Feed:
-    encodings = tokenizer.encode_batch(list(sentences))
+def tokenize(tokenizer: CompiledTokenizer, sentences: Sequence[str]) -> Feed:
+    # They are padded only to the longest of them.
+    encodings = tokenizer.encode_batch(
+        list(sentences), padding=Padding(), truncation=Truncation(MAX_TOKENS)
+    )
     return {
         "input_ids": np.array([each.ids for each in encodings], np.int64),
         "attention_mask": np.array([each.attention_mask for each in encodings], np.int64),
@@ -66,9 +69,7 @@ def main() -> None:
     args = parser.parse_args()
 
     model = hf_hub_download(REPOSITORY, "onnx/model.onnx")
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_truncation(MAX_TOKENS)
-    tokenizer.enable_padding()  # only to the longest sentence of a batch
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     with tempfile.TemporaryDirectory() as folder:
         session = limber.Session(limber.compile(model, Path(folder, "minilm.vmb")))
 
