@@ -1,18 +1,18 @@
 #include "vm/cuda/graph_cache.h"
 
 #include <algorithm>
-
-#include "absl/synchronization/mutex.h"
+#include <mutex>
+#include <shared_mutex>
 
 namespace limber::cuda {
 namespace {
 
-constinit absl::Mutex captures(absl::kConstInit);
+std::shared_mutex captures;
 
 }  // namespace
 
 void WaitForAllStreams() {
-  const absl::WriterMutexLock lock(captures);
+  const std::unique_lock lock(captures);
   Context()->cuCtxSynchronize();
 }
 
@@ -39,7 +39,7 @@ CUgraphExec GraphCache::Find(const std::vector<int64_t>& launches,
 
 CUgraphExec GraphCache::Capture(absl::FunctionRef<absl::Status(CUstream)> launch_all) {
   const Driver& driver = TheDriver();
-  const absl::ReaderMutexLock lock(captures);
+  const std::shared_lock lock(captures);
   if ((capturing_ == nullptr &&
        driver.cuStreamCreate(&capturing_, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) ||
       driver.cuStreamBeginCapture(capturing_, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) {
