@@ -1,6 +1,9 @@
 #include "base/atomic_file.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -9,6 +12,7 @@
 #include <filesystem>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -16,6 +20,27 @@
 namespace limber {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+constexpr char kAccessList[] = "system.posix_acl_access";
+
+// Gives a private file the owner and the permissions of the one at `path`, as far as that is
+// allowed. Whatever fails leaves it more private.
+void InheritAccess(int descriptor, const std::string& path) {
+  struct stat old;
+  if (stat(path.c_str(), &old) != 0) return;
+  const bool has_group =
+      fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, -1, old.st_gid) == 0;
+  // With an access list, the group's bits are only a mask over that.
+  std::vector<char> list(XATTR_SIZE_MAX);
+  const ssize_t list_bytes = getxattr(path.c_str(), kAccessList, list.data(), list.size());
+  fremovexattr(descriptor, kAccessList);
+  fchmod(descriptor, old.st_mode & (has_group && list_bytes < 0 ? ACCESSPERMS : S_IRWXU | S_IRWXO));
+  if (has_group && list_bytes >= 0) fsetxattr(descriptor, kAccessList, list.data(), list_bytes, 0);
+}
+
+}  // namespace
 
 absl::StatusOr<AtomicFile> AtomicFile::Create(const std::string& path) {
   AtomicFile file(path);
@@ -32,12 +57,15 @@ absl::StatusOr<AtomicFile> AtomicFile::Create(const std::string& path) {
   file.destination_ = destination;
   // Not mkstemp, whose files ignore the umask and are private.
   static std::atomic<int> serial = 0;
+  const bool replaces = fs::exists(status);
   while (true) {
     std::string temporary =
         destination.parent_path() / absl::StrCat(".limber-", getpid(), "-", serial++, ".partial");
-    file.descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    file.descriptor_ =
+        open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
     if (file.descriptor_ >= 0) {
       file.temporary_ = std::move(temporary);
+      if (replaces) InheritAccess(file.descriptor_, file.destination_);
       return file;
     }
     if (errno != EEXIST) return file.Failure(errno);

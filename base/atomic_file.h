@@ -10,7 +10,8 @@
 namespace limber {
 
 // A file that appears whole at Commit, or not at all. Whoever has the file that it replaces open or
-// mapped keeps the old contents. A device or a pipe cannot be replaced, and is written directly.
+// mapped keeps the old contents, and nobody gains access who had none. A device or a pipe cannot be
+// replaced, and is written directly.
 class AtomicFile {
  public:
   static absl::StatusOr<AtomicFile> Create(const std::string& path);

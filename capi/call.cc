@@ -15,13 +15,14 @@ static_assert(LIMBER_MAX_RANK == limber::kMaxRank);
 struct LimberCall {
   using Input = std::variant<std::monostate, const DLTensor*, absl::Span<const DLTensor>>;
 
-  const limber::Program& program() const { return session.shared->session.program(); }
+  const limber::Program& program() const { return session->program(); }
 
-  LimberSession session;
+  std::shared_ptr<limber::Session> session;
   std::vector<Input> inputs;
   std::vector<const DLTensor*> buffers;
   std::vector<limber::OwnedValue> outputs;  // empty unless the last run succeeded
   limber::Device output_device = limber::Device::kCpu;
+  std::shared_ptr<limber::State> state;
   std::atomic<bool> cancelled = false;
 };
 
@@ -43,9 +44,9 @@ LimberError* SetInput(LimberCall& call, const char* name, LimberCall::Input inpu
   });
 }
 
-absl::StatusOr<OwnedValue> ReadInput(const LimberCall::Input& input) {
+absl::StatusOr<OwnedValue> ReadInput(const Port& port, const LimberCall::Input& input) {
   if (const auto* tensor = std::get_if<const DLTensor*>(&input))
-    return formats::ReadDlpack(**tensor);
+    return port.is_written ? formats::BorrowDlpack(**tensor) : formats::ReadDlpack(**tensor);
   const auto* tensors = std::get_if<absl::Span<const DLTensor>>(&input);
   if (tensors == nullptr) return OwnedValue();
   Sequence sequence;
@@ -59,8 +60,10 @@ absl::StatusOr<OwnedValue> ReadInput(const LimberCall::Input& input) {
 absl::StatusOr<std::vector<OwnedValue>> ReadInputs(const LimberCall& call) {
   std::vector<OwnedValue> values;
   for (const LimberCall::Input& input : call.inputs) {
-    absl::StatusOr<OwnedValue> value = ReadInput(input);
-    if (!value.ok()) return Refuse("input", call.program().inputs()[values.size()], value.status());
+    const Port& port = call.program().inputs()[values.size()];
+    absl::StatusOr<OwnedValue> value = ReadInput(port, input);
+    if (!value.ok())
+      return Refuse(port.is_written ? "written input" : "input", port, value.status());
     values.push_back(*std::move(value));
   }
   return values;
@@ -70,7 +73,7 @@ absl::Status RefuseBuffer(const LimberCall& call, size_t position, const absl::S
   return Refuse("the buffer for output", call.program().outputs()[position], got);
 }
 
-absl::Status Run(LimberCall& call, Session& session, RunOptions options) {
+absl::Status Run(LimberCall& call, RunOptions options) {
   call.outputs.clear();
   std::vector<std::optional<Tensor>> buffers(call.buffers.size());
   for (size_t position = 0; position < buffers.size(); ++position) {
@@ -82,8 +85,9 @@ absl::Status Run(LimberCall& call, Session& session, RunOptions options) {
   options.output_buffers = buffers;
   options.output_device = call.output_device;
   options.cancelled = &call.cancelled;
+  options.state = call.state.get();
   LIMBER_ASSIGN_OR_RETURN(const std::vector<OwnedValue> inputs, ReadInputs(call));
-  LIMBER_ASSIGN_OR_RETURN(call.outputs, session.Run(ValueViews(inputs).span(), options));
+  LIMBER_ASSIGN_OR_RETURN(call.outputs, call.session->Run(ValueViews(inputs).span(), options));
   return absl::OkStatus();
 }
 
@@ -105,14 +109,19 @@ using limber::formats::Ports;
 LimberError* limber_call_create(LimberSession* session, LimberCall** call) {
   *call = nullptr;
   return Guard([&] {
-    const limber::Program& program = session->shared->session.program();
-    *call = new LimberCall{*session, std::vector<LimberCall::Input>(program.inputs().size()),
-                           std::vector<const DLTensor*>(program.outputs().size())};
+    const limber::Program& program = session->session->program();
+    *call =
+        new LimberCall{session->session, std::vector<LimberCall::Input>(program.inputs().size()),
+                       std::vector<const DLTensor*>(program.outputs().size())};
     return absl::OkStatus();
   });
 }
 
 void limber_call_free(LimberCall* call) { delete call; }
+
+void limber_call_set_state(LimberCall* call, LimberState* state) {
+  call->state = state == nullptr ? nullptr : state->state;
+}
 
 LimberError* limber_call_set_input(LimberCall* call, const char* name, const DLTensor* tensor) {
   return limber::capi::SetInput(*call, name, tensor);
@@ -145,11 +154,12 @@ LimberError* limber_call_set_output_device(LimberCall* call, DLDevice device) {
 
 LimberError* limber_call_output_shape(LimberCall* call, const char* name,
                                       int64_t shape[LIMBER_MAX_RANK], int32_t* rank) {
-  return limber::capi::WithSession(call->session, [&](limber::Session& session) -> absl::Status {
+  return Guard([&]() -> absl::Status {
     LIMBER_ASSIGN_OR_RETURN(const size_t position, Ports::OutputsOf(call->program()).Find(name));
     LIMBER_ASSIGN_OR_RETURN(const auto inputs, limber::capi::ReadInputs(*call));
-    LIMBER_ASSIGN_OR_RETURN(const auto shapes,
-                            session.OutputShapes(limber::ValueViews(inputs).span()));
+    LIMBER_ASSIGN_OR_RETURN(
+        const auto shapes,
+        call->session->OutputShapes(limber::ValueViews(inputs).span(), call->state.get()));
     const auto& known = shapes[position];
     *rank = known ? static_cast<int32_t>(known->size()) : -1;
     if (known) std::ranges::copy(*known, shape);
@@ -160,9 +170,7 @@ LimberError* limber_call_output_shape(LimberCall* call, const char* name,
 LimberError* limber_call_run(LimberCall* call, double timeout_seconds) {
   limber::RunOptions options;
   if (timeout_seconds >= 0) options.deadline = limber::DeadlineAfter(timeout_seconds);
-  return limber::capi::WithSession(call->session, [&](limber::Session& session) {
-    return limber::capi::Run(*call, session, options);
-  });
+  return Guard([&] { return limber::capi::Run(*call, options); });
 }
 
 void limber_call_cancel(LimberCall* call) { call->cancelled = true; }

@@ -172,6 +172,35 @@ TEST_F(AppenderTest, KeepsStateAndGivesSequences) {
   EXPECT_EQ(limber_session_state_length(session), 0);
 }
 
+TEST_F(AppenderTest, KeepsAStateForEachRequest) {
+  LimberState* states[2];
+  for (LimberState*& state : states) ASSERT_OK(limber_state_create(session, &state));
+  for (LimberState* state : {states[0], states[1], states[0], states[0]}) {
+    limber_call_set_state(call, state);
+    ASSERT_OK(limber_call_run(call, -1));
+  }
+  EXPECT_EQ(limber_state_length(states[1]), 1);
+  EXPECT_EQ(limber_session_state_length(session), 0);
+  ASSERT_OK(limber_state_truncate(states[0], 2));
+  const int64_t swapped[] = {1, 0};
+  ASSERT_OK(limber_state_reorder(states[0], swapped, 2));
+  ASSERT_OK(limber_state_reset(states[1]));
+  EXPECT_EQ(limber_state_length(states[1]), 0);
+  for (LimberState* state : states) limber_state_free(state);
+
+  // The call still holds the first.
+  ASSERT_OK(limber_call_run(call, -1));
+  DLManagedTensorVersioned* total;
+  ASSERT_OK(limber_call_get_output(call, "total", 0, &total));
+  EXPECT_EQ(*static_cast<float*>(total->dl_tensor.data), 2 + 2 + 1);
+  total->deleter(total);
+}
+
+TEST_F(CApiTest, MapsAFileIfAskedTo) {
+  ASSERT_OK(limber_program_map("tests/released/1/scorer.vmb", &program));
+  EXPECT_FALSE(limber_port_is_written(limber_program_input(program, 0)));
+}
+
 TEST_F(AppenderTest, ADeadlineOrAnotherThreadStopsARunAndLeavesTheState) {
   ASSERT_OK(limber_call_run(call, -1));
   trips = INT64_MAX;

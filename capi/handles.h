@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -20,20 +19,16 @@ struct LimberProgram {
 };
 
 struct LimberSession {
-  struct Shared {
-    limber::Session session;
-    std::mutex mutex;
-  };
-  std::shared_ptr<Shared> shared;
+  std::shared_ptr<limber::Session> session;
+};
+
+struct LimberState {
+  std::shared_ptr<limber::State> state;
 };
 
 namespace limber::capi {
 
 // Runs `body`, and lets no exception out.
 LimberError* Guard(absl::FunctionRef<absl::Status()> body);
-
-// The same, while no other thread uses the session.
-LimberError* WithSession(const LimberSession& handle,
-                         absl::FunctionRef<absl::Status(Session&)> body);
 
 }  // namespace limber::capi

@@ -34,6 +34,9 @@ typedef struct LimberProgram LimberProgram;
 
 // The file holds machine code: load only files that you would run.
 LimberError* limber_program_load(const char* path, LimberProgram** program);
+// Maps the weights instead of reading them, so that processes share one copy. While the program
+// lives, rewriting the file in place, as `cp` does, changes the results or kills the process.
+LimberError* limber_program_map(const char* path, LimberProgram** program);
 void limber_program_free(LimberProgram* program);
 
 // An input or output of a program, which it belongs to.
@@ -47,24 +50,38 @@ const char* limber_port_name(const LimberPort* port);
 DLDataType limber_port_dtype(const LimberPort* port);  // all zeros for a 4-bit or 2-bit type
 int limber_port_is_sequence(const LimberPort* port);
 int limber_port_is_optional(const LimberPort* port);
+// Whether it is an input that the model updates in place, as a PyTorch program may.
+int limber_port_is_written(const LimberPort* port);
 int32_t limber_port_rank(const LimberPort* port);                // -1 if it varies
 int64_t limber_port_size(const LimberPort* port, int32_t axis);  // -1 unless it is fixed
 
-// Working memory and state for running a program. Threads that share one take turns; give each a
-// session of its own to run in parallel.
+// Working memory for running a program. Any threads may share one, each with a call of its own.
 typedef struct LimberSession LimberSession;
 
-// 0 gives the default: the threads that the process's affinity and CPU quota allow, and three
-// quarters of its memory.
+// The memory limit is for all the session's runs and states together. 0 gives the default: the
+// threads that the process's affinity and CPU quota allow, and three quarters of its memory.
 LimberError* limber_session_create(const LimberProgram* program, int32_t threads,
                                    int64_t memory_limit, LimberSession** session);
 void limber_session_free(LimberSession* session);
 
-// For a model compiled with `vmc --state`. An error leaves the state as it was.
+// What one request keeps from run to run, for a model with state. It may pass from thread to
+// thread, but a call that finds it in use is refused. An error leaves it as it was.
+typedef struct LimberState LimberState;
+
+LimberError* limber_state_create(LimberSession* session, LimberState** state);
+void limber_state_free(LimberState* state);
+
+int64_t limber_state_length(const LimberState* state);
+LimberError* limber_state_reset(LimberState* state);
+LimberError* limber_state_truncate(LimberState* state, int64_t length);
+// Entry i of the new batch continues entry batches[i] of the old one.
+LimberError* limber_state_reorder(LimberState* state, const int64_t* batches, size_t count);
+
+// The same for the session's own state. That belongs to the first thread to change it, until
+// another resets it; meanwhile, other threads' calls are refused.
 int64_t limber_session_state_length(LimberSession* session);
 LimberError* limber_session_reset_state(LimberSession* session);
 LimberError* limber_session_truncate_state(LimberSession* session, int64_t length);
-// Entry i of the new batch continues entry batches[i] of the old one.
 LimberError* limber_session_reorder_state(LimberSession* session, const int64_t* batches,
                                           size_t count);
 
@@ -74,9 +91,12 @@ typedef struct LimberCall LimberCall;
 LimberError* limber_call_create(LimberSession* session, LimberCall** call);
 void limber_call_free(LimberCall* call);
 
+// Runs use this state, which must be of the call's session. Null means the session's own.
+void limber_call_set_state(LimberCall* call, LimberState* state);
+
 // These borrow the DLTensors and all that they point to, for as long as the call is run with them.
-// Inputs are never written, and are copied only if they are not contiguous, which on the GPU they
-// must be.
+// Inputs are copied only if they are not contiguous, which on the GPU they must be. So must those
+// that limber_port_is_written marks, which are the only ones that a run writes, if it succeeds.
 LimberError* limber_call_set_input(LimberCall* call, const char* name, const DLTensor* tensor);
 LimberError* limber_call_set_input_sequence(LimberCall* call, const char* name,
                                             const DLTensor* tensors, size_t count);

@@ -12,15 +12,23 @@ const LimberPort* HandleAt(absl::Span<const Port> ports, size_t position) {
 
 const Port& PortOf(const LimberPort* handle) { return *reinterpret_cast<const Port*>(handle); }
 
-}  // namespace
-
-LimberError* limber_program_load(const char* path, LimberProgram** program) {
+LimberError* Load(const char* path, const limber::LoadOptions& options, LimberProgram** program) {
   *program = nullptr;
   return limber::capi::Guard([&]() -> absl::Status {
-    LIMBER_ASSIGN_OR_RETURN(auto loaded, limber::Program::Load(path));
+    LIMBER_ASSIGN_OR_RETURN(auto loaded, limber::Program::Load(path, options));
     *program = new LimberProgram{std::move(loaded)};
     return absl::OkStatus();
   });
+}
+
+}  // namespace
+
+LimberError* limber_program_load(const char* path, LimberProgram** program) {
+  return Load(path, {}, program);
+}
+
+LimberError* limber_program_map(const char* path, LimberProgram** program) {
+  return Load(path, {.map_file = true}, program);
 }
 
 void limber_program_free(LimberProgram* program) { delete program; }
@@ -42,6 +50,8 @@ DLDataType limber_port_dtype(const LimberPort* port) {
 int limber_port_is_sequence(const LimberPort* port) { return PortOf(port).is_sequence; }
 
 int limber_port_is_optional(const LimberPort* port) { return PortOf(port).is_optional; }
+
+int limber_port_is_written(const LimberPort* port) { return PortOf(port).is_written; }
 
 int32_t limber_port_rank(const LimberPort* port) {
   return PortOf(port).has_rank ? static_cast<int32_t>(PortOf(port).axes.size()) : -1;

@@ -2,25 +2,19 @@
 #include "capi/handles.h"
 
 using limber::Session;
-using limber::capi::WithSession;
-
-LimberError* limber::capi::WithSession(const LimberSession& handle,
-                                       absl::FunctionRef<absl::Status(Session&)> body) {
-  const std::scoped_lock lock(handle.shared->mutex);
-  return Guard([&] { return body(handle.shared->session); });
-}
+using limber::capi::Guard;
 
 LimberError* limber_session_create(const LimberProgram* program, int32_t threads,
                                    int64_t memory_limit, LimberSession** session) {
   *session = nullptr;
-  return limber::capi::Guard([&] {
+  return Guard([&] {
     if (threads < 0 || memory_limit < 0) {
       return absl::InvalidArgumentError(
           absl::StrCat("expected threads and a memory limit of 0 or more, got ", threads, " and ",
                        memory_limit));
     }
-    *session = new LimberSession{std::make_shared<LimberSession::Shared>(
-        Session(program->program, {threads, memory_limit}))};
+    *session = new LimberSession{
+        std::make_shared<Session>(program->program, limber::SessionOptions{threads, memory_limit})};
     return absl::OkStatus();
   });
 }
@@ -28,19 +22,18 @@ LimberError* limber_session_create(const LimberProgram* program, int32_t threads
 void limber_session_free(LimberSession* session) { delete session; }
 
 int64_t limber_session_state_length(LimberSession* session) {
-  const std::scoped_lock lock(session->shared->mutex);
-  return session->shared->session.StateLength();
+  return session->session->StateLength();
 }
 
 LimberError* limber_session_reset_state(LimberSession* session) {
-  return WithSession(*session, [](Session& own) { return own.ResetState(); });
+  return Guard([&] { return session->session->ResetState(); });
 }
 
 LimberError* limber_session_truncate_state(LimberSession* session, int64_t length) {
-  return WithSession(*session, [&](Session& own) { return own.TruncateState(length); });
+  return Guard([&] { return session->session->TruncateState(length); });
 }
 
 LimberError* limber_session_reorder_state(LimberSession* session, const int64_t* batches,
                                           size_t count) {
-  return WithSession(*session, [&](Session& own) { return own.ReorderState({batches, count}); });
+  return Guard([&] { return session->session->ReorderState({batches, count}); });
 }

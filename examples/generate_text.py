@@ -34,10 +34,10 @@ class Step(torch.nn.Module):  # type: ignore[misc]
         return [logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))]
 
 
-def export(model: Any, path: Path) -> None:
-    config = model.config
-    shape = (2, config.n_head, 5, config.n_embd // config.n_head)
-    past = [torch.zeros(shape) for _ in range(2 * config.n_layer)]
+def export(model: Any, path: Path) -> tuple[int, int, int]:
+    """Returns the number of the cache's tensors, their heads, and the depth of a head."""
+    layers = model(torch.zeros((2, 5), dtype=torch.int64)).past_key_values.layers
+    past = [torch.zeros_like(layers[0].keys) for _ in range(2 * len(layers))]
     torch.onnx.export(
         Step(model).eval(),
         (torch.zeros((2, 3), dtype=torch.int64), past),
@@ -47,6 +47,7 @@ def export(model: Any, path: Path) -> None:
         dynamic_shapes=({0: "batch", 1: "new"}, [{0: "batch", 2: "past"}] * len(past)),
         verbose=False,
     )
+    return len(past), past[0].shape[1], past[0].shape[3]
 
 
 def generate(session: limber.Session, prompt: Sequence[int], count: int, last: int) -> list[int]:

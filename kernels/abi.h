@@ -54,6 +54,9 @@ struct Runtime {
   // of n equal runs of tasks, so that successive calls find their data in the same cache.
   void (*parallel_for)(const Runtime* runtime, int64_t count, Task task, const void* closure);
   const MathTable* math;
+  // From format version 2. A long kernel asks this every so often, from any of its threads. On a
+  // yes it may return at once with its results unfinished, since the run then fails.
+  bool (*should_stop)(const Runtime* runtime);
 };
 
 inline constexpr int kFaultValues = 4;

@@ -13,12 +13,22 @@ namespace limber::vm {
 // Where outputs wait for the session's next run. It has no lock, which a fork could leave held.
 class Allocator::Inbox {
  public:
-  ~Inbox() { Close(); }
+  Inbox(std::shared_ptr<MemoryBudget> budget, Device device)
+      : budget_(std::move(budget)), device_(device) {}
+  ~Inbox() {
+    TakeEach([&](Block* block) {
+      budget_->Refund(device_, Footprint(*block));
+      delete block;
+    });
+  }
 
   void Put(Block* block) {
-    if (room_.fetch_sub(Footprint(*block), std::memory_order_relaxed) < Footprint(*block)) {
-      room_.fetch_add(Footprint(*block), std::memory_order_relaxed);
-      return Destroy(block);
+    const int64_t bytes = Footprint(*block);
+    if (room_.fetch_sub(bytes, std::memory_order_relaxed) < bytes ||
+        !budget_->TryCharge(device_, bytes)) {
+      room_.fetch_add(bytes, std::memory_order_relaxed);
+      delete block;
+      return;
     }
     block->next = first_.load(std::memory_order_relaxed);
     while (!first_.compare_exchange_weak(block->next, block, std::memory_order_release)) {
@@ -33,28 +43,41 @@ class Allocator::Inbox {
 
   void SetRoom(int64_t bytes) { room_.store(bytes, std::memory_order_relaxed); }
 
-  void Close() {
-    SetRoom(0);
-    TakeEach(Destroy);
-  }
-
  private:
+  std::shared_ptr<MemoryBudget> budget_;
+  Device device_;
   std::atomic<Block*> first_ = nullptr;
   std::atomic<int64_t> room_ = 0;
 };
 
-Allocator::Allocator(int64_t limit, GuardPages guard, cuda::Queue* gpu)
-    : limit_(limit), guard_(guard), gpu_(gpu), inbox_(std::make_shared<Inbox>()) {}
+Allocator::Allocator(const std::shared_ptr<MemoryBudget>& budget, MemoryBudget::Account& account,
+                     Watchdog& watchdog, cuda::Queue* gpu)
+    : budget_(*budget),
+      account_(account),
+      watchdog_(watchdog),
+      gpu_(gpu),
+      inbox_(std::make_shared<Inbox>(budget, device_)) {}
 
-Allocator::~Allocator() {
-  TrimTo(0);
-  inbox_->Close();
-}
+Allocator::~Allocator() { Shed(0); }
 
 void Allocator::BeginRun() {
   ++run_;
   peak_bytes_ = 0;
-  inbox_->TakeEach([&](Block* block) { KeepIdle(block); });
+  CollectReturnedOutputs();
+}
+
+void Allocator::CollectReturnedOutputs() {
+  inbox_->TakeEach([&](Block* block) {
+    block->references = 0;
+    KeepIdle(block);
+  });
+}
+
+int64_t Allocator::Shed(int64_t bytes) {
+  inbox_->SetRoom(0);
+  CollectReturnedOutputs();
+  TrimTo(bytes);
+  return idle_bytes_;
 }
 
 void Allocator::EndRun() {
@@ -71,13 +94,12 @@ void Allocator::EndRun() {
   inbox_->SetRoom(guards_pages() ? 0 : bound - idle_bytes_);
 }
 
-bool Allocator::Grow(Block& block, int64_t bytes) {
-  if (bytes <= block.bytes) return true;
-  if (guards_pages() || std::cmp_greater(bytes, size_t{1} << block.size_class) ||
-      !WithinLimit(bytes - block.bytes)) {
-    return false;
-  }
-  if (bytes > block.touched) Touch(block, bytes);
+bool Allocator::Resize(Block& block, int64_t bytes) {
+  const bool may_grow = !guards_pages() &&
+                        std::cmp_less_equal(bytes, size_t{1} << block.size_class) &&
+                        WithinLimit(bytes - block.bytes);
+  if (bytes > block.bytes && !may_grow) return false;
+  if (bytes > block.touched && !Touch(block, bytes)) return false;
   live_bytes_ += bytes - std::exchange(block.bytes, bytes);
   return true;
 }
@@ -85,6 +107,12 @@ bool Allocator::Grow(Block& block, int64_t bytes) {
 std::string Allocator::ExplainRefusal(int64_t bytes) const {
   if (bytes < 0) return absl::StrCat("the size is negative, ", bytes, " bytes");
   if (WithinLimit(bytes)) {
+    if (was_refused_by_budget_) {
+      return absl::StrCat(bytes,
+                          " bytes are needed, but other runs and states hold too much of the "
+                          "session's memory limit of ",
+                          limit_);
+    }
     if (gpu_ == nullptr) return absl::StrCat("out of memory for ", bytes, " bytes");
     return absl::StrCat("the GPU is out of memory for ", bytes, " bytes; ",
                         cuda::kOutOfMemoryRemedy);
@@ -95,13 +123,46 @@ std::string Allocator::ExplainRefusal(int64_t bytes) const {
 }
 
 std::shared_ptr<void> Allocator::HandOver(Block* block) {
-  live_bytes_ -= block->bytes + kOverheadBytes;
+  live_bytes_ -= LiveBytes(*block);
+  budget_.Refund(device_, Footprint(*block));
   return std::shared_ptr<Block>(block, [inbox = inbox_](Block* done) { inbox->Put(done); });
+}
+
+void Allocator::Park(Block& block) {
+  block.allocator = nullptr;
+  live_bytes_ -= LiveBytes(block);
+  budget_.Park(device_, LiveBytes(block));
+}
+
+void Allocator::Adopt(Block& block) {
+  block.allocator = this;
+  block.last_run = run_;
+  live_bytes_ += LiveBytes(block);
+  budget_.Park(device_, -LiveBytes(block));
+}
+
+void Allocator::DestroyParked(Block* block, MemoryBudget& budget, Device device) {
+  budget.Park(device, -LiveBytes(*block));
+  budget.Refund(device, Footprint(*block));
+  delete block;
+}
+
+bool Allocator::Charge(int64_t charge, int64_t bytes) {
+  was_refused_by_budget_ = false;
+  if (budget_.TryCharge(device_, charge)) return true;
+  const int64_t excess = charge - (limit_ - budget_.charged(device_));
+  Shed(std::max<int64_t>(idle_bytes_ - excess, 0));
+  if (budget_.TryCharge(device_, charge)) return true;
+  Shed(0);
+  was_refused_by_budget_ =
+      !budget_.AwaitCharge(account_, {device_, charge, live_bytes_, bytes}, watchdog_);
+  return !was_refused_by_budget_;
 }
 
 Block* Allocator::Create(int size_class, int64_t bytes) {
   DropOutgrown(size_class, bytes);
-  TrimTo(limit_ - live_bytes_ - bytes);
+  const int64_t footprint = bytes + kOverheadBytes;
+  if (!Charge(footprint, footprint)) return nullptr;
   const size_t capacity = guards_pages() ? bytes : size_t{1} << size_class;
   auto allocate = [&] {
     return gpu_ == nullptr ? AllocateSystemMemory(capacity, guard_)
@@ -112,23 +173,34 @@ Block* Allocator::Create(int size_class, int64_t bytes) {
     TrimTo(0);
     memory = allocate();
   }
-  if (!memory) return nullptr;
-  return new (std::nothrow)
-      Block{.allocator = this, .memory = std::move(memory), .size_class = size_class};
+  Block* const block = !memory ? nullptr
+                               : new (std::nothrow) Block{.allocator = this,
+                                                          .memory = std::move(memory),
+                                                          .size_class = size_class,
+                                                          .touched = bytes};
+  if (block == nullptr) {
+    budget_.Refund(device_, footprint);
+  } else if (gpu_ == nullptr) {
+    AdviseHugePages(block->memory, bytes);
+  }
+  return block;
 }
-
-void Allocator::Destroy(Block* block) { delete block; }
 
 void Allocator::Discard(Block* block) {
   // The queue keeps any error for the run's own wait.
   if (gpu_ != nullptr) gpu_->Wait().IgnoreError();
-  Destroy(block);
+  const int64_t footprint = Footprint(*block);
+  delete block;
+  budget_.Refund(device_, footprint);
 }
 
-void Allocator::Touch(Block& block, int64_t bytes) {
+bool Allocator::Touch(Block& block, int64_t bytes) {
+  if (!Charge(bytes - block.touched, block.references > 0 ? bytes - block.bytes : bytes))
+    return false;
   if (gpu_ == nullptr && bytes / kHugePageBytes > block.touched / kHugePageBytes)
     AdviseHugePages(block.memory, bytes);
   block.touched = bytes;
+  return true;
 }
 
 // Pays for a new block with smaller ones that the last run did not use, which keeps the peak near

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "vm/memory_budget.h"
 #include "vm/system_memory.h"
 
 namespace limber::cuda {
@@ -17,12 +18,14 @@ namespace limber::vm {
 
 class Allocator;
 
-// One allocation. Only the session's thread counts references, so the count is not atomic.
+// One allocation. Only its run's thread counts references, so the count is not atomic.
 struct Block {
   int64_t references = 0;
-  int64_t bytes = 0;     // as last requested
-  int64_t elements = 0;  // the Slots constructed in it, if it holds a sequence
-  Allocator* allocator = nullptr;
+  int64_t bytes = 0;               // as last requested; no tensor reaches past them
+  Allocator* allocator = nullptr;  // null while it is parked
+  // If it holds a sequence, which of the Slots that fit in it are constructed.
+  int64_t first_element = 0;
+  int64_t elements = 0;
   SystemMemory memory;
 
   // The capacity is 2 to this power. Pages that no request has reached cost nothing.
@@ -32,16 +35,17 @@ struct Block {
   Block* next = nullptr;  // in a list of idle blocks
 };
 
-// A session's memory. It enforces the limit, and keeps idle blocks so that warm runs ask the system
-// for nothing. One thread at a time, but what HandOver returns may go anywhere.
+// One run's memory on a device. It enforces the limit, and keeps idle blocks so that warm runs ask
+// the system for nothing. One thread at a time, but what HandOver returns may go anywhere.
 class Allocator {
  public:
   // What may stay idle between runs is this, and twice the demand that recent runs have repeated.
   static constexpr int64_t kAlwaysKeptBytes = int64_t{64} << 20;
   static constexpr int kRememberedRuns = 16;
 
-  // Of the GPU's memory if it has the session's queue there, and otherwise of the CPU's.
-  Allocator(int64_t limit, GuardPages guard, cuda::Queue* gpu = nullptr);
+  // Of the GPU's memory if it has the run's queue there, and otherwise of the CPU's.
+  Allocator(const std::shared_ptr<MemoryBudget>& budget, MemoryBudget::Account& account,
+            Watchdog& watchdog, cuda::Queue* gpu = nullptr);
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
@@ -61,23 +65,26 @@ class Allocator {
     if (block == nullptr) block = Create(size_class, bytes);
     if (block == nullptr) [[unlikely]]
       return nullptr;
-    if (bytes > block->touched) Touch(*block, bytes);
+    if (bytes > block->touched && !Touch(*block, bytes)) [[unlikely]] {
+      KeepIdle(block);
+      return nullptr;
+    }
     block->references = 1;
     block->bytes = bytes;
     block->last_run = run_;
-    live_bytes_ += bytes + kOverheadBytes;
+    live_bytes_ += LiveBytes(*block);
     peak_bytes_ = std::max(peak_bytes_, live_bytes_);
     return block;
   }
 
-  // Lengthens a block in use, if it has the room and the limit allows.
-  bool Grow(Block& block, int64_t bytes);
+  // Changes the length of a block in use. To grow, it needs the capacity and the limit's leave.
+  bool Resize(Block& block, int64_t bytes);
 
   // Why Acquire has just returned null.
   std::string ExplainRefusal(int64_t bytes) const;
 
   void Release(Block* block) {
-    live_bytes_ -= block->bytes + kOverheadBytes;
+    live_bytes_ -= LiveBytes(*block);
     KeepIdle(block);
   }
 
@@ -85,12 +92,24 @@ class Allocator {
   // the owner is destroyed, on any thread, or goes to the system if there is no room or no session.
   std::shared_ptr<void> HandOver(Block* block);
 
+  // A parked block is a state's between runs. It counts against the budget, and any allocator of
+  // that budget and device may adopt it.
+  void Park(Block& block);
+  void Adopt(Block& block);
+  static void DestroyParked(Block* block, MemoryBudget& budget, Device device);
+
+  // Frees idle blocks and returned outputs until at most `bytes` are left, and returns how many
+  // are.
+  int64_t Shed(int64_t bytes);
+
  private:
   class Inbox;
 
   // Charged for each block, so that the limit also stops an endless stream of empty tensors.
   static constexpr int64_t kOverheadBytes = 192;
+  // What the budget is charged for a block, and what counts as in use.
   static int64_t Footprint(const Block& block) { return block.touched + kOverheadBytes; }
+  static int64_t LiveBytes(const Block& block) { return block.bytes + kOverheadBytes; }
 
   bool WithinLimit(int64_t bytes) const {
     return bytes >= 0 && bytes <= limit_ - live_bytes_ - kOverheadBytes;
@@ -113,17 +132,24 @@ class Allocator {
   }
 
   Block* Create(int size_class, int64_t bytes);
-  static void Destroy(Block* block);
   void Discard(Block* block);  // once no queued work uses it
-  void Touch(Block& block, int64_t bytes);
+  bool Touch(Block& block, int64_t bytes);
+  // For `bytes` more in use, which take `charge` more of the system's memory.
+  bool Charge(int64_t charge, int64_t bytes);
+  void CollectReturnedOutputs();
   void DropOutgrown(int size_class, int64_t bytes);
   // Frees idle blocks last used before `run`, largest first, until at most `bytes` are idle.
   void Trim(int64_t bytes, int64_t run);
   void TrimTo(int64_t bytes);
 
-  int64_t limit_;
-  GuardPages guard_;
-  cuda::Queue* gpu_;
+  MemoryBudget& budget_;
+  MemoryBudget::Account& account_;
+  Watchdog& watchdog_;
+  const int64_t limit_ = budget_.limit();
+  const GuardPages guard_ = GuardPagesFromEnvironment();
+  cuda::Queue* const gpu_;
+  const Device device_ = gpu_ == nullptr ? Device::kCpu : Device::kCuda;
+  bool was_refused_by_budget_ = false;
   int64_t run_ = 0;
   int64_t live_bytes_ = 0;
   int64_t peak_bytes_ = 0;

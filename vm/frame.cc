@@ -4,16 +4,19 @@
 
 namespace limber::vm {
 
-Frame::Frame(const Executable& program, const SessionOptions& session_options)
+Frame::Frame(const Executable& program, int threads, const std::shared_ptr<MemoryBudget>& budget,
+             std::atomic<uint64_t>& repeatable_seeds_drawn)
     : executable(program),
       contents(program.image.contents),
-      memory(session_options.memory_limit, program.gpu_module.get()),
-      team(session_options.threads),
+      memory(budget, watchdog, program.gpu_module.get()),
+      team(threads, &watchdog),
       inputs(program.inputs, program.states),
       outputs(program.outputs),
+      written_inputs(program.inputs),
       states(program, memory),
       values(contents.main->value_registers),
-      sizes(contents.main->size_registers) {
+      sizes(contents.main->size_registers),
+      repeatable_seeds_drawn(repeatable_seeds_drawn) {
   auto make_room = [](auto& buffer, size_t count) {
     buffer.resize(std::max(buffer.size(), count));
   };

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -14,12 +16,14 @@
 #include "vm/states.h"
 #include "vm/thread_pool.h"
 #include "vm/watchdog.h"
+#include "vm/written_inputs.h"
 
 namespace limber::vm {
 
-// All the state of a session. It is sized once, so that instructions need not allocate.
+// All that a run works in. It is sized once, so that instructions need not allocate.
 struct Frame {
-  Frame(const Executable& program, const SessionOptions& session_options);
+  Frame(const Executable& program, int threads, const std::shared_ptr<MemoryBudget>& budget,
+        std::atomic<uint64_t>& repeatable_seeds_drawn);
 
   Slot& operator[](Operand<Value> value) { return values[value.word]; }
   int64_t& operator[](Operand<Size> size) { return sizes[size.word]; }
@@ -27,12 +31,14 @@ struct Frame {
 
   const Executable& executable;
   const format::ProgramT& contents;
+  Watchdog watchdog;
   Memories memory;  // before all that holds its blocks
   ThreadTeam team;
   Inputs inputs;
   Outputs outputs;
+  WrittenInputs written_inputs;
   States states;
-  Watchdog watchdog;
+  std::atomic<bool> is_running = false;
   const RunOptions* options = nullptr;              // null between runs
   std::vector<int64_t>* predicted_sizes = nullptr;  // set if the run is only a query for shapes
 
@@ -42,7 +48,7 @@ struct Frame {
   std::vector<int64_t> shape_slots;
   std::vector<void*> kernel_buffers;
   std::vector<int64_t> kernel_sizes;
-  uint64_t repeatable_seeds_drawn = 0;
+  std::atomic<uint64_t>& repeatable_seeds_drawn;  // by the whole session
 };
 
 }  // namespace limber::vm

@@ -38,7 +38,7 @@ absl::Status BindValue(const Port& port, const ValueView& value, Memories* memor
   }
   if (const auto* sequence = std::get_if<SequenceView>(&value); sequence && memory) {
     MakeEmptySequence(slot, port.dtype);
-    LIMBER_RETURN_IF_ERROR(ReserveUnique(*memory, slot, std::ssize(*sequence)));
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(*memory, slot, {.after = std::ssize(*sequence)}));
     for (const TensorView& tensor : *sequence) {
       Slot* element = std::construct_at(slot.elements().end());
       ++slot.block->elements;
@@ -90,6 +90,7 @@ absl::Status Inputs::Bind(absl::Span<const ValueView> values, Memories* memory,
   }
   values_ = values;
   std::ranges::fill(bindings_, Binding{});
+  disagreement_.clear();
   for (size_t input = 0; input < values.size(); ++input) {
     const absl::Status status = BindValue(ports_[input], values[input], memory, registers[input]);
     if (!status.ok()) return About(Subject(ports_[input]), status);
@@ -129,11 +130,13 @@ absl::Status Inputs::CheckTensor(const Port& port, TensorView tensor, int64_t el
     if (binding.size < 0) binding = {tensor.shape[axis], &port, axis};
     if (binding.size == tensor.shape[axis]) [[likely]]
       continue;
-    return Mismatch(
-        port, got(), ": '", port.axes[axis].name, "' is ", tensor.shape[axis], " on its axis ",
-        axis, " but ", binding.size, " on axis ", binding.axis, " of ", Subject(*binding.port),
-        IsState(port) ? "; reset or reorder the state first"
-                      : "; if they may differ, give them different names with vmc --shape");
+    if (port.axes[axis].may_differ && sizes_differ()) continue;
+    std::string disagreement = absl::StrCat(
+        "'", port.axes[axis].name, "' is ", tensor.shape[axis], " on axis ", axis, " of ",
+        Subject(port), " but ", binding.size, " on axis ", binding.axis, " of ",
+        Subject(*binding.port), IsState(port) ? "; reset or reorder the state first" : "");
+    if (!port.axes[axis].may_differ) return Mismatch(port, got(), ": ", disagreement);
+    disagreement_ = std::move(disagreement);
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -27,6 +28,10 @@ class Inputs {
     return CheckTensor(state, tensor, -1);
   }
 
+  // Whether axes with a symbol that may differ have done so, and the first such pair in words.
+  bool sizes_differ() const { return !disagreement_.empty(); }
+  const std::string& disagreement() const { return disagreement_; }
+
   // The size that an axis must have after what has been checked so far, or -1 if any will do.
   int64_t SizeOf(const Port::Axis& axis) const {
     return axis.symbol < 0 ? axis.size : bindings_[axis.symbol].size;
@@ -51,6 +56,7 @@ class Inputs {
   absl::Span<const Port> states_;
   absl::Span<const ValueView> values_;
   std::vector<Binding> bindings_;  // by symbol
+  std::string disagreement_;
 };
 
 }  // namespace limber::vm

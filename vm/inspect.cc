@@ -39,7 +39,10 @@ void AppendSection(std::string& text, std::string_view title, const Lines& lines
 
 Lines DescribePorts(absl::Span<const Port> ports) {
   Lines lines;
-  for (const Port& port : ports) lines.push_back(absl::StrCat(port.name, ": ", DescribeType(port)));
+  for (const Port& port : ports) {
+    lines.push_back(absl::StrCat(port.name, ": ", DescribeType(port),
+                                 port.is_written ? ", which the model writes to" : ""));
+  }
   return lines;
 }
 

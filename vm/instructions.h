@@ -82,15 +82,18 @@ using Sizes = List<In<Size>>;
   X(25, Concatenate, Out<Value>, In<Value>, Number, Number, OriginId)                              \
   X(26, Jump, Label)                                                                               \
   X(27, JumpIfZero, In<Size>, Label)                                                               \
-  X(28, Return, Values)                              /* the outputs, then the next states */       \
+  /* The outputs, then the last values of the inputs that are written, then the next states. */    \
+  X(28, Return, Values)                                                                            \
   /* What the session kept, or the initial value. Fails unless it agrees with the inputs. */       \
   X(29, LoadState, Out<Value>, StateId)                                                            \
-  /* The tensor with its first axis this long, in the same memory if that has room. */             \
+  /* The tensor with its first axis this long, in the same memory if what follows it is free. */   \
   X(30, Extend, Out<Value>, In<Value>, In<Size>, OriginId)                                         \
   /* Every axis of every output, or -1 where data decides. A query for shapes ends here. */        \
   X(31, PredictShapes, Sizes)                                                                      \
   /* A copy of the tensor on that device, or the tensor itself if it is there already. */          \
-  X(32, Transfer, Out<Value>, In<Value>, DeviceId, OriginId)
+  X(32, Transfer, Out<Value>, In<Value>, DeviceId, OriginId)                                       \
+  /* Jumps if the inputs and states checked so far disagree on a symbol that may differ. */        \
+  X(33, JumpIfSizesDiffer, Label)
 // clang-format on
 
 enum class Opcode : uint32_t {

@@ -58,7 +58,7 @@ LIMBER_INLINE void SetType(Frame& frame, Slot& tensor, ElementType type, Sizes s
 LIMBER_INLINE Device DeviceOf(DeviceId id) { return static_cast<Device>(id.word); }
 
 LIMBER_INLINE absl::Status CheckWatchdog(Frame& frame) {
-  return frame.watchdog.armed() ? frame.watchdog.Check() : absl::OkStatus();
+  return frame.watchdog.ShouldStop() ? frame.watchdog.status() : absl::OkStatus();
 }
 
 // Values.
@@ -268,6 +268,8 @@ LIMBER_INLINE absl::Status Invoke(Frame& frame, CallSiteId id, size_t buffers, s
   const abi::Launch launch{frame.kernel_buffers.data(), frame.kernel_sizes.data(), &frame.team,
                            &fault};
   site.kernel(&launch);
+  if (frame.watchdog.has_stopped()) [[unlikely]]
+    return frame.watchdog.status();
   if (fault.site != 0) [[unlikely]]
     return KernelError(frame, id, fault);
   return absl::OkStatus();
@@ -366,6 +368,10 @@ LIMBER_INLINE absl::Status Execute(op::JumpIfZero, Frame& frame, In<Size> condit
   return frame[condition] == 0 ? Execute(op::Jump{}, frame, target) : absl::OkStatus();
 }
 
+absl::Status Execute(op::JumpIfSizesDiffer, Frame& frame, Label target) {
+  return frame.inputs.sizes_differ() ? Execute(op::Jump{}, frame, target) : absl::OkStatus();
+}
+
 LIMBER_INLINE absl::Status Execute(op::PredictShapes, Frame& frame, Sizes sizes) {
   if (frame.predicted_sizes != nullptr) [[unlikely]] {
     frame.predicted_sizes->resize(sizes.size());
@@ -375,10 +381,12 @@ LIMBER_INLINE absl::Status Execute(op::PredictShapes, Frame& frame, Sizes sizes)
 }
 
 absl::Status Execute(op::Return, Frame& frame, Values results) {
-  const size_t outputs = frame.executable.outputs.size();
-  for (size_t i = 0; i < results.size(); ++i) {
-    (i < outputs ? frame.outputs.result(i) : frame.states.next(i - outputs)) = frame[results[i]];
-  }
+  const In<Value>* next = results.begin();
+  for (size_t i = 0; i < frame.executable.outputs.size(); ++i)
+    frame.outputs.result(i) = frame[*next++];
+  for (size_t i = 0; i < frame.written_inputs.size(); ++i)
+    frame.written_inputs.result(i) = frame[*next++];
+  for (size_t i = 0; i < frame.executable.states.size(); ++i) frame.states.next(i) = frame[*next++];
   return absl::OkStatus();
 }
 

@@ -58,7 +58,7 @@ TEST(Interpreter, ReportsEachKernelToTheObserver) {
   std::vector<KernelEvent> events;
   auto observer = [&](const KernelEvent& event) {
     events.push_back(event);
-    EXPECT_EQ(Message(session.Run({})), "the session is running");
+    EXPECT_THAT(Elements(session.Run({Floats({5}).view()}).value()[0]), ElementsAre(8));
   };
   ASSERT_TRUE(session.Run({Floats({1, 2}).view()}, {.observer = observer}).ok());
   ASSERT_EQ(events.size(), 3);

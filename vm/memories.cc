@@ -1,16 +1,25 @@
 #include "vm/memories.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "vm/cuda/queue.h"
 
 namespace limber::vm {
 
-Memories::Memories(int64_t limit, const cuda::Module* module)
-    : host_(limit, GuardPagesFromEnvironment()) {
+Memories::Memories(const std::shared_ptr<MemoryBudget>& budget, Watchdog& watchdog,
+                   const cuda::Module* module)
+    : budget_(budget),
+      account_(&budget->Open([this] { Shed(0); })),
+      host_(budget, *account_, watchdog) {
   if (module == nullptr) return;
   queue_ = std::make_unique<cuda::Queue>(*module);
-  gpu_.emplace(limit, GuardPagesFromEnvironment(), queue_.get());
+  gpu_.emplace(budget, *account_, watchdog, queue_.get());
+}
+
+void Memories::CloseAccount::operator()(MemoryBudget::Account* account) const {
+  account->shed = nullptr;
+  account->claim.Release();
 }
 
 Memories::~Memories() = default;
@@ -28,6 +37,11 @@ void Memories::BeginRun() {
 void Memories::EndRun() {
   host_.EndRun();
   if (gpu_) gpu_->EndRun();
+}
+
+int64_t Memories::Shed(int64_t bytes) {
+  const int64_t left = host_.Shed(bytes);
+  return gpu_ ? std::max(left, gpu_->Shed(bytes)) : left;
 }
 
 absl::Status Memories::CopyRows(Place to, Place from, int64_t bytes, int64_t rows) {

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "vm/allocator.h"
+#include "vm/memory_budget.h"
 #include "vm/place.h"
 
 namespace limber::cuda {
@@ -14,12 +15,16 @@ class Module;
 
 namespace limber::vm {
 
-// A session's memory on each device, and the copies between them. The limit applies to each.
+// One run's working memory on each device, and the copies between them. Only the thread that holds
+// its claim may use or destroy it, which at first is the one that made it.
 class Memories {
  public:
   // `module` is null for a program that needs no GPU.
-  Memories(int64_t limit, const cuda::Module* module);
+  Memories(const std::shared_ptr<MemoryBudget>& budget, Watchdog& watchdog,
+           const cuda::Module* module);
   ~Memories();
+
+  Claim& claim() const { return account_->claim; }
 
   Allocator& host() { return host_; }
   Allocator& On(Device device) { return device == Device::kCpu ? host_ : *gpu_; }
@@ -34,9 +39,18 @@ class Memories {
   void BeginRun();
   void EndRun();
 
+  // Frees idle blocks until at most `bytes` are left on each device. Returns the most that are.
+  int64_t Shed(int64_t bytes);
+
   absl::Status CopyRows(Place to, Place from, int64_t bytes, int64_t rows = 1);
 
  private:
+  struct CloseAccount {
+    void operator()(MemoryBudget::Account* account) const;
+  };
+
+  std::shared_ptr<MemoryBudget> budget_;
+  std::unique_ptr<MemoryBudget::Account, CloseAccount> account_;
   std::unique_ptr<cuda::Queue> queue_;
   std::optional<Allocator> gpu_;
   Allocator host_;  // last, since its sequences may hold the GPU's blocks

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "vm/byte_size.h"
 #include "vm/cuda/queue.h"
+#include "vm/overlap.h"
 #include "vm/sequence.h"
 
 namespace limber::vm {
@@ -20,20 +21,9 @@ absl::Status WrongBuffer(std::string_view expected, const Tensor& buffer) {
                                                  DescribeTensor(buffer.dtype(), buffer.shape())));
 }
 
-bool Overlaps(TensorView a, TensorView b) {
-  const auto a_begin = reinterpret_cast<uintptr_t>(a.data);
-  const auto b_begin = reinterpret_cast<uintptr_t>(b.data);
-  return std::max(a_begin, b_begin) < std::min(a_begin + ByteSizeOrNegative(a.dtype, a.shape),
-                                               b_begin + ByteSizeOrNegative(b.dtype, b.shape));
-}
-
 bool OverlapsAny(TensorView buffer, absl::Span<const ValueView> inputs) {
-  auto overlaps = [&](TensorView tensor) { return Overlaps(buffer, tensor); };
-  return std::ranges::any_of(inputs, [&](const ValueView& input) {
-    if (const auto* tensor = std::get_if<TensorView>(&input)) return overlaps(*tensor);
-    const auto* sequence = std::get_if<SequenceView>(&input);
-    return sequence != nullptr && std::ranges::any_of(*sequence, overlaps);
-  });
+  return std::ranges::any_of(inputs,
+                             [&](const ValueView& input) { return OverlapsValue(buffer, input); });
 }
 
 bool Fits(const Port& port, const Slot& result) {
@@ -155,7 +145,7 @@ absl::Status Outputs::Export(size_t output, Memories& memory, Device device, Own
     LIMBER_RETURN_IF_ERROR(MakeOwn(memory, result, device));
     value = HandOver(memory, result);
   } else if (result.kind == Slot::Kind::kSequence) {
-    LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, result, std::ssize(result.elements())));
+    LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, result));
     Sequence& tensors = value.emplace<Sequence>();
     tensors.reserve(result.elements().size());
     for (Slot& element : result.elements()) {

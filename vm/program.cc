@@ -19,8 +19,10 @@ Port ToPort(const format::PortT& table) {
                .dtype = static_cast<DType>(table.dtype),
                .is_sequence = table.is_sequence,
                .is_optional = table.is_optional,
-               .has_rank = table.has_rank};
-  for (const auto& axis : table.axes) port.axes.push_back({axis->size, axis->symbol, axis->name});
+               .has_rank = table.has_rank,
+               .is_written = table.is_written};
+  for (const auto& axis : table.axes)
+    port.axes.push_back({axis->size, axis->symbol, axis->name, axis->may_differ});
   return port;
 }
 
@@ -100,8 +102,9 @@ std::string DescribeType(const Port& port) {
                       port.has_rank ? absl::StrJoin(port.axes, ", ", append_axis) : "...", "]");
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> Program::Load(const std::string& path) {
-  LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image, vm::ReadProgramFile(path));
+absl::StatusOr<std::shared_ptr<const Program>> Program::Load(const std::string& path,
+                                                             const LoadOptions& options) {
+  LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image, vm::ReadProgramFile(path, options));
   auto program = vm::LoadProgram(std::move(image));
   LIMBER_RETURN_IF_ERROR(vm::About(absl::StrCat("'", path, "'"), program.status()));
   return program;

@@ -20,9 +20,10 @@ struct Executable;
 // An input or output of a model.
 struct Port {
   struct Axis {
-    int64_t size = -1;  // -1 unless it is fixed
-    int symbol = -1;    // Input axes with the same symbol must be equal; -1 is no symbol.
-    std::string name;   // the model's name for it, or an output's formula; may be empty
+    int64_t size = -1;        // -1 unless it is fixed
+    int symbol = -1;          // Input axes with the same symbol must be equal; -1 is no symbol.
+    std::string name;         // the model's name for it, or an output's formula; may be empty
+    bool may_differ = false;  // from the others with its symbol, wherever the operators allow
   };
 
   std::string name;
@@ -31,24 +32,35 @@ struct Port {
   bool is_optional = false;
   bool has_rank = true;    // if not, `axes` says nothing
   std::vector<Axis> axes;  // for a sequence, those of every element
+  // An input that the model updates in place, as a PyTorch program may. A run that succeeds writes
+  // the new elements to the caller's tensor.
+  bool is_written = false;
 };
 
 // Such as "float32[batch, 3]" or "optional sequence of int64[...]".
 std::string DescribeType(const Port& port);
 
+struct LoadOptions {
+  // Maps the weights instead of reading them, so that processes share one copy. While the Program
+  // lives, the file may then be deleted or renamed over, but rewriting it, as `cp` does, changes
+  // the results or kills the process.
+  bool map_file = false;
+};
+
 // A compiled model. Immutable, so any number of threads and sessions may share one.
 class Program {
  public:
-  // Checks every byte of a `.vmb` file and maps it. It holds machine code: load only files that you
-  // would run. While the Program lives, the file may be replaced or deleted, but not rewritten.
-  static absl::StatusOr<std::shared_ptr<const Program>> Load(const std::string& path);
+  // Reads a `.vmb` file and checks every byte. It holds machine code: load only files that you
+  // would run.
+  static absl::StatusOr<std::shared_ptr<const Program>> Load(const std::string& path,
+                                                             const LoadOptions& options = {});
 
   explicit Program(std::unique_ptr<const vm::Executable> executable);
   ~Program();
 
   absl::Span<const Port> inputs() const;
   absl::Span<const Port> outputs() const;
-  // What each Session keeps from run to run, with its axes in the order in which they are stored.
+  // What each State keeps from run to run, with its axes in the order in which they are stored.
   absl::Span<const Port> states() const;
 
   // What it was compiled for. A program for the GPU takes tensors from either device.

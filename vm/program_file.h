@@ -15,7 +15,7 @@ namespace limber::vm {
 
 // Like PNG's, it shows when a transfer has dropped the high bit or changed the ends of lines.
 inline constexpr std::array<char, 8> kFileMagic = {'\x89', 'V', 'M', 'B', '\r', '\n', '\x1a', '\n'};
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr uint64_t kChunkBytes = uint64_t{256} << 10;
 
 struct FileExtent {
@@ -34,7 +34,8 @@ struct FileHeader {
 
 uint64_t ChunkChecksum(uint64_t chunk, absl::Span<const std::byte> bytes);
 
-// Checks every byte, and maps the segments. It does not verify the program.
-absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path);
+// Checks every byte. It does not verify the program.
+absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path,
+                                             const LoadOptions& options = {});
 
 }  // namespace limber::vm

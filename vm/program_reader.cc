@@ -80,15 +80,16 @@ absl::StatusOr<FileHeader> ReadHeader(int file) {
   return header;
 }
 
-// Reads rather than maps, so that weights which no run uses never count as this process's memory.
-absl::Status VerifyChecksums(int file, uint64_t body_bytes) {
+// Reads and checks every chunk, and leaves the body at `copy` unless that is null.
+absl::Status ReadBody(int file, uint64_t body_bytes, std::byte* copy) {
   struct Job {
     int file;
     uint64_t body_bytes;
+    std::byte* copy;
     std::vector<uint64_t> checksums;
     mutable std::atomic<int> read_error = 0;
     mutable std::atomic<int64_t> damaged_chunk = -1;
-  } job{file, body_bytes, std::vector<uint64_t>(ChunkCount(body_bytes))};
+  } job{file, body_bytes, copy, std::vector<uint64_t>(ChunkCount(body_bytes))};
   LIMBER_RETURN_IF_ERROR(ReadStatus(
       ReadAt(file, job.checksums.data(), job.checksums.size() * sizeof(uint64_t), body_bytes)));
 
@@ -96,8 +97,9 @@ absl::Status VerifyChecksums(int file, uint64_t body_bytes) {
   auto check_chunk = [](const void* closure, int64_t chunk, void* scratch) {
     const Job& job = *static_cast<const Job*>(closure);
     const uint64_t offset = chunk * kChunkBytes;
-    const absl::Span<std::byte> bytes(static_cast<std::byte*>(scratch),
-                                      std::min(kChunkBytes, job.body_bytes - offset));
+    const absl::Span<std::byte> bytes(
+        job.copy != nullptr ? job.copy + offset : static_cast<std::byte*>(scratch),
+        std::min(kChunkBytes, job.body_bytes - offset));
     if (const int error = ReadAt(job.file, bytes.data(), bytes.size(), offset); error != 0) {
       job.read_error = error;
     } else if (ChunkChecksum(chunk, bytes) != job.checksums[chunk]) {
@@ -118,8 +120,19 @@ absl::Status VerifyChecksums(int file, uint64_t body_bytes) {
                  " do not match their checksum");
 }
 
-// The address is that of a huge page, so that the page cache's large folios can be mapped whole.
+absl::StatusOr<std::shared_ptr<const std::byte>> CopyBody(int file, uint64_t bytes) {
+  SystemMemory pages = MapPages(bytes, PROT_READ | PROT_WRITE);
+  if (!pages) return ReadStatus(ENOMEM);
+  AdviseHugePages(pages, bytes);
+  LIMBER_RETURN_IF_ERROR(ReadBody(file, bytes, pages.get()));
+  if (mprotect(pages.get(), bytes, PROT_READ) != 0) return ReadStatus(errno);
+  return std::shared_ptr<const std::byte>(std::move(pages));
+}
+
+// The check does not go through the mapping, so that weights which no run uses never become
+// resident. The address is that of a huge page, so that the page cache's large folios map whole.
 absl::StatusOr<std::shared_ptr<const std::byte>> MapBody(int file, uint64_t bytes) {
+  LIMBER_RETURN_IF_ERROR(ReadBody(file, bytes, nullptr));
   SystemMemory pages = MapPages(bytes, PROT_NONE);
   if (!pages ||
       mmap(pages.get(), bytes, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
@@ -171,14 +184,14 @@ absl::StatusOr<ProgramImage> Parse(const FileHeader& header,
   return image;
 }
 
-absl::StatusOr<ProgramImage> Read(const std::string& path) {
+absl::StatusOr<ProgramImage> Read(const std::string& path, const LoadOptions& options) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return absl::ErrnoToStatus(errno, "cannot open the file");
   const absl::Cleanup closer = [&] { close(file); };
   LIMBER_ASSIGN_OR_RETURN(const FileHeader header, ReadHeader(file));
-  LIMBER_RETURN_IF_ERROR(VerifyChecksums(file, header.body_bytes));
-  LIMBER_ASSIGN_OR_RETURN(const auto body, MapBody(file, header.body_bytes));
+  LIMBER_ASSIGN_OR_RETURN(const auto body,
+                          (options.map_file ? MapBody : CopyBody)(file, header.body_bytes));
   return Parse(header, body);
 }
 
@@ -188,8 +201,8 @@ uint64_t ChunkChecksum(uint64_t chunk, absl::Span<const std::byte> bytes) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), chunk);
 }
 
-absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path) {
-  absl::StatusOr<ProgramImage> image = Read(path);
+absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path, const LoadOptions& options) {
+  absl::StatusOr<ProgramImage> image = Read(path, options);
   LIMBER_RETURN_IF_ERROR(About(absl::StrCat("'", path, "'"), image.status()));
   return image;
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <sstream>
 
+#include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
 #include "vm/executable.h"
 #include "vm/program_file.h"
@@ -53,7 +54,8 @@ TEST_F(ProgramFileTest, IsRefusedIfTruncatedOrChangedAtAnyByte) {
 TEST_F(ProgramFileTest, SaysWhatElseItIs) {
   std::string newer = Write(Chain(1)->Image());
   ++newer[offsetof(FileHeader, version)];
-  EXPECT_THAT(Load(newer), HasSubstr("format version 2, newer than"));
+  EXPECT_THAT(Load(newer),
+              HasSubstr(absl::StrCat("format version ", kFormatVersion + 1, ", newer than")));
   EXPECT_EQ(Load("some text"), "'" + path + "': not a .vmb file; vmc compiles a model to one");
   EXPECT_THAT(Message(Program::Load(path + ".absent")), HasSubstr("No such file"));
   EXPECT_THAT(Message(Program::Load(testing::TempDir())), HasSubstr("not a regular file"));
@@ -69,7 +71,7 @@ TEST_F(ProgramFileTest, MapsAndChecksLargeWeightsAndSurvivesBeingReplaced) {
   program.code.LoadConstant(v0, program.AddConstant(Floats(weights)));
   program.code.Return({v0});
   std::string bytes = Write(program.Image());
-  Session session(Program::Load(path).value());
+  Session session(Program::Load(path, {.map_file = true}).value());
   const std::byte* mapped = session.program().executable().constants[1].data;
   EXPECT_EQ(reinterpret_cast<uintptr_t>(mapped) % kHugePageBytes, 0);
 

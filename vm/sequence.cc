@@ -37,6 +37,11 @@ absl::StatusOr<Sizes> JoinedShape(absl::Span<const Slot> parts, int64_t axis, bo
   return joined;
 }
 
+// Whether fewer elements lie before `position` than from there on.
+bool IsNearerFront(const Slot& sequence, int64_t position) {
+  return 2 * position < std::ssize(sequence.elements());
+}
+
 }  // namespace
 
 void MakeEmptySequence(Slot& sequence, DType dtype) {
@@ -46,21 +51,26 @@ void MakeEmptySequence(Slot& sequence, DType dtype) {
   sequence.bytes = 0;
 }
 
-absl::Status ReserveUnique(Memories& memory, Slot& sequence, int64_t length) {
-  const int64_t needed = length * int64_t{sizeof(Slot)};
-  const bool fits = needed <= sequence.bytes;
-  if (fits && (sequence.block.unique() || !sequence.block)) return absl::OkStatus();
-  const int64_t bytes = fits ? sequence.bytes : std::max(needed, 2 * sequence.bytes);
+absl::Status ReserveUnique(Memories& memory, Slot& sequence, Room room) {
+  const absl::Span<const Slot> elements = sequence.elements();
+  const int64_t length = std::ssize(elements);
+  const int64_t before = sequence.block ? sequence.block->first_element : 0;
+  const int64_t after = sequence.bytes / int64_t{sizeof(Slot)} - before - length;
+  if (before >= room.before && after >= room.after && (sequence.block.unique() || !sequence.block))
+    return absl::OkStatus();
+
+  // A sequence that is growing gets room in proportion, so it is moved only now and then.
+  const int64_t spare = room.before + room.after > 0 ? length / 2 : 0;
+  const int64_t bytes = (room.before + length + room.after + 2 * spare) * int64_t{sizeof(Slot)};
   Block* block = memory.host().Acquire(bytes);
   if (block == nullptr) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("cannot allocate a sequence of ", length,
+        absl::StrCat("cannot allocate a sequence of ", room.before + length + room.after,
                      " tensors: ", memory.host().ExplainRefusal(bytes)));
   }
-  const absl::Span<const Slot> elements = sequence.elements();
-  std::uninitialized_copy(elements.begin(), elements.end(),
-                          reinterpret_cast<Slot*>(block->memory.get()));
-  block->elements = std::ssize(elements);
+  block->first_element = room.before + spare;
+  block->elements = length;
+  std::ranges::uninitialized_copy(elements, Slot::ElementsOf(*block));
   sequence.Own(Slot::Kind::kSequence, block);
   return absl::OkStatus();
 }
@@ -78,18 +88,32 @@ absl::Status InsertElement(Memories& memory, Slot& sequence, const Slot& tensor,
     return absl::InvalidArgumentError(
         absl::StrCat("expected a tensor of ", Name(sequence.dtype), ", got ", Describe(tensor)));
   }
-  LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, sequence, std::ssize(sequence.elements()) + 1));
-  Slot* last = std::construct_at(sequence.elements().end(), tensor);
+  const bool at_front = IsNearerFront(sequence, position);
+  LIMBER_RETURN_IF_ERROR(
+      ReserveUnique(memory, sequence, at_front ? Room{.before = 1} : Room{.after = 1}));
+  if (at_front) --sequence.block->first_element;
   ++sequence.block->elements;
-  std::rotate(sequence.elements().begin() + position, last, last + 1);
+  const absl::Span<Slot> all = sequence.elements();
+  if (at_front) {
+    std::rotate(std::construct_at(all.begin(), tensor), &all[1], all.begin() + position + 1);
+  } else {
+    std::rotate(all.begin() + position, std::construct_at(&all.back(), tensor), all.end());
+  }
   return absl::OkStatus();
 }
 
 absl::Status EraseElement(Memories& memory, Slot& sequence, int64_t position) {
   LIMBER_RETURN_IF_ERROR(CheckPosition(sequence, position, /*may_be_end=*/false));
-  LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, sequence, std::ssize(sequence.elements())));
-  const absl::Span<Slot> rest = sequence.elements().subspan(position);
-  std::destroy_at(std::move(rest.begin() + 1, rest.end(), rest.begin()));
+  LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, sequence));
+  const absl::Span<Slot> all = sequence.elements();
+  Slot* const erased = &all[position];
+  if (IsNearerFront(sequence, position)) {
+    std::move_backward(all.begin(), erased, erased + 1);
+    std::destroy_at(all.begin());
+    ++sequence.block->first_element;
+  } else {
+    std::destroy_at(std::move(erased + 1, all.end(), erased));
+  }
   --sequence.block->elements;
   return absl::OkStatus();
 }

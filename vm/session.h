@@ -18,8 +18,9 @@
 namespace limber {
 
 namespace vm {
-struct Frame;
-}
+class FramePool;
+class KeptState;
+}  // namespace vm
 
 inline constexpr int kMaxThreads = 256;
 
@@ -27,8 +28,9 @@ struct SessionOptions {
   // The most threads that a run uses, counting the caller's, up to kMaxThreads. The default, 0,
   // follows the process's affinity and its container's CPU quota.
   int threads = 0;
-  // The most bytes that one run may hold at once, its outputs and the state included. The default,
-  // 0, is three quarters of the machine's or the container's memory.
+  // The most bytes that the session's runs and states may hold together, outputs included until
+  // they are returned. A run waits while others leave it too little. With the default, 0, all such
+  // sessions share three quarters of the machine's or the container's memory.
   int64_t memory_limit = 0;
 };
 
@@ -52,6 +54,30 @@ inline std::chrono::steady_clock::time_point DeadlineAfter(double seconds) {
   return std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(wait);
 }
 
+// The tensors that one request keeps from run to run, as Program::states() lists them, such as a
+// decoder's KV cache. It may pass from thread to thread, but a call that finds it in use is refused
+// with kFailedPrecondition. Whatever fails leaves it as it was. It may outlive its Session.
+class State {
+ public:
+  State(State&&) noexcept;
+  State& operator=(State&&) noexcept;
+  ~State();
+
+  // Of the axis along which it grows, such as the tokens so far.
+  int64_t length() const;
+
+  absl::Status Reset();
+  absl::Status Truncate(int64_t length);
+  // Entry i of the new batch continues entry `batches[i]` of the old one.
+  absl::Status Reorder(absl::Span<const int64_t> batches);
+
+ private:
+  friend class Session;
+  explicit State(std::unique_ptr<vm::KeptState> kept);
+
+  std::unique_ptr<vm::KeptState> kept_;
+};
+
 // All of this is borrowed until Run returns. Callbacks come on the thread that called Run.
 struct RunOptions {
   // By position, the tensors that are to receive outputs; outputs past its end have none. Run
@@ -65,17 +91,19 @@ struct RunOptions {
 
   std::function<void(const KernelEvent&)> observer;
 
-  // These three stop a run before its next kernel or trip of a loop. A kernel is never interrupted.
+  // These three stop a run, within a few milliseconds on the CPU and between kernels on the GPU.
   std::optional<std::chrono::steady_clock::time_point> deadline;  // kDeadlineExceeded
   const std::atomic<bool>* cancelled = nullptr;  // kCancelled, once any thread sets it
   std::function<absl::Status()> poll;  // called every kPollInterval; Run returns its error
+
+  State* state = nullptr;  // from this session's NewState; by default, the session's own
 };
 
 // Returns when the GPU has done all its work, whoever gave it.
 void WaitForGpu();
 
-// The working memory for running a Program, which it keeps alive. One thread at a time; give each
-// thread a Session of its own to run in parallel. An idle Session is usable in a forked child.
+// The working memory for running a Program, which it keeps alive. Any threads may share one, and
+// their runs go on side by side. It is usable in a forked child.
 class Session {
  public:
   explicit Session(std::shared_ptr<const Program> program, const SessionOptions& options = {});
@@ -84,9 +112,10 @@ class Session {
   ~Session();
 
   // Borrows `inputs`, in the order of Program::inputs(), until it returns; those past its end are
-  // absent. The caller owns the outputs, which share memory with nothing else and may outlive the
-  // Session and the Program. After an error the Session is still usable. The error's code is
-  // kResourceExhausted for want of memory, and kInvalidArgument for a bad input, buffer or datum.
+  // absent. It writes only to those that Port::is_written marks, and only if it succeeds. The
+  // caller owns the outputs, which share memory with nothing else and may outlive the Session and
+  // the Program. After an error the Session is still usable. The error's code is kResourceExhausted
+  // for want of memory, and kInvalidArgument for a bad input, buffer or datum.
   absl::StatusOr<std::vector<OwnedValue>> Run(absl::Span<const ValueView> inputs,
                                               const RunOptions& options = {});
 
@@ -94,25 +123,28 @@ class Session {
   // nothing for an output that is not sure to be a tensor of one rank. The inputs' elements are not
   // read, and may be null.
   absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> OutputShapes(
-      absl::Span<const ValueView> inputs);
+      absl::Span<const ValueView> inputs, State* state = nullptr);
 
-  // A run that succeeds replaces Program::states(), and one that fails leaves them as they were.
-  // So do these. The length is that of the axis along which they grow, such as the tokens so far.
+  // An empty state, for one request.
+  State NewState() const;
+
+  // These four are for the session's own State. That belongs to the first thread to change it,
+  // until another resets it; meanwhile, other threads' calls are refused with kFailedPrecondition.
   int64_t StateLength() const;
   absl::Status ResetState();
   absl::Status TruncateState(int64_t length);
-  // Entry i of the new batch continues entry `batches[i]` of the old one.
   absl::Status ReorderState(absl::Span<const int64_t> batches);
 
-  const Program& program() const { return *program_; }
+  const Program& program() const;
 
   // With the defaults filled in.
-  const SessionOptions& options() const { return options_; }
+  const SessionOptions& options() const;
 
  private:
-  std::shared_ptr<const Program> program_;
-  SessionOptions options_;
-  std::unique_ptr<vm::Frame> frame_;
+  absl::StatusOr<vm::KeptState*> Resolve(State* state);
+
+  std::shared_ptr<vm::FramePool> frames_;
+  State own_state_;
 };
 
 }  // namespace limber

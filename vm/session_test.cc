@@ -5,10 +5,11 @@
 #include <thread>
 
 #include "gtest/gtest.h"
-#include "vm/allocator.h"
+#include "vm/memories.h"
 #include "vm/system_memory.h"
 #include "vm/test_matchers.h"
 #include "vm/test_program.h"
+#include "vm/watchdog.h"
 
 namespace limber::vm {
 namespace {
@@ -64,8 +65,7 @@ TEST(Inputs, AreCheckedAgainstTheirPorts) {
   EXPECT_EQ(Message(session.Run({x.view(), x.view(), x.view()})), "expected 2 inputs, got 3");
   EXPECT_EQ(Message(session.Run({x.view(), SequenceView{Zeros(5).view()}})),
             "input 'w': expected sequence of float32[batch], got float32[5] at position 0: 'batch' "
-            "is 5 on its axis 0 but 2 on axis 0 of input 'x'; if they may differ, give them "
-            "different names with vmc --shape");
+            "is 5 on axis 0 of input 'w' but 2 on axis 0 of input 'x'");
   EXPECT_EQ(Message(session.Run({x.view(), SequenceView{Zeros(2).view()}})), "ok");
 }
 
@@ -157,6 +157,37 @@ TEST(OutputBuffers, AreRefusedIfTheyCannotHoldTheResults) {
   EXPECT_EQ(run({two}), "ok");
 }
 
+// Its output is x, and it then adds 1 to x.
+std::shared_ptr<const Program> Incrementer() {
+  TestProgram program;
+  program.AddInput(AnyFloats("x"));
+  program.AddOutput(AnyFloats("old"));
+  Assembler& code = program.code;
+  code.ReadExtent(s0, v0, {0});
+  code.AllocateTensor(v1, kFloats, {s0}, kNode, kHost);
+  code.InvokeKernel(program.AddKernel("add_one", AddOne, 2, 1), {v0, v1}, {s0}, s0, s0);
+  code.Return({v0, v1});
+  ProgramImage image = program.Image();
+  image.contents.inputs[0]->is_written = true;
+  return LoadProgram(std::move(image)).value();
+}
+
+TEST(WrittenInputs, ChangeOnlyOnceTheOutputsAreMade) {
+  const Tensor x = Floats({1, 2});
+  EXPECT_THAT(Elements(Session(Incrementer()).Run({x.view()}).value()[0]), ElementsAre(1, 2));
+  EXPECT_THAT(Elements(x), ElementsAre(2, 3));
+}
+
+TEST(WrittenInputs, AreRefusedIfReadOnlyOrAnOutputsBuffer) {
+  static constexpr float kConstant[] = {1, 2};
+  Session session(Incrementer());
+  EXPECT_THAT(session.Run({TensorView{DType::kFloat32, {2}, kConstant}}).status().message(),
+              HasSubstr("read-only"));
+  const Tensor x = Floats({1, 2});
+  EXPECT_THAT(session.Run({x.view()}, {.output_buffers = {x}}).status().message(),
+              HasSubstr("shares memory"));
+}
+
 TEST(Memory, IsLimitedPerRun) {
   Session session(Chain(3)->Load(), {.memory_limit = 100'000});
   EXPECT_EQ(Message(session.Run({Zeros(20'000).view()})),
@@ -181,7 +212,9 @@ TEST(Memory, IsNotRequestedByWarmRunsOfGrowingShapes) {
 
 TEST(Memory, ComesBackAfterOneHugeRequestAndStaysForAHabit) {
   constexpr int64_t kHuge = 4 * Allocator::kAlwaysKeptBytes;
-  Allocator allocator(4 * kHuge, GuardPages::kNone);
+  Watchdog watchdog;
+  Memories memory(std::make_shared<MemoryBudget>(4 * kHuge), watchdog, nullptr);
+  Allocator& allocator = memory.host();
   const size_t before = Ledger().mapped_bytes;
   auto run = [&](int64_t bytes) {
     allocator.BeginRun();

@@ -9,7 +9,8 @@ namespace limber::vm {
 
 void BlockRef::Recycle(Block* block) {
   if (block->elements > 0) [[unlikely]] {
-    std::destroy_n(reinterpret_cast<Slot*>(block->memory.get()), std::exchange(block->elements, 0));
+    std::ranges::destroy(Slot::ElementsOf(*block));
+    block->elements = 0;
   }
   block->allocator->Release(block);
 }

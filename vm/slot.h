@@ -89,7 +89,7 @@ struct Slot {
   Kind kind = Kind::kNothing;
   DType dtype = DType::kUInt8;
   Device device = Device::kCpu;
-  std::byte* data = nullptr;  // of a sequence, its Slots
+  std::byte* data = nullptr;
   int64_t bytes = 0;
   Extents shape;
   // None for borrowed memory: an input, a constant or a caller's buffer. It is the last member so
@@ -116,8 +116,10 @@ struct Slot {
     return {device, data + offset, pitch};
   }
 
-  absl::Span<Slot> elements() const {
-    return {reinterpret_cast<Slot*>(data), static_cast<size_t>(block ? block->elements : 0)};
+  absl::Span<Slot> elements() const { return block ? ElementsOf(*block) : absl::Span<Slot>(); }
+  static absl::Span<Slot> ElementsOf(const Block& block) {
+    return {reinterpret_cast<Slot*>(block.memory.get()) + block.first_element,
+            static_cast<size_t>(block.elements)};
   }
 };
 

@@ -19,6 +19,10 @@ void SetExtent(Slot& tensor, int axis, int64_t extent) {
   tensor.bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape.span());
 }
 
+bool StartsItsBlock(const Slot& tensor) {
+  return tensor.block && tensor.data == tensor.block->memory.get();
+}
+
 // Replaces a tensor by `count` of its slices along `axis`, of which the i-th is slice source(i).
 absl::Status PickSlices(Memories& memory, Slot& tensor, int axis, int64_t count, auto source) {
   const Slot whole = tensor;
@@ -42,6 +46,26 @@ States::States(const Executable& program, Memories& memory)
       memory_(memory),
       kept_(program.states.size()),
       next_(program.states.size()) {}
+
+void States::Adopt(std::vector<Slot>& tensors) {
+  kept_.swap(tensors);
+  for (Slot& tensor : kept_) {
+    if (tensor.block && tensor.block->allocator == nullptr)
+      memory_.On(tensor.device).Adopt(*tensor.block);
+  }
+}
+
+void States::Park(std::vector<Slot>& tensors) {
+  for (Slot& tensor : kept_) {
+    if (!tensor.block || tensor.block->allocator == nullptr) continue;
+    Allocator& allocator = memory_.On(tensor.device);
+    // What a failed run appended, or a truncation cut off, is free for the next Extend.
+    if (tensor.block.unique() && StartsItsBlock(tensor))
+      allocator.Resize(*tensor.block, tensor.bytes);
+    allocator.Park(*tensor.block);
+  }
+  kept_.swap(tensors);
+}
 
 absl::Status States::Load(uint32_t state, Inputs& inputs, Slot& tensor) {
   tensor = kept_[state];
@@ -163,8 +187,10 @@ absl::Status States::Reorder(absl::Span<const int64_t> batches) {
 absl::Status Extend(Memories& memory, Slot& tensor, int64_t length) {
   const Slot shorter = tensor;
   SetExtent(tensor, 0, length);
-  if (tensor.bytes >= 0 && tensor.block && tensor.data == tensor.block->memory.get() &&
-      memory.On(tensor.device).Grow(*tensor.block, tensor.bytes)) {
+  // If the block is longer, another tensor has been extended into it.
+  if (tensor.bytes >= shorter.bytes && StartsItsBlock(tensor) &&
+      shorter.bytes == tensor.block->bytes &&
+      memory.On(tensor.device).Resize(*tensor.block, tensor.bytes)) {
     return absl::OkStatus();
   }
   // Capacities are powers of two, so a tensor that keeps growing is copied only now and then.

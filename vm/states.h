@@ -12,14 +12,19 @@
 
 namespace limber::vm {
 
-// The tensors that a session keeps from run to run. Every change is made to all of them or to none.
+// The tensors of the State that a frame is working on. Every change is made to all of them or to
+// none.
 //
-// A run shares each one's memory while the session still holds it, so an update copies it first.
+// A run shares each one's memory while the state still holds it, so an update copies it first.
 // Only Extend avoids the copy: it lends the run the room past the end, which the kept tensor does
 // not see until the run has succeeded.
 class States {
  public:
   States(const Executable& program, Memories& memory);
+
+  // These move the tensors from a State, and back to it.
+  void Adopt(std::vector<Slot>& tensors);
+  void Park(std::vector<Slot>& tensors);
 
   absl::Status Load(uint32_t state, Inputs& inputs, Slot& tensor);
 
@@ -46,7 +51,8 @@ class States {
   std::vector<Slot> next_;
 };
 
-// Gives a tensor of rank 1 or more a first axis of `length`. What it gains is not initialised.
+// Gives a tensor of rank 1 or more a first axis of `length`. What it gains is not initialised, and
+// is no other tensor's.
 absl::Status Extend(Memories& memory, Slot& tensor, int64_t length);
 
 }  // namespace limber::vm

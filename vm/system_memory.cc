@@ -1,8 +1,12 @@
 #include "vm/system_memory.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <string_view>
 
@@ -71,6 +75,15 @@ SystemMemory AllocateSystemMemory(size_t bytes, GuardPages guard) {
 void AdviseHugePages(const SystemMemory& memory, size_t bytes) {
   if (bytes < kHugePageBytes) return;
   madvise(memory.get(), bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
+}
+
+bool IsReadOnly(const void* address) {
+  // The kernel adds 0 to the word atomically, and returns an error where a store would be a signal.
+  const uintptr_t word = reinterpret_cast<uintptr_t>(address) / sizeof(int) * sizeof(int);
+  int nobody_waits = 0;
+  return syscall(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, nullptr, word,
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_NE, 0)) < 0 &&
+         errno == EFAULT;
 }
 
 SystemMemoryLedger& Ledger() {

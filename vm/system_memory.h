@@ -42,6 +42,9 @@ SystemMemory AllocateSystemMemory(size_t bytes, GuardPages guard = GuardPages::k
 // Asks for as many huge pages as `bytes` fill completely, so that they waste nothing.
 void AdviseHugePages(const SystemMemory& memory, size_t bytes);
 
+// Whether the CPU's page at `address` cannot be written. Finding out changes nothing.
+bool IsReadOnly(const void* address);
+
 // Lets tests count allocations, find leaks, and exhaust memory.
 struct SystemMemoryLedger {
   std::atomic<int64_t> requests = 0;

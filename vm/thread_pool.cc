@@ -15,6 +15,7 @@
 #include "vm/float_mode.h"
 #include "vm/session.h"
 #include "vm/system_limits.h"
+#include "vm/watchdog.h"
 
 namespace limber::vm {
 namespace {
@@ -198,7 +199,7 @@ class WorkerPool {
   std::array<Worker, kMaxThreads - 1> workers_;
 };
 
-ThreadTeam::ThreadTeam(int thread_count)
+ThreadTeam::ThreadTeam(int thread_count, Watchdog* watchdog)
     : abi::Runtime{
           .threads = thread_count,
           .parallel_for =
@@ -207,9 +208,16 @@ ThreadTeam::ThreadTeam(int thread_count)
                     ->ParallelFor(count, task, closure);
               },
           .math = &kMathTable,
-      } {
+          .should_stop =
+              [](const abi::Runtime* runtime) {
+                return static_cast<const ThreadTeam*>(runtime)->ShouldStop();
+              },
+      },
+      watchdog_(watchdog) {
   workers_.reserve(thread_count - 1);
 }
+
+bool ThreadTeam::ShouldStop() const { return watchdog_ != nullptr && watchdog_->ShouldStop(); }
 
 void ThreadTeam::ParallelFor(int64_t count, abi::Task task, const void* closure) {
   if (count > 1 && threads > 1) {
@@ -254,7 +262,8 @@ void ThreadTeam::TakeShareOfWorkers() {
 
   lane(0).WorkAround(scratch_.get());
   for (int64_t index = 0; index < lanes; ++index) {
-    SpinUntil([&] { return lane(index).IsFinished(); }, Clock::duration::max());
+    // Only this thread may poll the caller, so it does while it waits. The workers see the outcome.
+    while (!SpinUntil([&] { return lane(index).IsFinished(); }, kPollInterval / 4)) ShouldStop();
   }
 }
 

@@ -8,6 +8,7 @@
 
 namespace limber::vm {
 
+class Watchdog;
 class WorkerPool;
 struct Worker;
 
@@ -15,7 +16,8 @@ struct Worker;
 // workers from the process's one pool, as many as its share of the cores allows.
 class ThreadTeam : public abi::Runtime {
  public:
-  explicit ThreadTeam(int thread_count);
+  // Without a watchdog, kernels are never told to stop.
+  explicit ThreadTeam(int thread_count, Watchdog* watchdog = nullptr);
   ThreadTeam(const ThreadTeam&) = delete;
   ThreadTeam& operator=(const ThreadTeam&) = delete;
   ~ThreadTeam() { Disband(); }
@@ -27,6 +29,8 @@ class ThreadTeam : public abi::Runtime {
     return scratch_ != nullptr;
   }
 
+  void ReleaseScratch() { scratch_.reset(); }
+
   void ParallelFor(int64_t count, abi::Task task, const void* closure);
 
   void Disband();
@@ -34,9 +38,11 @@ class ThreadTeam : public abi::Runtime {
   size_t worker_count() const { return workers_.size(); }
 
  private:
+  bool ShouldStop() const;
   void TakeShareOfWorkers();
   void Distribute(int64_t count, abi::Task task, const void* closure);
 
+  Watchdog* watchdog_;
   SystemMemory scratch_;
   WorkerPool* pool_ = nullptr;  // null while disbanded
   std::vector<Worker*> workers_;

@@ -278,7 +278,10 @@ class CodeVerifier {
     return ExpectCount("sizes", sizes.size(), kernel.size_count);
   }
   absl::Status CheckTogether(op::Return, Values results) const {
-    return ExpectCount("outputs", results.size(), program_.outputs.size() + program_.states.size());
+    const size_t written =
+        std::ranges::count_if(program_.inputs, [](const auto& port) { return port->is_written; });
+    return ExpectCount("outputs", results.size(),
+                       program_.outputs.size() + written + program_.states.size());
   }
   absl::Status CheckTogether(op::PredictShapes, Sizes sizes) const {
     size_t axes = 0;

@@ -2,8 +2,6 @@
 
 #include <ctime>
 
-#include "base/status_macros.h"
-
 namespace limber::vm {
 namespace {
 
@@ -19,20 +17,50 @@ std::chrono::steady_clock::time_point CoarseNow() {
 
 void Watchdog::Arm(const RunOptions& options) {
   options_ = options.deadline || options.cancelled != nullptr || options.poll ? &options : nullptr;
-  if (options.poll) next_poll_ = CoarseNow() + kPollInterval;
+  if (!options.poll) return;
+  caller_ = ThisThread();
+  next_poll_ = CoarseNow() + kPollInterval;
 }
 
-absl::Status Watchdog::Check() {
-  if (options_->cancelled != nullptr && options_->cancelled->load(std::memory_order_relaxed)) {
-    return absl::CancelledError("the run was cancelled");
-  }
+void Watchdog::Disarm() {
+  options_ = nullptr;
+  reason_.store(Reason::kNone, std::memory_order_relaxed);
+  poll_exception_ = nullptr;
+}
+
+bool Watchdog::Decide() {
+  if (has_stopped()) return true;
+  if (options_->cancelled != nullptr && options_->cancelled->load(std::memory_order_relaxed))
+    return Stop(Reason::kCancelled);
+  if (!options_->deadline && !options_->poll) return false;
   const std::chrono::steady_clock::time_point now = CoarseNow();
-  if (options_->deadline && now >= *options_->deadline) {
-    return absl::DeadlineExceededError("the run passed its deadline");
+  if (options_->deadline && now >= *options_->deadline) return Stop(Reason::kDeadline);
+  return options_->poll && caller_ == ThisThread() && now >= next_poll_ && Poll();
+}
+
+bool Watchdog::Stop(Reason reason) {
+  reason_.store(reason, std::memory_order_relaxed);
+  return true;
+}
+
+bool Watchdog::Poll() {
+  try {
+    poll_status_ = options_->poll();
+  } catch (...) {
+    // It must not unwind through a kernel.
+    poll_exception_ = std::current_exception();
   }
-  if (options_->poll && now >= next_poll_) {
-    LIMBER_RETURN_IF_ERROR(options_->poll());
-    next_poll_ = CoarseNow() + kPollInterval;
+  next_poll_ = CoarseNow() + kPollInterval;
+  return (poll_exception_ || !poll_status_.ok()) && Stop(Reason::kPoll);
+}
+
+absl::Status Watchdog::status() const {
+  if (poll_exception_) std::rethrow_exception(poll_exception_);
+  switch (reason_.load(std::memory_order_relaxed)) {
+    case Reason::kCancelled: return absl::CancelledError("the run was cancelled");
+    case Reason::kDeadline: return absl::DeadlineExceededError("the run passed its deadline");
+    case Reason::kPoll: return poll_status_;
+    case Reason::kNone: break;
   }
   return absl::OkStatus();
 }

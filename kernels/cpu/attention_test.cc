@@ -69,12 +69,14 @@ class AttentionTest : public RoutineTest {
         return routine.Strided(slot, first, depth, p.batches * depth);
       };
       auto* out = Guarded<float>(std::ssize(expected));
+      const float scale = 1;
       const AttentionArguments arguments = {p.batches,
                                             p.queries,
                                             p.keys,
                                             p.key_depth,
                                             p.value_depth,
                                             p.zeroed_rows,
+                                            &scale,
                                             heads(0, Guarded(q), p.key_depth),
                                             heads(1, Guarded(k), p.key_depth),
                                             heads(2, Guarded(v), p.value_depth),

@@ -26,7 +26,8 @@ struct ConvolutionAxis {
 // of [height.kernel * width.kernel * in_channels, out_channels]. From ONNX's W, with 0 past the
 // end:
 //   weights[group][panel][y][x][c][lane] = W[group * out_channels + panel * 16 + lane][c][y][x]
-// It turns to Winograd's method by itself, from the same weights, where the sizes make that faster.
+// If it is allowed to, it turns to Winograd's method, from the same weights, where the sizes make
+// that faster.
 //
 // "depthwise" needs in_channels = out_channels, and few of them. Its weights are one packed matrix
 // of [height.kernel * width.kernel * in_channels, groups * out_channels]:
@@ -40,6 +41,7 @@ struct ConvolutionArguments {
   int64_t out_channels;  // of one group
   const float* input;    // [batches, height.input, width.input, groups * in_channels]
   const float* weights;
+  const bool* allows_winograd;  // a scalar
   TileHook epilogue;
 };
 

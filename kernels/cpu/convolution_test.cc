@@ -52,6 +52,8 @@ class ConvolutionTest : public RoutineTest {
  protected:
   // Runs "depthwise" too, where that applies.
   void Check(ConvolutionArguments a, float middle_element = 0.5) {
+    const bool allows_winograd = true;
+    a.allows_winograd = &allows_winograd;
     testing::Message trace;
     for (const ConvolutionAxis& axis : {a.height, a.width}) {
       trace << axis.input << " to " << axis.output << " by " << axis.kernel << ", stride "

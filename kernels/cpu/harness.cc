@@ -42,7 +42,8 @@ Routine::Routine(absl::Span<const std::byte> image, int64_t threads)
                                const void* closure) {
     while (count-- > 0) task(closure, count, static_cast<const Runtime*>(runtime)->scratch);
   };
-  runtime_ = {{threads, parallel_for, nullptr}, scratch_.data()};
+  const auto should_stop = [](const abi::Runtime*) { return false; };
+  runtime_ = {{threads, parallel_for, nullptr, should_stop}, scratch_.data()};
 }
 
 TileHook Routine::hook() {

@@ -7,7 +7,7 @@
 // The arguments of the tuned routines. A generated kernel fills one of these blocks and calls the
 // routine's image, `void(const abi::Launch*, const Arguments*)`, at its first byte. Both travel in
 // the same file, so these layouts may change freely. Every field is 8 bytes wide. Any size may be
-// 0.
+// 0. A routine that is told to stop returns with its results unfinished.
 namespace limber::cpu {
 
 // A block of a matrix that a routine has just computed: its element (row + r, column + c) is
@@ -51,7 +51,8 @@ struct MatMulArguments {
 // one is NaN or plus infinity. This says which such rows have weights of 0 instead.
 enum class ZeroedRows : int64_t { kNone, kMasked, kAll };
 
-// out = softmax(score(query x transpose(key))) x value, where a batch is one head of one sequence.
+// out = softmax(score(scale * query x transpose(key))) x value, where a batch is one head of one
+// sequence.
 struct AttentionArguments {
   int64_t batches;
   int64_t queries;
@@ -59,6 +60,7 @@ struct AttentionArguments {
   int64_t key_depth;
   int64_t value_depth;
   ZeroedRows zeroed_rows;
+  const float* scale;  // a scalar of at most 1 in magnitude, applied before the product
   Matrices query;
   Matrices key;
   Matrices value;

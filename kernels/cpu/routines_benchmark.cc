@@ -144,6 +144,7 @@ void Attention(benchmark::State& state) {
   for (auto _ : state) {
     // A decoder's cache is as cold as its weights.
     float* const cache = Weights(2 * kHeads * keys * depth, queries == 1);
+    const float scale = 1;
     const AttentionArguments arguments = {
         kHeads,
         queries,
@@ -151,6 +152,7 @@ void Attention(benchmark::State& state) {
         depth,
         depth,
         ZeroedRows::kNone,
+        &scale,
         routine.Strided(0, query.data(), depth, kHeads * depth),
         routine.Strided(1, cache, keys * depth, depth),
         routine.Strided(2, cache + kHeads * keys * depth, keys * depth, depth),
@@ -178,6 +180,8 @@ void Convolution(benchmark::State& state, bool depthwise) {
   };
   ConvolutionArguments a = {1, axis(state.range(0)), axis(state.range(1)), state.range(4), 1, 1};
   if (!depthwise) a = {1, a.height, a.width, 1, state.range(4), state.range(5)};
+  const bool allows_winograd = true;
+  a.allows_winograd = &allows_winograd;
   const int64_t pixels = a.height.output * a.width.output;
   const int64_t depth = a.height.kernel * a.width.kernel * a.in_channels;
   const int64_t columns = a.groups * a.out_channels;

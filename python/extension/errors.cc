@@ -25,6 +25,12 @@ void Raise(const char* type, std::string_view message) {
   throw nb::python_error();
 }
 
+void Check(const absl::Status& status) {
+  if (status.ok()) return;
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  RaiseRunError(status);
+}
+
 void RaiseRunError(const absl::Status& status) {
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument: Raise("InputError", status.message());

@@ -18,4 +18,7 @@ std::string FromPython(nb::handle text);
 // Raises the exception that suits the error of a run.
 [[noreturn]] void RaiseRunError(const absl::Status& status);
 
+// Does so unless it is OK. An exception that Python has set goes before the status that it caused.
+void Check(const absl::Status& status);
+
 }  // namespace limber::python

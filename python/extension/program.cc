@@ -8,14 +8,14 @@
 namespace limber::python {
 namespace {
 
-std::shared_ptr<const Program> Load(nb::handle path) {
+std::shared_ptr<const Program> Load(nb::handle path, const LoadOptions& options) {
   PyObject* encoded = nullptr;
   if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
     throw nb::python_error();
   const std::string native = nb::steal<nb::bytes>(encoded).c_str();
-  auto program = [&native] {
+  auto program = [&] {
     const ReleasedGil released;
-    return Program::Load(native);
+    return Program::Load(native, options);
   }();
   if (!program.ok()) Raise("LoadError", program.status().message());
   return *std::move(program);
@@ -52,13 +52,21 @@ nb::tuple DescribePorts(absl::Span<const Port> ports) {
 
 }  // namespace
 
-PythonProgram::PythonProgram(nb::handle path)
-    : loaded(Load(path)),
+PythonProgram::PythonProgram(nb::handle path, bool map_file)
+    : loaded(Load(path, {.map_file = map_file})),
       input_names(InternNames(loaded->inputs())),
       output_names(InternNames(loaded->outputs())) {}
 
 nb::tuple PythonProgram::inputs() const { return DescribePorts(loaded->inputs()); }
 nb::tuple PythonProgram::outputs() const { return DescribePorts(loaded->outputs()); }
 nb::tuple PythonProgram::states() const { return DescribePorts(loaded->states()); }
+
+nb::tuple PythonProgram::written_inputs() const {
+  nb::list names;
+  for (const Port& port : loaded->inputs()) {
+    if (port.is_written) names.append(ToPython(port.name));
+  }
+  return nb::tuple(names);
+}
 
 }  // namespace limber::python

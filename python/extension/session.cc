@@ -1,6 +1,5 @@
 #include "python/extension/session.h"
 
-#include <chrono>
 #include <limits>
 #include <string_view>
 #include <utility>
@@ -35,13 +34,6 @@ Device DeviceNamed(std::string_view name) {
     if (name == Name(device)) return device;
   }
   throw nb::value_error("device: expected 'cpu' or 'cuda'");
-}
-
-// An exception that Python has set goes before the status that it caused.
-void Check(const absl::Status& status) {
-  if (status.ok()) return;
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  RaiseRunError(status);
 }
 
 // Runs Python's signal handlers, and looks at a threading.Event. An exception from either stays
@@ -82,8 +74,8 @@ size_t PositionOf(const Ports& ports, nb::handle name) {
 PythonSession::PythonSession(nb::handle program, std::optional<int64_t> threads,
                              std::optional<int64_t> memory_limit)
     : program_(nb::isinstance<PythonProgram>(program) ? nb::cast<PythonProgram>(program)
-                                                      : PythonProgram(program)),
-      pool_(program_.loaded, OptionsFrom(threads, memory_limit)) {}
+                                                      : PythonProgram(program, /*map_file=*/false)),
+      session_(program_.loaded, OptionsFrom(threads, memory_limit)) {}
 
 PythonSession::Inputs PythonSession::ReadInputs(
     nb::handle mapping, absl::FunctionRef<OwnedValue(const Port&, nb::handle)> read) const {
@@ -121,32 +113,23 @@ PythonSession::Buffers PythonSession::BorrowBuffers(nb::handle mapping, Lender& 
   return buffers;
 }
 
-SessionPool::Lease PythonSession::TakeSession() {
-  return pool_.Take([] { Check(Poll(nb::none())); });
-}
-
 std::vector<OwnedValue> PythonSession::RunWithoutGil(absl::Span<const OwnedValue> inputs,
                                                      RunOptions& options, nb::handle cancel) {
   if (!cancel.is_none()) Check(Poll(cancel));
-  const SessionPool::Lease session = pool_.Take([&] {
-    Check(Poll(cancel));
-    if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
-      Check(absl::DeadlineExceededError("the deadline passed while another thread's run went on"));
-    }
-  });
   const ValueViews views(inputs);
   absl::StatusOr<std::vector<OwnedValue>> outputs = [&] {
     ReleasedGil released;
     options.poll = [&] { return released.Holding([&] { return Poll(cancel); }); };
-    return session->Run(views.span(), options);
+    return session_.Run(views.span(), options);
   }();
   Check(outputs.status());
   return *std::move(outputs);
 }
 
 nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<double> timeout,
-                            nb::handle cancel, std::optional<std::string_view> device) {
-  RunOptions options;
+                            nb::handle cancel, std::optional<std::string_view> device,
+                            State* state) {
+  RunOptions options = {.state = state};
   if (timeout) {
     if (!(*timeout >= 0)) throw nb::value_error("timeout: expected 0 or more seconds");
     options.deadline = DeadlineAfter(*timeout);
@@ -155,10 +138,12 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
   const Inputs borrowed = ReadInputs(
       inputs, [&](const Port& port, nb::handle object) { return lender.Input(port, object); });
   const Buffers buffers = BorrowBuffers(out, lender);
+  lender.RefuseOverlapsWithCopies();
   options.output_buffers = buffers.tensors;
   if (lender.has_gpu_input()) options.output_device = program_.loaded->device();
   if (device) options.output_device = DeviceNamed(*device);
   const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options, cancel);
+  lender.WriteBackCopies();
 
   nb::dict results;
   for (size_t position = 0; position < outputs.size(); ++position) {
@@ -175,7 +160,7 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
   return results;
 }
 
-nb::dict PythonSession::OutputShapes(nb::handle inputs) {
+nb::dict PythonSession::OutputShapes(nb::handle inputs, State* state) {
   Lender lender;
   const Inputs described =
       ReadInputs(inputs, [&](const Port& port, nb::handle object) -> OwnedValue {
@@ -186,7 +171,7 @@ nb::dict PythonSession::OutputShapes(nb::handle inputs) {
         }
         return Tensor(port.dtype, shape, nullptr, nullptr);
       });
-  const auto shapes = TakeSession()->OutputShapes(ValueViews(described).span());
+  const auto shapes = session_.OutputShapes(ValueViews(described).span(), state);
   Check(shapes.status());
   nb::dict results;
   for (size_t position = 0; position < shapes->size(); ++position) {
@@ -197,16 +182,6 @@ nb::dict PythonSession::OutputShapes(nb::handle inputs) {
     results[program_.output_names[position]] = shape ? nb::tuple(sizes) : nb::none();
   }
   return results;
-}
-
-int64_t PythonSession::StateLength() { return TakeSession()->StateLength(); }
-
-void PythonSession::ResetState() { Check(TakeSession()->ResetState()); }
-
-void PythonSession::TruncateState(int64_t length) { Check(TakeSession()->TruncateState(length)); }
-
-void PythonSession::ReorderState(const std::vector<int64_t>& batches) {
-  Check(TakeSession()->ReorderState(batches));
 }
 
 }  // namespace limber::python

@@ -6,12 +6,12 @@
 
 #include "absl/container/inlined_vector.h"
 #include "python/extension/program.h"
-#include "python/extension/session_pool.h"
 #include "python/extension/values.h"
+#include "vm/session.h"
 
 namespace limber::python {
 
-// limber.Session. Its methods are called with the GIL, which guards its members.
+// limber.Session. Its methods are called with the GIL.
 class PythonSession {
  public:
   // `program` is a limber.Program or a path.
@@ -21,16 +21,11 @@ class PythonSession {
   PythonSession& operator=(const PythonSession&) = delete;
 
   nb::dict Run(nb::handle inputs, nb::handle out, std::optional<double> timeout, nb::handle cancel,
-               std::optional<std::string_view> device);
-  nb::dict OutputShapes(nb::handle inputs);
+               std::optional<std::string_view> device, State* state);
+  nb::dict OutputShapes(nb::handle inputs, State* state);
 
-  int64_t StateLength();
-  void ResetState();
-  void TruncateState(int64_t length);
-  void ReorderState(const std::vector<int64_t>& batches);
-
+  Session& session() { return session_; }
   const PythonProgram& program() const { return program_; }
-  int threads() const { return pool_.options().threads; }
 
  private:
   using Inputs = absl::InlinedVector<OwnedValue, 4>;
@@ -46,10 +41,9 @@ class PythonSession {
   Buffers BorrowBuffers(nb::handle mapping, Lender& lender) const;
   std::vector<OwnedValue> RunWithoutGil(absl::Span<const OwnedValue> inputs, RunOptions& options,
                                         nb::handle cancel);
-  SessionPool::Lease TakeSession();
 
   PythonProgram program_;
-  SessionPool pool_;
+  Session session_;
 };
 
 }  // namespace limber::python

@@ -1,5 +1,6 @@
 #include "python/extension/values.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -18,8 +19,17 @@
 namespace limber::python {
 namespace {
 
+constexpr std::string_view kWrittenRole = "the model writes to input";
+
 absl::Span<const int64_t> ShapeOf(PyArrayObject* array) {
   return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
+}
+
+bool IsBroadcast(PyArrayObject* array) {
+  for (int axis = 0; axis < PyArray_NDIM(array) && PyArray_SIZE(array) > 0; ++axis) {
+    if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) == 0) return true;
+  }
+  return false;
 }
 
 [[noreturn]] void Refuse(std::string_view role, const Port& port, std::string_view got) {
@@ -64,6 +74,7 @@ nb::object TensorToPython(const Tensor& tensor) {
 
 OwnedValue Lender::Input(const Port& port, nb::handle object) {
   if (object.is_none() && port.is_optional) return {};
+  if (port.is_written) return WrittenInput(port, object);
   if (!port.is_sequence) return InputTensor(port, object);
   if (!nb::isinstance<nb::list>(object) && !nb::isinstance<nb::tuple>(object)) {
     Refuse("input", port, DescribeObject(object));
@@ -99,6 +110,8 @@ Tensor Lender::InputTensor(const Port& port, nb::handle object) {
   if (const auto* on_gpu = std::get_if<Tensor>(&viewed)) return *on_gpu;
   nb::object& array = std::get<nb::object>(viewed);
   if (!PyArray_ISCARRAY_RO(AsNumPy(array))) {
+    arrays_.push_back(array);
+    has_copies_ = true;
     array = Checked(PyArray_FromArray(AsNumPy(array), NewDescrReference(port.dtype),
                                       NPY_ARRAY_CARRAY_RO | NPY_ARRAY_ENSUREARRAY));
   }
@@ -109,6 +122,40 @@ Tensor Lender::InputTensor(const Port& port, nb::handle object) {
   const absl::Status status = formats::AdoptBytes(adopted, adopted.bytes, nullptr);
   if (!status.ok()) RaiseRunError(status);
   return formats::AsTensor(adopted);
+}
+
+Tensor Lender::WrittenInput(const Port& port, nb::handle object) {
+  auto viewed = View(kWrittenRole, port, object, /*to_write=*/true);
+  if (const auto* on_gpu = std::get_if<Tensor>(&viewed)) {
+    has_gpu_input_ = true;
+    return *on_gpu;
+  }
+  const nb::object& array = std::get<nb::object>(viewed);
+  if (!PyArray_ISWRITEABLE(AsNumPy(array))) Refuse(kWrittenRole, port, "a read-only array");
+  if (IsBroadcast(AsNumPy(array)))
+    Refuse(kWrittenRole, port, "an array whose elements share memory");
+  written_.push_back({&port, array, InputTensor(port, array)});
+  return written_.back().lent;
+}
+
+void Lender::RefuseOverlapsWithCopies() const {
+  if (written_.empty() || !has_copies_) return;
+  const nb::object shares_memory = nb::module_::import_("numpy").attr("shares_memory");
+  for (const Written& written : written_) {
+    auto overlaps = [&](const nb::object& other) {
+      return PyArray_Check(other.ptr()) && nb::bool_(shares_memory(written.array, other));
+    };
+    if (std::ranges::count_if(arrays_, overlaps) > 1)
+      Refuse(kWrittenRole, *written.port, "an array that shares memory with another argument");
+  }
+}
+
+void Lender::WriteBackCopies() const {
+  for (const Written& written : written_) {
+    if (written.lent.data() == PyArray_DATA(AsNumPy(written.array))) continue;
+    if (PyArray_CopyInto(AsNumPy(written.array), AsNumPy(TensorToPython(written.lent))) != 0)
+      throw nb::python_error();
+  }
 }
 
 Tensor Lender::OutputBuffer(const Port& port, nb::handle object) {

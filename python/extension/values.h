@@ -17,16 +17,31 @@ class Lender {
   // Refuses what the run could not write in place.
   Tensor OutputBuffer(const Port& port, nb::handle object);
 
+  // The run itself only sees the copies, so these two do for their originals what it would: before
+  // it, once all is lent, and after it has succeeded.
+  void RefuseOverlapsWithCopies() const;
+  void WriteBackCopies() const;
+
   bool has_gpu_input() const { return has_gpu_input_; }
 
  private:
+  // An array that the model writes to, and the tensor that the run gets for it.
+  struct Written {
+    const Port* port;
+    nb::object array;
+    Tensor lent;
+  };
+
   // A NumPy array of the port's dtype in any layout, or a dense tensor on the GPU.
   std::variant<nb::object, Tensor> View(std::string_view role, const Port& port, nb::handle object,
                                         bool to_write);
   Tensor InputTensor(const Port& port, nb::handle object);
+  Tensor WrittenInput(const Port& port, nb::handle object);
   Tensor Lend(DType dtype, nb::object array);
 
   absl::InlinedVector<nb::object, 8> arrays_;
+  std::vector<Written> written_;
+  bool has_copies_ = false;
   bool has_gpu_input_ = false;
 };
 

@@ -6,7 +6,7 @@
 
 from limber._compile import compile
 from limber._ports import Port
-from limber._runtime import GpuTensor, Program, Session
+from limber._runtime import GpuTensor, Program, Session, State
 from limber.errors import (
     CancelledError,
     CompileError,
@@ -29,5 +29,6 @@ __all__ = [
     "Port",
     "Program",
     "Session",
+    "State",
     "compile",
 ]

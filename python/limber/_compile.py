@@ -1,9 +1,12 @@
 """Runs vmc. As a child process, it keeps LLVM and protobuf out of the caller's."""
 
+import filecmp
+import itertools
 import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +16,8 @@ from limber.errors import CompileError
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
+
+_UNNAMED = Path("model.vmb")
 
 
 def _find_vmc() -> Path:
@@ -46,6 +51,38 @@ def _as_file(model: object) -> Iterator[str | os.PathLike[str]]:
         yield path
 
 
+def _run_vmc(model: object, flags: Sequence[str], program: Path) -> None:
+    with _as_file(model) as file:
+        done = subprocess.run(
+            [_find_vmc(), *flags, f"--output={program}", "--", file],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="backslashreplace",
+            check=False,
+        )
+    message = done.stderr.strip().removeprefix("vmc: ")
+    if done.returncode < 0:
+        raise CompileError(f"vmc was ended by signal {-done.returncode}. {message}".strip())
+    if done.returncode != 0:
+        raise CompileError(message)
+
+
+def _move_to_free_name(program: Path) -> Path:
+    """The first of model.vmb, model-2.vmb and so on that is free, or holds these very bytes."""
+    for number in itertools.count(1):
+        path = _UNNAMED if number == 1 else _UNNAMED.with_stem(f"{_UNNAMED.stem}-{number}")
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            if path.is_file() and filecmp.cmp(program, path, shallow=False):
+                break
+        else:
+            program.replace(path)
+            break
+    return path
+
+
 def compile(
     model: "str | os.PathLike[str] | ExportedProgram",
     output: str | os.PathLike[str] | None = None,
@@ -58,7 +95,8 @@ def compile(
 ) -> Path:
     """Compiles `model` to a .vmb file, by default beside it, and returns that file's path.
 
-    `model` is a file, or an ExportedProgram, whose output is by default model.vmb.
+    `model` is a file, or an ExportedProgram. That goes to model.vmb by default, or to model-2.vmb
+    and so on if another program is there.
     `precision` is "fp32" or, for the target "cuda", "tf32", "fp16" or "bf16".
     `ignore_export_guards` drops the conditions on sizes that PyTorch's export recorded.
 
@@ -66,24 +104,19 @@ def compile(
     fixes a size, and axes with one name must be equal. `state` pairs outputs with the inputs that a
     session feeds them to, as in {"present.*": "past_key_values.*"}.
     """
-    name = model if isinstance(model, str | os.PathLike) else "model"
-    program = Path(name).with_suffix(".vmb") if output is None else Path(output)
-    flags = ["--quiet", f"--output={program}", f"--target={target}", f"--precision={precision}"]
+    flags = ["--quiet", f"--target={target}", f"--precision={precision}"]
     flags += [_shape_flag(name, shape) for name, shape in (shapes or {}).items()]
     flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
     flags += ["--ignore-export-guards"] if ignore_export_guards else []
-    with _as_file(model) as file:
-        done = subprocess.run(
-            [_find_vmc(), *flags, "--", file],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="backslashreplace",
-            check=False,
-        )
-    message = done.stderr.strip().removeprefix("vmc: ")
-    if done.returncode < 0:
-        raise CompileError(f"vmc was ended by signal {-done.returncode}. {message}".strip())
-    if done.returncode != 0:
-        raise CompileError(message)
+    if output is None and isinstance(model, str | os.PathLike):
+        output = Path(model).with_suffix(".vmb")
+    if output is not None:
+        _run_vmc(model, flags, Path(output))
+        return Path(output)
+
+    with tempfile.TemporaryDirectory(prefix=".limber-", dir=".") as folder:
+        _run_vmc(model, flags, Path(folder) / _UNNAMED)
+        program = _move_to_free_name(Path(folder) / _UNNAMED)
+    if program != _UNNAMED:
+        warnings.warn(f"{_UNNAMED} holds another program, so this one is {program}", stacklevel=2)
     return program

@@ -1,12 +1,15 @@
 """Runs a model on Ray, behind HTTP or over a data set. Needs `pip install limber[ray]`.
 
-Every node must have the .vmb file at the same path. Workers on one node share its pages.
+Every node must have the .vmb file at the same path. With `map_file=True`, the workers on a node
+share its weights, and it must not be rewritten while they run.
 """
 
 import asyncio
 import os
+import threading
+import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray.data
 from ray import serve
@@ -14,34 +17,53 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from limber import _requests
-from limber._runtime import Session
+from limber._runtime import Program, Session
 from limber.errors import DeadlineError, Error, InputError, LoadError, OutOfMemoryError
 
 _STATUSES = {InputError: 400, OutOfMemoryError: 413, DeadlineError: 504}
 
 
-def _open(path: str, threads: int, memory_limit: int | None) -> Session:
-    session = Session(path, threads, memory_limit=memory_limit)
-    if session.program.states:
-        raise LoadError(f"'{path}' keeps state, which unrelated requests would share")
-    return session
+class _Model(NamedTuple):
+    path: str
+    threads: int
+    memory_limit: int | None
+    map_file: bool
+
+    def open(self) -> Session:
+        program = Program(self.path, map_file=self.map_file)
+        if program.states:
+            raise LoadError(f"'{self.path}' keeps state, which unrelated requests would share")
+        if program.written_inputs:
+            raise LoadError(
+                f"'{self.path}' writes to input '{program.written_inputs[0]}', which its caller "
+                "would never see; return the new value instead"
+            )
+        return Session(program, self.threads, memory_limit=self.memory_limit)
 
 
 class _Replica:
-    def __init__(
-        self, path: str, threads: int, memory_limit: int | None, timeout: float, request_limit: int
-    ) -> None:
-        self._session = _open(path, threads, memory_limit)
+    def __init__(self, model: _Model, timeout: float, request_limit: int) -> None:
+        self._session = model.open()
         self._timeout = timeout
         self._request_limit = request_limit
 
     async def __call__(self, request: Request) -> Response:
         is_npz = request.headers.get("content-type") == _requests.NPZ
         media_type = _requests.NPZ if is_npz else _requests.JSON
+        deadline, abandoned = time.monotonic() + self._timeout, threading.Event()
         try:
-            answer = await asyncio.to_thread(self._answer, await self._read(request), media_type)
+            # The upload, the wait for a thread and the decoding all count.
+            async with asyncio.timeout(self._timeout):
+                body = await self._read(request)
+                answer = await asyncio.to_thread(
+                    self._answer, body, media_type, deadline, abandoned
+                )
         except Error as error:
             return JSONResponse({"error": str(error)}, _STATUSES.get(type(error), 500))
+        except TimeoutError:
+            return JSONResponse({"error": "the request passed its deadline"}, 504)
+        finally:
+            abandoned.set()  # Ray cancels this coroutine when the client goes away.
         return Response(answer, media_type=media_type)
 
     async def _read(self, request: Request) -> bytes:
@@ -52,9 +74,13 @@ class _Replica:
                 raise OutOfMemoryError(f"the request is over {self._request_limit} bytes")
         return bytes(body)
 
-    def _answer(self, body: bytes, media_type: str) -> bytes:
+    def _answer(
+        self, body: bytes, media_type: str, deadline: float, abandoned: threading.Event
+    ) -> bytes:
         inputs = _requests.decode(body, media_type, self._session.inputs, self._request_limit)
-        return _requests.encode(self._session.run(inputs, timeout=self._timeout), media_type)
+        timeout = max(deadline - time.monotonic(), 0)
+        outputs = self._session.run(inputs, timeout=timeout, cancel=abandoned)
+        return _requests.encode(outputs, media_type)
 
 
 def deployment(
@@ -62,6 +88,7 @@ def deployment(
     *,
     threads: int = 1,
     memory_limit: int | None = None,
+    map_file: bool = False,
     timeout: float = 60,
     request_limit: int = 256 << 20,
     **options: Any,
@@ -73,12 +100,13 @@ def deployment(
     """
     options = {"name": "Limber", "ray_actor_options": {"num_cpus": threads}, **options}
     replica = serve.deployment(**options)(_Replica)
-    return replica.bind(os.path.abspath(path), threads, memory_limit, timeout, request_limit)
+    model = _Model(os.path.abspath(path), threads, memory_limit, map_file)
+    return replica.bind(model, timeout, request_limit)
 
 
 class _BatchRunner:
-    def __init__(self, path: str, threads: int, memory_limit: int | None) -> None:
-        self._session = _open(path, threads, memory_limit)
+    def __init__(self, model: _Model) -> None:
+        self._session = model.open()
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         inputs = {
@@ -94,6 +122,7 @@ def map_batches(
     workers: int = 1,
     threads: int = 1,
     memory_limit: int | None = None,
+    map_file: bool = False,
     **options: Any,
 ) -> ray.data.Dataset:
     """Adds a column for each output. The columns named after the model's inputs feed it, with the
@@ -101,7 +130,7 @@ def map_batches(
     """
     return dataset.map_batches(
         _BatchRunner,
-        fn_constructor_args=(os.path.abspath(path), threads, memory_limit),
+        fn_constructor_args=(_Model(os.path.abspath(path), threads, memory_limit, map_file),),
         compute=ray.data.ActorPoolStrategy(size=workers),
         **{"num_cpus": threads, "batch_size": 64, **options},
     )

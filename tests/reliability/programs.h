@@ -31,12 +31,13 @@ inline absl::Status RunScorer(Session& session, const std::vector<int64_t>& ids)
 }
 
 // Appends `columns` ones to a state that holds only ones.
-inline absl::Status RunAppender(Session& session, int64_t columns) {
+inline absl::Status RunAppender(Session& session, int64_t columns, State* state = nullptr) {
   const std::vector<float> ones(columns, 1);
   const int64_t trips = 3;
-  const int64_t expected = session.StateLength() + columns;
+  const int64_t expected = (state == nullptr ? session.StateLength() : state->length()) + columns;
   const auto outputs = session.Run({TensorView{DType::kFloat32, {1, columns}, ones.data()},
-                                    TensorView{DType::kInt64, {}, &trips}});
+                                    TensorView{DType::kInt64, {}, &trips}},
+                                   {.state = state});
   if (!outputs.ok()) return outputs.status();
   const Sequence& multiples = std::get<Sequence>((*outputs)[1]);
   const bool right = std::get<Tensor>((*outputs)[0]).elements<float>()[0] == expected &&

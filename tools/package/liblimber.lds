@@ -6,6 +6,7 @@
       limber::Inspect*;
       limber::Program::*;
       limber::Session::*;
+      limber::State::*;
       limber::Tensor::*;
       limber::TensorByteSize*;
       limber::WaitForGpu*;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
@@ -12,6 +13,9 @@ namespace limber::cpu {
 namespace {
 
 constexpr int64_t kBlockKeys = 256;
+
+// A running sum takes in this many keys and then joins the earlier ones, so that it does not drift.
+constexpr int64_t kKeysPerSum = 64 * kBlockKeys;
 
 // One head of one sequence.
 struct Head {
@@ -44,10 +48,10 @@ class StreamedAttention {
     const int64_t room = std::min(kMostParts, kMostPartSums / a_.value_depth) / rows;
     const int64_t stretches = std::min(CeilDiv(a_.keys, kStretchKeys), room);
     if (stretches > 1) return RunInStretches(Split(a_.keys, stretches), threads);
-    ForEachUnit<NoScratch>(launch_, threads, rows, [&](int64_t row, NoScratch&) {
+    ForEachUnit<Scratch>(launch_, threads, rows, [&](int64_t row, Scratch& scratch) {
       const Head head(launch_, a_, row / a_.queries);
       float* const out = head.out + row % a_.queries * a_.out.row_stride;
-      Attend(head, row % a_.queries, {0, a_.keys}, out)
+      Attend(head, row % a_.queries, {0, a_.keys}, out, scratch)
           .Finish(out, a_.value_depth, a_.zeroed_rows, out);
     });
   }
@@ -57,6 +61,10 @@ class StreamedAttention {
   static constexpr int64_t kMostParts = 64;
   static constexpr int64_t kMostPartSums = 6144;
 
+  struct Scratch {
+    float sum[abi::kScratchBytes / sizeof(float)];
+  };
+
   // A cache holds all heads of a position side by side, so with few heads each thread takes a
   // stretch of the positions for all of them. The stretches do not depend on the threads.
   void RunInStretches(const Split& stretches, int64_t threads) const {
@@ -64,11 +72,12 @@ class StreamedAttention {
     OnlineSoftmax parts[kMostParts];
     float sums[kMostPartSums];
     auto sum = [&](int64_t part) { return sums + part * a_.value_depth; };
-    ForEachUnit<NoScratch>(
-        launch_, threads, stretches.pieces() * rows, [&](int64_t part, NoScratch&) {
+    ForEachUnit<Scratch>(
+        launch_, threads, stretches.pieces() * rows, [&](int64_t part, Scratch& scratch) {
           const Head head(launch_, a_, part % rows / a_.queries);
-          parts[part] = Attend(head, part % a_.queries, stretches[part / rows], sum(part));
+          parts[part] = Attend(head, part % a_.queries, stretches[part / rows], sum(part), scratch);
         });
+    if (ShouldStop(launch_)) return;
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t part = row + rows; part < stretches.pieces() * rows; part += rows) {
         parts[row].Absorb(parts[part], sum(part), sum(row), a_.value_depth);
@@ -80,11 +89,24 @@ class StreamedAttention {
   }
 
   // Leaves the weighted sum of those keys' values in `sum`.
-  OnlineSoftmax Attend(const Head& head, int64_t query, Range keys, float* sum) const {
+  OnlineSoftmax Attend(const Head& head, int64_t query, Range keys, float* sum,
+                       Scratch& scratch) const {
+    const Split runs = Split::AtMost(
+        keys.size, a_.value_depth <= std::ssize(scratch.sum) ? kKeysPerSum : keys.size);
+    OnlineSoftmax softmax = AttendRun(head, query, {keys.begin, runs[0].size}, sum);
+    for (int64_t run = 1; run < runs.pieces() && !ShouldStop(launch_); ++run) {
+      const Range next = {keys.begin + runs[run].begin, runs[run].size};
+      softmax.Absorb(AttendRun(head, query, next, scratch.sum), scratch.sum, sum, a_.value_depth);
+    }
+    return softmax;
+  }
+
+  __attribute__((noinline)) OnlineSoftmax AttendRun(const Head& head, int64_t query, Range keys,
+                                                    float* sum) const {
     alignas(abi::kAlignment) float scores[kBlockKeys];
     FillFloats(0, a_.value_depth, sum);
     OnlineSoftmax softmax;
-    softmax.Reset();
+    softmax.Reset(a_.keys);
     for (int64_t key = keys.begin; key < keys.end(); key += kBlockKeys) {
       const int64_t count = std::min(kBlockKeys, keys.end() - key);
       const float* values = head.values + key * a_.value.row_stride;
@@ -108,6 +130,7 @@ class StreamedAttention {
              float* scores) const {
     const int64_t depth = a_.key_depth;
     const int64_t whole = depth / kLanes * kLanes;
+    const Vector scale = Splat(*a_.scale);
     for (int64_t key = 0; key < count; key += 8) {
       // A key at a time, since the processor only fetches ahead of reads that are in order.
       Vector sums[8];
@@ -118,12 +141,12 @@ class StreamedAttention {
         sums[i] = Zeros();
 #pragma clang loop unroll(disable)
         for (int64_t k = 0; k < whole; k += kLanes) {
-          sums[i] = MulAdd(Load(query + k), Load(row + k), sums[i]);
+          sums[i] = MulAdd(Load(query + k) * scale, Load(row + k), sums[i]);
           Prefetch(value + k);
           Prefetch(row + kKeysAhead * a_.key.row_stride + k);
         }
         if (whole < depth) {
-          sums[i] = MulAdd(LoadFirst(query + whole, depth - whole),
+          sums[i] = MulAdd(LoadFirst(query + whole, depth - whole) * scale,
                            LoadFirst(row + whole, depth - whole), sums[i]);
         }
       }
@@ -202,6 +225,7 @@ class TiledAttention {
     float values[(kBlockKeys + 1) * kMostDepth];
     float sums[kBlockTiles * kTileRows * kMostDepth];
     OnlineSoftmax softmax[kBlockTiles * kTileRows];
+    OnlineSoftmax earlier[kBlockTiles * kTileRows];  // whose sums wait in the result's memory
   };
 
   void Attend(const Head& head, Range tiles, Scratch& scratch) const {
@@ -209,9 +233,10 @@ class TiledAttention {
     // With one block of keys no tile is seen again, so all can use the same sums.
     const bool one_block = a_.keys <= block_keys_;
     for (int64_t key = 0; key < a_.keys; key += block_keys_) {
+      if (key > 0 && ShouldStop(launch_)) return;
       const Range keys = {key, std::min(block_keys_, a_.keys - key)};
       PackTransposed(head.keys + key * a_.key.row_stride, a_.key.row_stride, keys.size,
-                     a_.key_depth, scratch.keys);
+                     a_.key_depth, *a_.scale, scratch.keys);
       PackValues(head.values + key * a_.value.row_stride, keys.size, scratch.values);
       for (int64_t t = tiles.begin; t < tiles.end(); ++t) {
         AttendTile(head, tiles_[t], keys, one_block ? 0 : tiles_[t].begin - first_query, scratch);
@@ -247,12 +272,12 @@ class TiledAttention {
                        queries.size,   keys.begin,   keys.size};
     a_.score(launch_, &tile);
 
-    const bool first = keys.begin == 0;
+    const bool first = keys.begin % kKeysPerSum == 0;
     OnlineSoftmax* const softmax = scratch.softmax + slot;
     float* const sums = scratch.sums + slot * sum_stride_;
     const auto scores = [&](int64_t r) { return scratch.scores + r * kScoreStride; };
     for (int64_t r = 0; r < queries.size; ++r) {
-      if (first) softmax[r].Reset();
+      if (first) softmax[r].Reset(a_.keys);
       softmax[r].Observe(scores(r), keys.size, sums + r * sum_stride_, first ? 0 : sum_stride_);
     }
     int64_t weighty = 0;
@@ -265,10 +290,19 @@ class TiledAttention {
                {scratch.values, ValuePanelStride(keys.size), sum_stride_ / kPanelWidth},
                NothingUpcoming(), {sums, sum_stride_, !first});
     }
-    if (keys.end() < a_.keys) return;
+    const bool last = keys.end() == a_.keys;
+    if (!last && keys.end() % kKeysPerSum != 0) return;
     for (int64_t r = 0; r < queries.size; ++r) {
-      softmax[r].Finish(sums + r * sum_stride_, a_.value_depth, a_.zeroed_rows,
-                        head.out + (queries.begin + r) * a_.out.row_stride);
+      float* const sum = sums + r * sum_stride_;
+      float* const out = head.out + (queries.begin + r) * a_.out.row_stride;
+      OnlineSoftmax& earlier = scratch.earlier[slot + r];
+      if (keys.begin >= kKeysPerSum) softmax[r].Absorb(earlier, out, sum, a_.value_depth);
+      if (last) {
+        softmax[r].Finish(sum, a_.value_depth, a_.zeroed_rows, out);
+      } else {
+        earlier = softmax[r];
+        CopyFloats(sum, a_.value_depth, out);
+      }
     }
   }
 

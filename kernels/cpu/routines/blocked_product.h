@@ -98,7 +98,7 @@ class BlockedProduct {
                             static_cast<double>(shape.depth + 8);
     const int64_t threads = ThreadsFor(launch, products / kProductsPerCycle);
     const Grid grid = ChooseGrid(shape, threads, kBlockRows, /*row_cost=*/24, /*column_cost=*/16);
-    const BlockedProduct product(shape, operands, grid);
+    const BlockedProduct product(launch, shape, operands, grid);
     ForEachUnit<Scratch>(launch, threads, shape.batches * grid.units(),
                          [&](int64_t unit, Scratch& scratch) { product.RunUnit(unit, scratch); });
   }
@@ -110,13 +110,34 @@ class BlockedProduct {
 
   static constexpr int64_t kFirstCacheFloats = 6144;
 
+  // The sums take in this many blocks of depth, and then move to the totals, so that they do not
+  // drift.
+  static constexpr int64_t kStepsPerSum = 32;
+
   struct Scratch {
     LeftBlock left;
     alignas(abi::kAlignment) float sums[kBlockRows * kBlockPanels * kPanelWidth];
+    alignas(abi::kAlignment) float totals[kBlockRows * kBlockPanels * kPanelWidth];
   };
 
-  BlockedProduct(const ProductShape& shape, const Operands& operands, const Grid& grid)
-      : shape_(shape), operands_(operands), grid_(grid) {}
+  BlockedProduct(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
+                 const Grid& grid)
+      : launch_(launch), shape_(shape), operands_(operands), grid_(grid) {}
+
+  // Before `step`, moves the sums to the totals, or before the last one back again. This is Kahan's
+  // summation: what a total cannot hold stays in the sum.
+  __attribute__((noinline)) static void Settle(const ProductUnit& unit, int64_t step, bool is_last,
+                                               Scratch& scratch) {
+    const int64_t count = RoundUp(unit.panels.size, kStripPanels) * kPanelWidth * unit.rows.size;
+    if (step == kStepsPerSum) FillFloats(0, count, scratch.totals);
+    for (int64_t i = 0; i < count; i += kLanes) {
+      const Vector sum = Load(scratch.sums + i);
+      const Vector before = Load(scratch.totals + i);
+      const Vector after = before + sum;
+      Store(after, scratch.totals + i);
+      Store(is_last ? after : FiniteOr(sum - (after - before), Zeros()), scratch.sums + i);
+    }
+  }
 
   void RunUnit(int64_t index, Scratch& scratch) const {
     const int64_t cut = index % grid_.panels.pieces();
@@ -134,6 +155,9 @@ class BlockedProduct {
       return RunRows(unit, strip_at(unit.panels.begin, 0), scratch);
     }
     for (int64_t step = 0; step <= last; ++step) {
+      if (step > 0 && ShouldStop(launch_)) return;
+      if (step >= kStepsPerSum && (step % kStepsPerSum == 0 || step == last))
+        Settle(unit, step, step == last, scratch);
       operands_.FindRows(unit, step, scratch.left);
       for (int64_t panel = unit.panels.begin; panel < unit.panels.end(); panel += kStripPanels) {
         const float* next = nullptr;
@@ -194,6 +218,7 @@ class BlockedProduct {
     }
   }
 
+  const abi::Launch* launch_;
   const ProductShape& shape_;
   const Operands& operands_;
   Grid grid_;

@@ -215,7 +215,7 @@ class WindowOperands {
 LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
   const ConvolutionArguments& a = *arguments;
   if (a.batches == 0 || a.height.output == 0 || a.width.output == 0 || a.out_channels == 0) return;
-  if (Winograd::Pays(a)) return Winograd(launch, a).Run();
+  if (*a.allows_winograd && Winograd::Pays(a)) return Winograd(launch, a).Run();
   const WindowOperands operands(launch, a);
   BlockedProduct<WindowOperands>::Run(launch, operands.shape(), operands);
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/abi.h"
 #include "kernels/cpu/convolution.h"
@@ -58,6 +59,8 @@ LIMBER_INLINE Vector LoadMember(const float* channels, int64_t count, int member
 template <int kGroup>
 void SumAnyWindows(const Row& row, const ConvolutionAxis& width, int64_t start, Range channels,
                    Outputs out) {
+  // The sums of a long filter join the result this often, so that they do not drift.
+  constexpr int64_t kTapsPerSum = 512;
   // A tap in the padding reads these instead, which keeps tests out of the innermost loop.
   alignas(abi::kAlignment) static constexpr float kPadding[kLanes] = {};
   for (int64_t c = channels.begin; c < channels.end(); c += kLanes) {
@@ -65,9 +68,19 @@ void SumAnyWindows(const Row& row, const ConvolutionAxis& width, int64_t start, 
     LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
     const float* weights = row.WeightsOf(c);
     const int64_t count = row.channels - c;
+    float* const to = out.first + (c - channels.begin);
+    LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) Store(Zeros(), to + p * out.stride);
+    const auto settle = [&]() __attribute__((always_inline)) {
+      LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+        Store(Load(to + p * out.stride) + std::exchange(sums[p], Zeros()), to + p * out.stride);
+      }
+    };
+    int64_t taps = 0;
     for (int64_t y = 0; y < row.tap_rows; ++y) {
       const float* const input = row.input + y * row.input_stride + c;
       for (int64_t tap = 0; tap < width.kernel; ++tap) {
+        if (++taps % kTapsPerSum == 0) [[unlikely]]
+          settle();
         const float* pixels[kPixels];
         LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
           const int64_t x = start + p * width.stride + tap * width.dilation;
@@ -83,9 +96,7 @@ void SumAnyWindows(const Row& row, const ConvolutionAxis& width, int64_t start, 
         }
       }
     }
-    LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
-      Store(sums[p], out.first + p * out.stride + (c - channels.begin));
-    }
+    settle();
   }
 }
 
@@ -181,6 +192,7 @@ void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t l
   const int64_t first = panels.begin * kPanelWidth;
   const int64_t count = std::min(stride, Channels(a) - first);
   const int64_t whole = count / kLanes * kLanes;
+  StopCheck stops(launch);
   for (int64_t p = 0; p < pixels.size; p += kPixels) {
     const int64_t start = (pixels.begin + p) * a.width.stride - a.width.padding;
     float* const out = scratch.tile + p * stride;
@@ -189,6 +201,7 @@ void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t l
         SumIfCommon<3, 5, 7>(row, a.width, start, Range{first, whole}, Outputs{out, stride});
     const int64_t done = common ? whole : 0;
     if (done == count) continue;
+    if (stops.After(row.tap_rows * a.width.kernel * count)) return;
     SumInGroups<1, 2, 4, 8>(a.in_channels, row, a.width, start, Range{first + done, count - done},
                             Outputs{out + done, stride});
   }

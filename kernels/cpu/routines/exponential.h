@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 
 #include "kernels/cpu/routines/vector.h"
 
@@ -16,11 +17,16 @@ struct ExpParts {
   Register fraction;
 };
 
-// For x from kExpFloor to 0.
-LIMBER_INLINE ExpParts SplitExp(Register x) {
+// The same for exp(x) / 2^halvings.
+constexpr float ExpFloor(float halvings) {
+  return kExpFloor + halvings * std::numbers::ln2_v<float>;
+}
+
+// Of exp(x) / 2^halvings, for x from ExpFloor(halvings) to 0.
+LIMBER_INLINE ExpParts SplitExp(Register x, float halvings = 0) {
   const auto all = [](float value) { return hn::Set(kFloats, value); };
   // Adding this rounds to an integer, and leaves that with the exponent's bias in the low bits.
-  const Register shifter = all(0x1.8p23f + 127);
+  const Register shifter = all(0x1.8p23f + 127 - halvings);
   const Register shifted = hn::MulAdd(x, all(1.44269504f), shifter);
   const Register n = hn::Sub(shifted, shifter);
   // ln 2 is taken in two parts.
@@ -36,15 +42,15 @@ LIMBER_INLINE ExpParts SplitExp(Register x) {
           hn::MulAdd(hn::Mul(r, r), sum, r)};
 }
 
-// For x <= 0, within 1 ulp.
-LIMBER_INLINE Register ExpOfNegative(Register x) {
-  const auto [scale, fraction] = SplitExp(x);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(kFloats, kExpFloor)),
+// exp(x) / 2^halvings for x <= 0, within 1 ulp.
+LIMBER_INLINE Register ExpOfNegative(Register x, float halvings = 0) {
+  const auto [scale, fraction] = SplitExp(x, halvings);
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(kFloats, ExpFloor(halvings))),
                             hn::MulAdd(scale, fraction, scale));
 }
 
-LIMBER_INLINE Vector ExpOfNegative(Vector v) {
-  return FromParts([&](int i) { return ExpOfNegative(v.parts[i]); });
+LIMBER_INLINE Vector ExpOfNegative(Vector v, float halvings = 0) {
+  return FromParts([&](int i) { return ExpOfNegative(v.parts[i], halvings); });
 }
 
 LIMBER_INLINE Vector Sigmoid(Vector v) {

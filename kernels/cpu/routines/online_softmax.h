@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -12,10 +13,13 @@
 namespace limber::cpu {
 
 // One query's softmax over scores that come a block at a time. Weights are relative to the greatest
-// score so far, so the weighted sum of the values shrinks whenever that grows.
+// score so far, so the weighted sum of the values shrinks whenever that grows. They are also
+// halved until they add up to at most 1, so that this sum only overflows if the result does.
 class OnlineSoftmax {
  public:
-  void Reset() {
+  // For a row of `keys` scores in all.
+  void Reset(int64_t keys) {
+    halvings_ = static_cast<float>(std::bit_width(static_cast<uint64_t>(keys)));
     total_ = Zeros();
     greatest_ = -kInfinity;
   }
@@ -41,7 +45,8 @@ class OnlineSoftmax {
   // How many of the observed scores come before a tail whose weights are all 0, or `at_least`.
   LIMBER_INLINE int64_t CountWeighty(const float* scores, int64_t count, int64_t at_least) const {
     int64_t end = RoundUp(count, kLanes);
-    while (end > at_least && AllLess(Load(scores + end - kLanes) - Origin(), Splat(kExpFloor))) {
+    while (end > at_least &&
+           AllLess(Load(scores + end - kLanes) - Origin(), Splat(ExpFloor(halvings_)))) {
       end -= kLanes;
     }
     return std::max(std::min(end, count), at_least);
@@ -50,13 +55,14 @@ class OnlineSoftmax {
   // Replaces observed scores by their weights.
   LIMBER_INLINE void Weigh(float* scores, int64_t count) {
     const Vector origin = Origin();
-    Vector total = total_;
+    const float halvings = halvings_;
+    Vector total = Zeros();
     for (int64_t i = 0; i < count; i += kLanes) {
-      const Vector weights = ExpOfNegative(Load(scores + i) - origin);
+      const Vector weights = ExpOfNegative(Load(scores + i) - origin, halvings);
       total = total + weights;
       Store(weights, scores + i);
     }
-    total_ = total;
+    total_ = total_ + total;
   }
 
   // Takes in the same query's softmax over other keys.
@@ -94,6 +100,7 @@ class OnlineSoftmax {
 
   Vector total_;
   float greatest_;
+  float halvings_;
 };
 
 }  // namespace limber::cpu

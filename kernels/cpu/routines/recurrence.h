@@ -62,12 +62,13 @@ class Recurrence {
     if (by_units == 1 || (by_sequences >= by_units && can_share)) {
       const Split sequences(a_.batch, by_sequences);
       ParallelFor<NoScratch>(launch_, by_sequences, [&](int64_t task, NoScratch&) {
-        ForEachPhase(
-            [&](int64_t turn, int phase) { RunPhase(turn, phase, sequences[task], {0, panels_}); });
+        ForEachPhase(cycles, [&](int64_t turn, int phase) {
+          RunPhase(turn, phase, sequences[task], {0, panels_});
+        });
       });
     } else {
       const Split panels(panels_, by_units);
-      ForEachPhase([&](int64_t turn, int phase) {
+      ForEachPhase(cycles, [&](int64_t turn, int phase) {
         ParallelFor<NoScratch>(launch_, by_units, [&](int64_t task, NoScratch&) {
           RunPhase(turn, phase, {0, a_.batch}, panels[task]);
         });
@@ -86,8 +87,10 @@ class Recurrence {
     return (a_.steps - turn) % 2 == 0 ? a_.final_hidden : a_.workspace;
   }
 
-  LIMBER_INLINE void ForEachPhase(auto run) const {
-    for (int64_t turn = 0; turn < a_.steps; ++turn) {
+  LIMBER_INLINE void ForEachPhase(double cycles_per_turn, auto run) const {
+    StopCheck stops(launch_);
+    for (int64_t turn = 0; turn < a_.steps && !stops.After(static_cast<int64_t>(cycles_per_turn));
+         ++turn) {
       for (int phase = 0; phase < Cell::kPhases; ++phase) run(turn, phase);
     }
   }
@@ -110,7 +113,9 @@ class Recurrence {
     int64_t panel = direction == 1 ? panels.begin : panels.end() - 1;
 
     alignas(abi::kAlignment) float products[kTileRows][kStripWidth];
+    StopCheck stops(launch_);
     for (int64_t done = 0; done < panels.size; ++done, panel += direction) {
+      if (stops.After(sequences.size * depth)) return;
       const float* const weights = a_.weights + panel * PanelsSize() + gates.begin * gate_size;
       for (int64_t t = 0; t < tiles.pieces(); ++t) {
         const Range rows = {sequences.begin + tiles[t].begin, tiles[t].size};

@@ -21,15 +21,15 @@ constexpr int64_t kMostRanked = 96;
 class RowSorter {
  public:
   // `workspace` has 2 * length elements.
-  RowSorter(const int64_t* keys, int64_t length, int64_t* workspace)
-      : keys_(keys), length_(length), list_(workspace), spare_(workspace + length) {}
+  RowSorter(const int64_t* keys, int64_t length, int64_t* workspace, StopCheck& stops)
+      : keys_(keys), length_(length), list_(workspace), spare_(workspace + length), stops_(stops) {}
 
   // Collects the keys that beat the count-th least so far. Whenever the list is full it is sorted
   // and cut, which tightens that bound, so in random order most keys cost one comparison.
   void FindLeast(int64_t count, int64_t* positions) {
     const int64_t capacity = std::min(3 * count + 2 * kKeyLanes, length_);
     for (int64_t i = 0; i < capacity; ++i) list_[i] = i;
-    Sort(capacity);
+    if (!Sort(capacity)) return;
     for (int64_t next = capacity; next < length_;) {
       const int64_t bound = keys_[list_[count - 1]];
       int64_t size = count;
@@ -43,13 +43,17 @@ class RowSorter {
           size += keys_[next] < bound ? 1 : 0;
         }
       }
-      if (size > count) Sort(size);
+      if (size > count && !Sort(size)) return;
     }
     for (int64_t i = 0; i < count; ++i) positions[i] = list_[i];
   }
 
  private:
-  void Sort(int64_t size) { size <= kMostRanked ? SortByRank(size) : SortByDigits(size); }
+  // Returns false if the run must stop, and the list then holds no positions.
+  bool Sort(int64_t size) {
+    size <= kMostRanked ? SortByRank(size) : SortByDigits(size);
+    return !stops_.After(size);
+  }
 
   // An entry's place is the number of entries that belong before it.
   void SortByRank(int64_t size) {
@@ -102,6 +106,7 @@ class RowSorter {
       const Split digits =
           Split::AtMost(std::min(end - bit, 64 - position_bits), size < 2048 ? 8 : kMostDigitBits);
       for (int64_t d = 0; d < digits.pieces(); ++d) {
+        if (stops_.After(size)) return;
         SortByDigit(size, position_bits + digits[d].begin, digits[d].size,
                     d + 1 == digits.pieces() ? position_mask : ~uint64_t{0});
       }
@@ -130,6 +135,7 @@ class RowSorter {
   int64_t length_;
   int64_t* list_;
   int64_t* spare_;
+  StopCheck& stops_;
 };
 
 }  // namespace
@@ -143,8 +149,9 @@ LIMBER_ENTRY(const abi::Launch* launch, const SortArguments* arguments) {
     const Range rows = tasks[task];
     // One row's workspace serves them all, and stays in the cache.
     int64_t* const workspace = a.workspace + rows.begin * a.length * 2;
-    for (int64_t row = rows.begin; row < rows.end(); ++row) {
-      RowSorter(a.keys + row * a.length, a.length, workspace)
+    StopCheck stops(launch);
+    for (int64_t row = rows.begin; row < rows.end() && !stops.After(a.length); ++row) {
+      RowSorter(a.keys + row * a.length, a.length, workspace, stops)
           .FindLeast(a.count, a.positions + row * a.count);
     }
   });

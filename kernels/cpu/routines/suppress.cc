@@ -22,6 +22,7 @@ struct Box {
 class KeptBoxes {
  public:
   void Clear() { size_ = 0; }
+  int64_t size() const { return size_; }
   bool full() const { return size_ == kCapacity; }
 
   void Add(const Box& box) {
@@ -59,7 +60,8 @@ class KeptBoxes {
   int64_t size_;
 };
 
-void Solve(const SuppressArguments& a, int64_t problem, KeptBoxes& recent) {
+void Solve(const abi::Launch* launch, const SuppressArguments& a, int64_t problem,
+           KeptBoxes& recent) {
   const float* const corners = a.corners + problem * 4 * a.boxes;
   const auto box = [&](int64_t i) {
     return Box{corners[i], corners[a.boxes + i], corners[2 * a.boxes + i],
@@ -71,14 +73,17 @@ void Solve(const SuppressArguments& a, int64_t problem, KeptBoxes& recent) {
   bool* const kept = a.kept + problem * a.boxes;
   for (int64_t i = 0; i < candidates; ++i) kept[i] = true;
   recent.Clear();
+  StopCheck stops(launch);
   int64_t next = 0;
   for (int64_t count = 0; next < candidates && count < a.limit; ++next) {
     if (recent.full()) {
       for (int64_t i = next; i < candidates; ++i) {
+        if (stops.After(recent.size())) return;
         kept[i] = kept[i] && !recent.Suppress(box(i), threshold);
       }
       recent.Clear();
     }
+    if (stops.After(recent.size())) return;
     kept[next] = kept[next] && !recent.Suppress(box(next), threshold);
     if (kept[next]) {
       recent.Add(box(next));
@@ -94,8 +99,9 @@ LIMBER_ENTRY(const abi::Launch* launch, const SuppressArguments* arguments) {
   const SuppressArguments& a = *arguments;
   if (a.boxes == 0) return;
   const double cycles = static_cast<double>(a.problems * a.boxes) * 20;
-  ForEachUnit<KeptBoxes>(launch, ThreadsFor(launch, cycles), a.problems,
-                         [&](int64_t problem, KeptBoxes& recent) { Solve(a, problem, recent); });
+  ForEachUnit<KeptBoxes>(
+      launch, ThreadsFor(launch, cycles), a.problems,
+      [&](int64_t problem, KeptBoxes& recent) { Solve(launch, a, problem, recent); });
 }
 
 }  // namespace limber::cpu

@@ -54,6 +54,31 @@ inline int64_t ThreadsFor(const abi::Launch* launch, double cycles) {
   return static_cast<int64_t>(std::clamp(cycles * (1 / kCyclesPerThread), 1.0, available));
 }
 
+inline bool ShouldStop(const abi::Launch* launch) {
+  return launch->runtime->should_stop(launch->runtime);
+}
+
+// Asks whether to stop, for a loop whose steps may be too short to pay for that.
+class StopCheck {
+ public:
+  explicit StopCheck(const abi::Launch* launch) : launch_(launch) {}
+
+  // Given a rough count of the cycles since the last call. Once it says yes, it always does.
+  bool After(int64_t cycles) {
+    cycles_ += cycles;
+    if (cycles_ < kCyclesPerCheck) return false;
+    if (ShouldStop(launch_)) return true;
+    cycles_ = 0;
+    return false;
+  }
+
+ private:
+  static constexpr int64_t kCyclesPerCheck = 1 << 16;
+
+  const abi::Launch* launch_;
+  int64_t cycles_ = 0;
+};
+
 // Calls `body(task, scratch)` for each task, where the scratch is a `Scratch&`.
 template <typename Scratch, typename Body>
 void ParallelFor(const abi::Launch* launch, int64_t tasks, const Body& body) {
@@ -64,7 +89,8 @@ void ParallelFor(const abi::Launch* launch, int64_t tasks, const Body& body) {
   launch->runtime->parallel_for(launch->runtime, tasks, run, &body);
 }
 
-// Calls `body(unit, scratch)` for each unit of work, on about `threads` threads.
+// Calls `body(unit, scratch)` for each unit of work, on about `threads` threads, until told to
+// stop.
 template <typename Scratch, typename Body>
 void ForEachUnit(const abi::Launch* launch, int64_t threads, int64_t units, const Body& body) {
   if (units == 0) return;
@@ -77,7 +103,8 @@ void ForEachUnit(const abi::Launch* launch, int64_t threads, int64_t units, cons
   const Split tasks(units, std::min(units, count));
   ParallelFor<Scratch>(launch, tasks.pieces(), [&](int64_t task, Scratch& scratch) {
     const Range run = tasks[task];
-    for (int64_t unit = run.begin; unit < run.end(); ++unit) body(unit, scratch);
+    for (int64_t unit = run.begin; unit < run.end() && !ShouldStop(launch); ++unit)
+      body(unit, scratch);
   });
 }
 

@@ -51,9 +51,10 @@ LIMBER_INLINE void StoreSumsOfLanes(const Vector (&vectors)[8], float* sums) {
   hn::StoreU(hn::Add(hn::Add(rows[0], rows[1]), hn::Add(rows[2], rows[3])), kEightFloats, sums);
 }
 
-// Packs the transpose of [count, depth] into panels. The last row fills what is left of its panel.
+// Packs the transpose of [count, depth], times `scale`, into panels. The last row fills what is
+// left of its panel.
 inline void PackTransposed(const float* first, int64_t row_stride, int64_t count, int64_t depth,
-                           float* panels) {
+                           float scale, float* panels) {
   const hn::FixedTag<float, 4> half;
   for (int64_t row = 0; row < count || row % kPanelWidth != 0; row += 8) {
     const float* rows[8];
@@ -70,11 +71,12 @@ inline void PackTransposed(const float* first, int64_t row_stride, int64_t count
       }
       TransposeHalves(block);
       LIMBER_UNROLL for (int i = 0; i < 4; ++i) {
-        hn::StoreU(block[i], kEightFloats, to + (k + i) * kPanelWidth);
+        hn::StoreU(hn::Mul(block[i], hn::Set(kEightFloats, scale)), kEightFloats,
+                   to + (k + i) * kPanelWidth);
       }
     }
     for (; k < depth; ++k) {
-      LIMBER_UNROLL for (int i = 0; i < 8; ++i) to[k * kPanelWidth + i] = rows[i][k];
+      LIMBER_UNROLL for (int i = 0; i < 8; ++i) to[k * kPanelWidth + i] = rows[i][k] * scale;
     }
   }
 }

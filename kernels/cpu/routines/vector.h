@@ -119,6 +119,11 @@ LIMBER_INLINE Vector MulAdd(Vector a, Vector b, Vector c) {
 
 LIMBER_INLINE Vector MulAdd(float a, Vector b, Vector c) { return MulAdd(Splat(a), b, c); }
 
+LIMBER_INLINE Vector FiniteOr(Vector v, Vector otherwise) {
+  return Map([](Register x, Register y) { return hn::IfThenElse(hn::IsFinite(x), x, y); }, v,
+             otherwise);
+}
+
 LIMBER_INLINE Register SumOfParts(Vector v) {
   return Fold([](Register x, Register y) { return hn::Add(x, y); }, v);
 }

@@ -313,10 +313,7 @@ class Winograd {
         }
       }
       LIMBER_UNROLL for (int x = 0; x < kSide; ++x) {
-        const auto finite_or = [](Register a, Register b) {
-          return hn::IfThenElse(hn::IsFinite(a), a, b);
-        };
-        Store(Map(finite_or, Load(OutputAt(patch, y, x)), sums[x]), OutputAt(patch, y, x));
+        Store(FiniteOr(Load(OutputAt(patch, y, x)), sums[x]), OutputAt(patch, y, x));
       }
     }
   }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <system_error>
+
+#include "absl/strings/match.h"
+
+namespace limber {
+
+// In any letter case. `extension` has its dot.
+inline bool HasExtension(const std::filesystem::path& path, std::string_view extension) {
+  return absl::EndsWithIgnoreCase(path.native(), extension);
+}
+
+// Whether both lead to one file that exists, through whatever links.
+inline bool IsSameFile(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(a, b, ignored);
+}
+
+}  // namespace limber

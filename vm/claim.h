@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace limber::vm {
+
+// Names a thread. Unlike the system's ids, a token is never given to a later one.
+using ThreadToken = uint64_t;
+inline constexpr ThreadToken kNoThread = 0;
+
+ThreadToken ThisThread();
+
+// Whether the thread belonged to a parent process, so that what it holds here is held for ever.
+bool WasLostInFork(ThreadToken thread);
+
+// The right of one thread at a time to use something. Nobody blocks on it, so neither a fork nor a
+// signal handler can deadlock.
+class Claim {
+ public:
+  bool TryTake() {
+    ThreadToken expected = kNoThread;
+    return holder() == kNoThread &&
+           holder_.compare_exchange_strong(expected, ThisThread(), std::memory_order_acquire);
+  }
+  void Release() { holder_.store(kNoThread, std::memory_order_release); }
+
+  ThreadToken holder() const { return holder_.load(std::memory_order_relaxed); }
+
+  // Whether a thread other than this one holds it, and will release it.
+  bool IsHeldElsewhere() const {
+    const ThreadToken thread = holder();
+    return thread != kNoThread && thread != ThisThread() && !WasLostInFork(thread);
+  }
+
+ private:
+  std::atomic<ThreadToken> holder_ = kNoThread;
+};
+
+}  // namespace limber::vm

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/device.h"
+#include "vm/claim.h"
+#include "vm/growing_list.h"
+
+namespace limber::vm {
+
+class Watchdog;
+
+// One memory limit, for each device, that concurrent runs and their states share. Allocators charge
+// it for all that they hold, idle or not, so a warm run never comes here.
+class MemoryBudget {
+ public:
+  // The standing of one run's worth of working memory.
+  struct Account {
+    Claim claim;                 // whoever holds it may use that memory
+    std::function<void()> shed;  // frees the idle part; empty once the account is closed
+
+    // While its run sleeps for want of memory: the charge that it asks for, and what it uses.
+    std::atomic<int64_t> wanted = 0;
+    std::atomic<int64_t> in_use = 0;
+    std::atomic<Device> device = Device::kCpu;
+  };
+
+  struct Request {
+    Device device;
+    int64_t charge;
+    int64_t in_use;  // by the run so far
+    int64_t bytes;   // that it will use besides, of which some may be charged already
+  };
+
+  explicit MemoryBudget(int64_t limit) : limit_(limit) {}
+
+  // Three quarters of the machine's or the container's memory, for all sessions without a limit.
+  static std::shared_ptr<MemoryBudget> OfProcess();
+
+  int64_t limit() const { return limit_; }
+  int64_t charged(Device device) const { return meter(device).charged; }
+
+  // An account that the caller has claimed. Clearing `shed` and releasing the claim closes it.
+  Account& Open(std::function<void()> shed);
+
+  bool TryCharge(Device device, int64_t bytes);
+  void Refund(Device device, int64_t bytes) { meter(device).charged -= bytes; }
+
+  // Makes room by freeing what idle accounts hold, and else by waiting for other runs to end. Fails
+  // if that cannot help, or if the run must stop.
+  bool AwaitCharge(Account& own, const Request& request, Watchdog& watchdog);
+
+  // Counts the bytes of states between their runs, which no waiting will free.
+  void Park(Device device, int64_t bytes) { meter(device).parked += bytes; }
+
+ private:
+  struct Meter {
+    std::atomic<int64_t> charged = 0;
+    std::atomic<int64_t> parked = 0;
+  };
+  struct OtherRuns {
+    bool can_go_on = false;
+    int64_t in_use = 0;  // by those that cannot
+  };
+
+  Meter& meter(Device device) const { return meters_[static_cast<size_t>(device)]; }
+  bool Fits(Device device, int64_t bytes) const { return bytes <= limit_ - charged(device); }
+  void ShedUntilItFits(const Request& request);
+  OtherRuns Survey(Device device) const;
+
+  const int64_t limit_;
+  mutable std::array<Meter, std::size(kDevices)> meters_;
+  GrowingList<Account> accounts_;
+};
+
+}  // namespace limber::vm
