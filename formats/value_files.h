@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,14 +26,8 @@ absl::StatusOr<FoundValues> ReadNpzValues(const std::filesystem::path& path, con
 absl::Status WriteNpzValues(const std::filesystem::path& path, const Ports& ports,
                             absl::Span<const OwnedValue> values);
 
-// An ONNX data set is a folder with input_K.pb and output_K.pb, by position. Writing creates the
-// folder, replaces nothing until every file is written, and removes the files of higher positions.
-absl::StatusOr<FoundValues> ReadDataSet(const std::filesystem::path& folder, const Ports& ports);
-absl::Status WriteDataSet(const std::filesystem::path& folder, const Ports& ports,
-                          absl::Span<const OwnedValue> values);
-
-// The data sets directly inside `folder`, with "set_2" before "set_10"; or else `folder` itself.
-absl::StatusOr<std::vector<std::filesystem::path>> FindDataSets(
-    const std::filesystem::path& folder);
+// The contents of a `.pb` file for `ports.list[position]`. `path` is only for an error.
+absl::StatusOr<std::string> EncodePbValue(const std::filesystem::path& path, const Ports& ports,
+                                          size_t position, const OwnedValue& value);
 
 }  // namespace limber::formats

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/paths.h"
 #include "base/status_macros.h"
 #include "compiler/compiler.h"
 #include "compiler/import/import.h"
@@ -72,14 +73,23 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
   const std::string output = settings.output.empty()
                                  ? std::filesystem::path(model).replace_extension(".vmb").string()
                                  : settings.output;
-  if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored)) {
+  auto refuse_output = [&](std::string_view what) {
     return absl::InvalidArgumentError(
-        absl::StrCat("'", output, "' is the model itself: name another output with -o"));
-  }
+        absl::StrCat("'", output, "' ", what, ": name another output with -o"));
+  };
+  if (IsSameFile(model, output)) return refuse_output("is the model itself");
   Progress progress(settings.quiet);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
+  bool would_replace_weights = false;
+  auto on_data_file = [&](const std::string& path) {
+    would_replace_weights |= IsSameFile(path, output);
+  };
   LIMBER_ASSIGN_OR_RETURN(
-      Graph graph, ImportModel(model, {settings.shapes, on_node, settings.ignore_export_guards}));
+      Graph graph, ImportModel(model, {.shapes = settings.shapes,
+                                       .on_progress = on_node,
+                                       .on_data_file = on_data_file,
+                                       .ignore_export_guards = settings.ignore_export_guards}));
+  if (would_replace_weights) return refuse_output("holds the model's weights");
   LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
 
   size_t passes_done = 0;
@@ -87,7 +97,10 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
     if (std::ranges::count(settings.print_after, pass) +
             std::ranges::count(settings.print_after, "all") !=
         0) {
-      std::cout << "// after " << pass << '\n' << Printable(Print(current)) << std::flush;
+      std::cout << "// after " << pass << '\n' << Printable(Print(current));
+      if (current.general != nullptr)
+        std::cout << "// for unequal sizes\n" << Printable(Print(*current.general));
+      std::cout << std::flush;
     }
     if (++passes_done < PassNames().size())
       return progress.Report("optimising", passes_done, PassNames().size());

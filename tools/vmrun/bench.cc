@@ -29,15 +29,19 @@ std::string FormatTime(Seconds time) {
   return absl::StrFormat("%.4g us", time.count() * 1e6);
 }
 
-absl::Status Bench(Session& session, absl::Span<const Feed> feeds, Seconds duration) {
+absl::Status Bench(Runner& runner, absl::Span<const Feed> feeds, Seconds duration) {
+  std::deque<std::vector<OwnedValue>> values;
   std::deque<ValueViews> inputs;
-  for (const Feed& feed : feeds) inputs.emplace_back(feed.inputs);
+  for (const Feed& feed : feeds) {
+    LIMBER_ASSIGN_OR_RETURN(values.emplace_back(), InputsForRun(runner.program(), feed));
+    inputs.emplace_back(values.back());
+  }
   std::vector<std::vector<Seconds>> times(feeds.size());
   const auto run_round = [&]() -> absl::Status {
-    LIMBER_RETURN_IF_ERROR(session.ResetState());
+    LIMBER_RETURN_IF_ERROR(runner.session().ResetState());
     for (size_t feed = 0; feed < feeds.size(); ++feed) {
       const Clock::time_point start = Clock::now();
-      LIMBER_RETURN_IF_ERROR(session.Run(inputs[feed].span()).status());
+      LIMBER_RETURN_IF_ERROR(runner.Run(inputs[feed].span()).status());
       times[feed].emplace_back(Clock::now() - start);
     }
     return absl::OkStatus();

@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "tools/vmrun/feed.h"
-#include "vm/session.h"
+#include "tools/vmrun/runner.h"
 
 namespace limber::vmrun {
 
@@ -17,7 +17,7 @@ using Seconds = std::chrono::duration<double>;
 std::string FormatTime(Seconds time);
 
 // Runs the feeds in turn for about `duration`, and prints each one's times. The first call is only
-// that if `session` has not run before.
-absl::Status Bench(Session& session, absl::Span<const Feed> feeds, Seconds duration);
+// that if `runner` has not run before.
+absl::Status Bench(Runner& runner, absl::Span<const Feed> feeds, Seconds duration);
 
 }  // namespace limber::vmrun

@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/paths.h"
 #include "base/status_macros.h"
-#include "formats/value_files.h"
+#include "formats/data_set.h"
 #include "tools/command_line.h"
-#include "vm/value_views.h"
 
 namespace limber::vmrun {
 namespace {
@@ -48,8 +48,8 @@ absl::StatusOr<Source> Resolve(const Ports& ports, const std::string& argument) 
   }
 
   const fs::path path = argument;
-  if (path.extension() == ".npz") return Source{path};
-  if (path.extension() != ".npy" && path.extension() != ".pb") {
+  if (HasExtension(path, ".npz")) return Source{path};
+  if (!HasExtension(path, ".npy") && !HasExtension(path, ".pb")) {
     return Source{.path = path, .is_folder = true};
   }
   if (ports.list.size() == 1) return Source{path, 0};
@@ -72,6 +72,7 @@ absl::StatusOr<Feed> Merge(const Ports& ports, absl::Span<const Source> sources,
   std::vector<bool> given(ports.list.size());
   for (const Source& source : sources) {
     LIMBER_ASSIGN_OR_RETURN(FoundValues found, Read(ports, source));
+    feed.files.push_back(source.path);
     for (size_t position = 0; position < found.size(); ++position) {
       if (!found[position]) continue;
       if (given[position]) {
@@ -115,10 +116,14 @@ std::string FolderName(const fs::path& folder) {
   return (folder.has_filename() ? folder : folder.parent_path()).filename();
 }
 
-absl::StatusOr<std::vector<OwnedValue>> Run(Session& session, const Feed& feed,
-                                            const RunOptions& options) {
-  if (feed.resets_state) LIMBER_RETURN_IF_ERROR(session.ResetState());
-  return session.Run(ValueViews(feed.inputs).span(), options);
+absl::StatusOr<std::vector<OwnedValue>> InputsForRun(const Program& program, const Feed& feed) {
+  std::vector<OwnedValue> inputs = feed.inputs;
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    auto* const tensor = std::get_if<Tensor>(&inputs[position]);
+    if (tensor == nullptr || !program.inputs()[position].is_written) continue;
+    LIMBER_ASSIGN_OR_RETURN(*tensor, Tensor::CopyOf(tensor->view()));
+  }
+  return inputs;
 }
 
 }  // namespace limber::vmrun

@@ -7,7 +7,6 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "vm/program.h"
-#include "vm/session.h"
 #include "vm/tensor.h"
 
 namespace limber::vmrun {
@@ -16,6 +15,7 @@ namespace limber::vmrun {
 struct Feed {
   std::string label;  // tells it from the other feeds of the same command
   std::vector<OwnedValue> inputs;
+  std::vector<std::filesystem::path> files;  // that --input named
   bool resets_state = false;
 };
 
@@ -28,7 +28,7 @@ absl::StatusOr<Feed> ReadDataSetFeed(const Program& program, const std::filesyst
 // The last part of the path, whether or not a slash follows it.
 std::string FolderName(const std::filesystem::path& folder);
 
-absl::StatusOr<std::vector<OwnedValue>> Run(Session& session, const Feed& feed,
-                                            const RunOptions& options = {});
+// The feed's inputs, with a copy of each one that the program writes to.
+absl::StatusOr<std::vector<OwnedValue>> InputsForRun(const Program& program, const Feed& feed);
 
 }  // namespace limber::vmrun

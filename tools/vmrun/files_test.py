@@ -162,13 +162,41 @@ def test_inputs_that_are_unknown_missing_repeated_or_extra(vmrun, compiled):
     assert "= 2" in vmrun(compiled(ADD), "--input", "a.npz", "--input", "b=one.npy").stdout
 
 
-def test_a_folder_keeps_no_output_of_an_earlier_run(vmrun, compiled):
+def test_a_folder_keeps_no_output_of_an_earlier_run_and_all_other_files(vmrun, compiled):
     Path("out").mkdir()
-    for name in ("output_0.pb", "output_1.pb", "output_12.pb", "output_notes.pb"):
-        Path("out", name).write_text("old")
+    for name in ("output_12.pb", "output_notes.pb"):
+        Path("out", name).write_text("not vmrun's")
+    vmrun(compiled("(float[n] x) => (a, b) { a = Neg(x) b = Abs(x) }"), "--output", "out")
     vmrun(compiled(COPY), "--output", "out")
-    assert sorted(os.listdir("out")) == ["output_0.pb", "output_notes.pb"]
+    assert sorted(os.listdir("out")) == ["output_0.pb", "output_12.pb", "output_notes.pb"]
     assert onnx.load_tensor("out/output_0.pb").dims == [1, 1, 1]
+
+
+def test_output_replaces_neither_inputs_nor_expected_results_unless_told_to(vmrun, compiled):
+    Path("set").mkdir()
+    onnx.save_tensor(numpy_helper.from_array(X), "set/input_0.pb")
+    onnx.save_tensor(numpy_helper.from_array(-X), "set/output_0.pb")
+    np.savez("x.npz", x=X)
+    for place, file in (("set", Path("set/output_0.pb")), ("x.npz", Path("x.npz"))):
+        before = file.read_bytes()
+        command = (compiled(COPY), "--input", place, "--output", place)
+        assert "--overwrite" in vmrun(*command, status=1).stderr
+        assert file.read_bytes() == before
+        vmrun(*command, "--overwrite")
+        assert file.read_bytes() != before
+
+
+def test_names_of_files_in_any_letter_case(vmrun, compiled):
+    Path("set").mkdir()
+    onnx.save_tensor(numpy_helper.from_array(X), "set/INPUT_0.PB", "protobuf")
+    with open("X.NPY", "wb") as array, open("X.Npz", "wb") as archive:
+        np.save(array, X)
+        np.savez(archive, x=X)
+    for source in ("X.NPY", "X.Npz", "x=set/INPUT_0.PB", "set"):
+        vmrun(compiled(COPY), "--input", source, "--output", "Y.NPZ")
+        np.testing.assert_array_equal(np.load("Y.NPZ")["y"], X)
+    Path("set/input_0.pb").touch()
+    assert "both" in vmrun(compiled(COPY), "--input", "set", status=1).stderr
 
 
 def test_an_output_that_cannot_be_written(vmrun, compiled):

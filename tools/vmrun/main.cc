@@ -1,14 +1,18 @@
 #include <cmath>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "base/paths.h"
 #include "base/status_macros.h"
-#include "formats/value_files.h"
+#include "formats/data_set.h"
 #include "tools/command_line.h"
 #include "tools/vmrun/bench.h"
 #include "tools/vmrun/feed.h"
@@ -29,11 +33,14 @@ struct Options {
   std::string output;
   std::string verify;
   std::string trace;
+  LoadOptions load;
   SessionOptions session;
-  Seconds duration{1};
+  std::optional<double> timeout;
+  double seconds = 1;
   bool bench = false;
   bool profile = false;
   bool inspect = false;
+  bool overwrite = false;
 
   bool has_run_flags() const {
     return !inputs.empty() || !dims.empty() || !output.empty() || bench || profile;
@@ -47,12 +54,28 @@ absl::Status ParseThreads(std::string_view text, int& threads) {
   return UsageError(absl::StrFormat("expected a number from 1 to %d, got '%s'", kMaxThreads, text));
 }
 
-absl::Status ParseSeconds(std::string_view text, Seconds& duration) {
-  double seconds = 0;
+absl::Status ParseSeconds(std::string_view text, double& seconds) {
   if (!absl::SimpleAtod(text, &seconds) || !std::isfinite(seconds) || seconds < 0) {
     return UsageError(absl::StrFormat("expected a number of seconds, got '%s'", text));
   }
-  duration = Seconds(seconds);
+  return absl::OkStatus();
+}
+
+// Such as 1048576, 512M, 1.5G or 2GiB. The units are powers of 1024.
+absl::Status ParseBytes(std::string_view text, int64_t& bytes) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  std::string_view digits = absl::StripSuffix(absl::StripSuffix(lower, "b"), "i");
+  const size_t unit =
+      digits.empty() ? std::string_view::npos : std::string_view("kmgt").find(digits.back());
+  const bool has_unit = unit != std::string_view::npos;
+  digits.remove_suffix(has_unit ? 1 : 0);
+  double number = 0;
+  const bool is_number = absl::SimpleAtod(digits, &number);
+  if (has_unit) number = std::ldexp(number, 10 * static_cast<int>(unit + 1));
+  if (!is_number || !(number >= 1 && number < 0x1p63)) {
+    return UsageError(absl::StrFormat("expected a number of bytes, such as 512M, got '%s'", text));
+  }
+  bytes = static_cast<int64_t>(number);
   return absl::OkStatus();
 }
 
@@ -69,12 +92,23 @@ Command Describe(Options& options) {
            AppendTo(options.inputs)},
           {"output", "FILE.npz|DIR", "Write the outputs by name, or as output_K.pb by position.",
            StoreIn(options.output)},
+          {"overwrite", "",
+           "Let --output replace an input's file, or an output_K.pb that vmrun did not write.",
+           SetTrue(options.overwrite)},
           {"dim", "[NAME=]N[,N]...",
            "The size of a dynamic axis of the seeded inputs (default 1); without NAME, of every "
            "other axis. Several sizes make several runs. May be repeated.",
            [&](std::string_view text) { return ParseDim(text, options.dims); }},
           {"threads", "N", "Default: as many as the process's affinity and CPU quota allow.",
            [&](std::string_view text) { return ParseThreads(text, options.session.threads); }},
+          {"timeout", "S", "Fail a run that takes longer than this many seconds.",
+           [&](std::string_view text) { return ParseSeconds(text, options.timeout.emplace()); }},
+          {"memory-limit", "BYTES",
+           "Fail a run that needs more, such as 512M or 2G. Default: three quarters of the memory.",
+           [&](std::string_view text) { return ParseBytes(text, options.session.memory_limit); }},
+          {"map-file", "",
+           "Map the weights instead of reading them, to share them among processes.",
+           SetTrue(options.load.map_file)},
           {"inspect", "", "Print the signature, size constraints, memory formulas and bytecode.",
            SetTrue(options.inspect)},
           {"verify", "DIR", "Run a folder of data sets, and compare with their outputs.",
@@ -86,7 +120,7 @@ Command Describe(Options& options) {
           {"trace", "FILE", "Where --profile writes. Default: MODEL.trace.json in this folder.",
            StoreIn(options.trace)},
           {"seconds", "S", "How long --bench and --profile measure. Default: 1.",
-           [&](std::string_view text) { return ParseSeconds(text, options.duration); }},
+           [&](std::string_view text) { return ParseSeconds(text, options.seconds); }},
       }};
 }
 
@@ -98,7 +132,7 @@ absl::Status CheckUsage(const Options& options) {
     return UsageError("--verify does not go with --input, --dim, --output, --bench or --profile");
   }
   if (!options.trace.empty() && !options.profile) return UsageError("--trace needs --profile");
-  if (options.output.ends_with(".npy") || options.output.ends_with(".pb")) {
+  if (HasExtension(options.output, ".npy") || HasExtension(options.output, ".pb")) {
     return UsageError(
         absl::StrFormat("--output: expected FILE.npz or a folder, got '%s'", options.output));
   }
@@ -117,19 +151,43 @@ absl::StatusOr<std::vector<Feed>> GetFeeds(const Session& session, const Options
   return feeds;
 }
 
-absl::Status WriteOutputs(Session& session, const Feed& feed, const std::string& path) {
-  LIMBER_ASSIGN_OR_RETURN(const std::vector<OwnedValue> outputs, Run(session, feed));
-  const formats::Ports ports = formats::Ports::OutputsOf(session.program());
-  return path.ends_with(".npz") ? formats::WriteNpzValues(path, ports, outputs)
-                                : formats::WriteDataSet(path, ports, outputs);
+absl::Status RefuseToReplace(const std::string& written, const std::string& model,
+                             absl::Span<const Feed> feeds) {
+  std::vector<std::filesystem::path> read = {model};
+  for (const Feed& feed : feeds) read.insert(read.end(), feed.files.begin(), feed.files.end());
+  for (const std::filesystem::path& path : read) {
+    if (IsSameFile(written, path) && std::filesystem::is_regular_file(path)) {
+      return absl::AlreadyExistsError(absl::StrFormat(
+          "'%s' is a file that this run reads; name another, or pass --overwrite", written));
+    }
+  }
+  return absl::OkStatus();
 }
 
-absl::Status PrintOutputs(Session& session, absl::Span<const Feed> feeds) {
+void NoteLostWrites(const Program& program) {
+  for (const Port& port : program.inputs()) {
+    if (!port.is_written) continue;
+    absl::FPrintF(stderr, "vmrun: the model writes to input '%s', which vmrun does not save\n",
+                  Printable(port.name));
+  }
+}
+
+absl::Status WriteOutputs(Runner& runner, const Feed& feed, const Options& options) {
+  LIMBER_ASSIGN_OR_RETURN(const std::vector<OwnedValue> outputs, runner.Run(feed));
+  const formats::Ports ports = formats::Ports::OutputsOf(runner.program());
+  if (HasExtension(options.output, ".npz"))
+    return formats::WriteNpzValues(options.output, ports, outputs);
+  using enum formats::Replacing;
+  return formats::WriteDataSet(options.output, ports, outputs,
+                               options.overwrite ? kAnyFiles : kMarkedFiles);
+}
+
+absl::Status PrintOutputs(Runner& runner, absl::Span<const Feed> feeds) {
   for (const Feed& feed : feeds) {
     if (feeds.size() > 1) absl::PrintF("== %s\n", Printable(feed.label));
-    LIMBER_ASSIGN_OR_RETURN(const std::vector<OwnedValue> outputs, Run(session, feed));
+    LIMBER_ASSIGN_OR_RETURN(const std::vector<OwnedValue> outputs, runner.Run(feed));
     for (size_t position = 0; position < outputs.size(); ++position) {
-      absl::PrintF("%s: %s\n", Printable(session.program().outputs()[position].name),
+      absl::PrintF("%s: %s\n", Printable(runner.program().outputs()[position].name),
                    Summarize(outputs[position]));
     }
   }
@@ -144,30 +202,34 @@ absl::Status Main(const std::string& path, const Options& options) {
     if (options.verify.empty() && !options.has_run_flags()) return absl::OkStatus();
   }
   const Clock::time_point start = Clock::now();
-  LIMBER_ASSIGN_OR_RETURN(const auto program, Program::Load(path));
-  Session session(program, options.session);
+  LIMBER_ASSIGN_OR_RETURN(const auto program, Program::Load(path, options.load));
+  Runner runner(Session(program, options.session), options.timeout);
   const Seconds load_time = Clock::now() - start;
 
-  if (!options.verify.empty()) return Verify(session, options.verify);
+  if (!options.verify.empty()) return Verify(runner, options.verify);
 
-  LIMBER_ASSIGN_OR_RETURN(std::vector<Feed> feeds, GetFeeds(session, options));
+  LIMBER_ASSIGN_OR_RETURN(std::vector<Feed> feeds, GetFeeds(runner.session(), options));
   feeds.front().resets_state = true;
   if (!options.output.empty() && feeds.size() > 1) {
     return UsageError(absl::StrFormat("--output takes one run's results, not %d", feeds.size()));
   }
+  const std::string trace = options.trace.empty() && options.profile
+                                ? std::filesystem::path(path).stem().concat(".trace.json").native()
+                                : options.trace;
+  for (const std::string& written : {options.output, trace}) {
+    if (!options.overwrite) LIMBER_RETURN_IF_ERROR(RefuseToReplace(written, path, feeds));
+  }
+  NoteLostWrites(*program);
   if (options.bench || options.profile) {
     absl::PrintF("Loaded in %s. Target: %s. Instruction set: %s. Threads: %d.\n",
                  FormatTime(load_time), Name(program->device()), program->instruction_set(),
-                 session.options().threads);
+                 runner.session().options().threads);
   }
-  if (options.bench) LIMBER_RETURN_IF_ERROR(Bench(session, feeds, options.duration));
-  if (options.profile) {
-    const std::string default_trace = std::filesystem::path(path).stem().concat(".trace.json");
-    LIMBER_RETURN_IF_ERROR(Profile(session, feeds, options.duration,
-                                   options.trace.empty() ? default_trace : options.trace));
-  }
-  if (!options.output.empty()) return WriteOutputs(session, feeds[0], options.output);
-  return options.bench || options.profile ? absl::OkStatus() : PrintOutputs(session, feeds);
+  if (options.bench) LIMBER_RETURN_IF_ERROR(Bench(runner, feeds, Seconds(options.seconds)));
+  if (options.profile)
+    LIMBER_RETURN_IF_ERROR(Profile(runner, feeds, Seconds(options.seconds), trace));
+  if (!options.output.empty()) return WriteOutputs(runner, feeds[0], options);
+  return options.bench || options.profile ? absl::OkStatus() : PrintOutputs(runner, feeds);
 }
 
 }  // namespace

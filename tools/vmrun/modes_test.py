@@ -137,3 +137,13 @@ def test_profile_names_the_nodes_and_writes_a_trace(vmrun, compiled):
     assert any(origin in kernel["args"]["nodes"] for kernel in kernels)
     for kernel in kernels:
         assert run["ts"] <= kernel["ts"] <= kernel["ts"] + kernel["dur"] <= run["ts"] + run["dur"]
+
+
+def test_limits_on_time_and_memory(vmrun, compiled):
+    endless = compiled("(float[n, 1] a, float[1, m] b) => (y) { s = Add(a, b) y = ReduceL2(s) }")
+    assert "deadline" in vmrun(endless, "--dim", "4000000", "--timeout", "0.1", status=1).stderr
+    square = compiled("(float[n, 1] a, float[1, m] b) => (y) { y = Add(a, b) }")
+    vmrun(square, "--dim", "1000", "--memory-limit", "4M", "--map-file")
+    assert "3670016" in vmrun(square, "--dim", "1000", "--memory-limit=3.5MiB", status=1).stderr
+    for bad in ("0", "lots", "1e30", "M"):
+        vmrun(square, "--memory-limit", bad, status=2)

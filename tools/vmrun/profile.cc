@@ -44,7 +44,7 @@ struct Measurements {
   Seconds time{};
 };
 
-absl::StatusOr<Measurements> Measure(Session& session, absl::Span<const Feed> feeds,
+absl::StatusOr<Measurements> Measure(Runner& runner, absl::Span<const Feed> feeds,
                                      Seconds duration) {
   Measurements measured;
   RunOptions options;
@@ -54,7 +54,7 @@ absl::StatusOr<Measurements> Measure(Session& session, absl::Span<const Feed> fe
   };
   const Clock::time_point start = Clock::now();
   do {
-    for (const Feed& feed : feeds) LIMBER_RETURN_IF_ERROR(Run(session, feed, options).status());
+    for (const Feed& feed : feeds) LIMBER_RETURN_IF_ERROR(runner.Run(feed, options).status());
     measured.runs += static_cast<double>(feeds.size());
     measured.time = Clock::now() - start;
   } while (measured.time < duration);
@@ -90,24 +90,24 @@ void PrintTable(const std::map<Key, Totals>& groups, const Measurements& measure
   }
 }
 
-absl::StatusOr<TracedRun> Trace(Session& session, const Feed& feed) {
+absl::StatusOr<TracedRun> Trace(Runner& runner, const Feed& feed) {
   TracedRun run{feed.label};
   RunOptions options;
   options.observer = [&](const KernelEvent& event) {
     if (run.kernels.size() < kMaxTracedKernels) run.kernels.push_back(event);
   };
   run.start = Clock::now();
-  LIMBER_RETURN_IF_ERROR(Run(session, feed, options).status());
+  LIMBER_RETURN_IF_ERROR(runner.Run(feed, options).status());
   run.end = Clock::now();
   return run;
 }
 
 }  // namespace
 
-absl::Status Profile(Session& session, absl::Span<const Feed> feeds, Seconds duration,
+absl::Status Profile(Runner& runner, absl::Span<const Feed> feeds, Seconds duration,
                      const std::string& trace_path) {
-  for (const Feed& feed : feeds) LIMBER_RETURN_IF_ERROR(Run(session, feed).status());
-  LIMBER_ASSIGN_OR_RETURN(const Measurements measured, Measure(session, feeds, duration));
+  for (const Feed& feed : feeds) LIMBER_RETURN_IF_ERROR(runner.Run(feed).status());
+  LIMBER_ASSIGN_OR_RETURN(const Measurements measured, Measure(runner, feeds, duration));
 
   Seconds in_kernels{};
   for (const auto& [name, totals] : measured.by_kernel) in_kernels += totals.time;
@@ -119,7 +119,7 @@ absl::Status Profile(Session& session, absl::Span<const Feed> feeds, Seconds dur
 
   std::vector<TracedRun> runs;
   for (const Feed& feed : feeds) {
-    LIMBER_ASSIGN_OR_RETURN(runs.emplace_back(), Trace(session, feed));
+    LIMBER_ASSIGN_OR_RETURN(runs.emplace_back(), Trace(runner, feed));
   }
   LIMBER_RETURN_IF_ERROR(WriteTrace(trace_path, runs));
   absl::PrintF("\nWrote a trace for Perfetto to '%s'.\n", Printable(trace_path));

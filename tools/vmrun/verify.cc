@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/mapped_file.h"
 #include "base/status_macros.h"
-#include "formats/value_files.h"
+#include "formats/data_set.h"
 #include "nlohmann/json.hpp"
 #include "tools/command_line.h"
 #include "tools/vmrun/feed.h"
@@ -86,27 +86,27 @@ absl::Status CheckOutputs(const Outputs& outputs, const fs::path& data_set,
   return absl::OkStatus();
 }
 
-Outputs RunDataSet(Session& session, const fs::path& data_set) {
-  LIMBER_ASSIGN_OR_RETURN(const Feed feed, ReadDataSetFeed(session.program(), data_set));
-  return Run(session, feed);
+Outputs RunDataSet(Runner& runner, const fs::path& data_set) {
+  LIMBER_ASSIGN_OR_RETURN(const Feed feed, ReadDataSetFeed(runner.program(), data_set));
+  return runner.Run(feed);
 }
 
-absl::Status Check(Session& session, const fs::path& data_set) {
-  const Outputs outputs = RunDataSet(session, data_set);
+absl::Status Check(Runner& runner, const fs::path& data_set) {
+  const Outputs outputs = RunDataSet(runner, data_set);
   const auto words = MappedFile::Open(data_set / "error.txt");
-  if (absl::IsNotFound(words.status())) return CheckOutputs(outputs, data_set, session.program());
+  if (absl::IsNotFound(words.status())) return CheckOutputs(outputs, data_set, runner.program());
   LIMBER_RETURN_IF_ERROR(words.status());
   return CheckRefusal(outputs, data_set, (*words)->text());
 }
 
 }  // namespace
 
-absl::Status Verify(Session& session, const fs::path& folder) {
+absl::Status Verify(Runner& runner, const fs::path& folder) {
   LIMBER_ASSIGN_OR_RETURN(const std::vector<fs::path> data_sets, formats::FindDataSets(folder));
   int failures = 0;
   std::string first_failure;
   for (const fs::path& data_set : data_sets) {
-    const absl::Status status = Check(session, data_set);
+    const absl::Status status = Check(runner, data_set);
     const std::string verdict =
         absl::StrCat(FolderName(data_set), ": ", status.ok() ? "ok" : "FAILED: ", status.message());
     absl::PrintF("%s\n", Printable(verdict));
