@@ -1,5 +1,8 @@
 #include "compiler/compiler.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include "compiler/emit/emit.h"
 #include "compiler/ir/model_error.h"
 #include "compiler/passes/passes.h"
@@ -31,7 +34,7 @@ void Simplify(Graph& graph) {
 constexpr Pass kPipeline[] = {
     {"import", [](Graph&, const Target&) {}},
     {"simplify", Always<Simplify>},
-    {"append-to-states", Always<AppendToStates>},
+    {"grow-in-place", Always<GrowInPlace>},
     {"match-attention", MatchAttention},
     {"match-convolution", MatchConvolution},
     {"match-recurrent", Only<Device::kCpu, MatchRecurrent>},
@@ -57,6 +60,17 @@ std::vector<CpuTarget> Targets(const CompileOptions& options) {
   return {kAvx2Target, kAvx512Target};
 }
 
+// Whether one signature can serve both versions. Otherwise the sizes that `graph` takes as equal
+// have to be.
+bool ReturnAlike(const Graph& graph, const Graph& general) {
+  auto kind = [](Value result) {
+    return std::tuple(result.dtype(), result.type().is_sequence, result.type().is_optional);
+  };
+  return std::ranges::equal(graph.body.results, general.body.results, {}, kind, kind) &&
+         std::ranges::equal(graph.states, general.states, {}, &StateTensor::appended_axis,
+                            &StateTensor::appended_axis);
+}
+
 }  // namespace
 
 std::vector<std::string_view> PassNames() {
@@ -68,10 +82,13 @@ std::vector<std::string_view> PassNames() {
 absl::StatusOr<vm::ProgramImage> CompileGraph(Graph graph, const CompileOptions& options) {
   try {
     for (const Pass& pass : kPipeline) {
-      pass.run(graph, options.target);
-      RemoveDeadNodes(graph);
+      for (Graph* version : Versions(graph)) {
+        pass.run(*version, options.target);
+        RemoveDeadNodes(*version);
+      }
       if (options.after_pass) options.after_pass(pass.name, graph);
     }
+    if (graph.general != nullptr && !ReturnAlike(graph, *graph.general)) graph.general = nullptr;
     return EmitProgram(graph, Targets(options), options.target.device);
   } catch (const ModelError& error) {
     return absl::InvalidArgumentError(error.what());

@@ -46,6 +46,12 @@ void Pair(Graph& graph, size_t output, const std::string& name) {
   const Type& next = graph.body.results[output].type();
   Expect(MayBeEqual(type, next), "--state: input '", name, "' is ", type,
          ", so it cannot take output '", graph.output_names[output], "', which is ", next);
+  if (const auto written = std::ranges::find(graph.written_inputs, name);
+      written != graph.written_inputs.end()) {
+    const auto first = graph.body.results.begin() + std::ssize(graph.output_names);
+    graph.body.results.erase(first + (written - graph.written_inputs.begin()));
+    graph.written_inputs.erase(written);
+  }
   graph.states.push_back({.name = name, .shape = type.shape});
   MoveToEnd(graph.input_names, graph.body.parameters, input);
   MoveToEnd(graph.output_names, graph.body.results, output);
@@ -65,7 +71,7 @@ void AdoptSizesOfInputs(Graph& graph) {
   }
   std::vector<Dim> candidates(given.begin(), given.end());
   std::ranges::sort(candidates, {}, &Dim::id);
-  for (State& state : graph.states) {
+  for (StateTensor& state : graph.states) {
     for (Dim& size : state.shape) {
       if (size.constant() || given.contains(size)) continue;
       const auto equal = std::ranges::find_if(
@@ -91,6 +97,8 @@ absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns) tr
            "'; there are '", absl::StrJoin(graph.output_names, "', '"), "'");
   }
   if (!patterns.empty()) AdoptSizesOfInputs(graph);
+  if (graph.general != nullptr && !KeepState(*graph.general, patterns).ok())
+    graph.general = nullptr;
   return absl::OkStatus();
 } catch (const ModelError& error) {
   return absl::InvalidArgumentError(error.what());

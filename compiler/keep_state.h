@@ -14,7 +14,7 @@ struct StatePattern {
   std::string input;
 };
 
-// Takes each pair of an output and an input out of the signature, and makes it a State.
+// Takes each pair of an output and an input out of the signature, and makes it a state.
 absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns);
 
 }  // namespace limber

@@ -14,6 +14,9 @@ using enum ShapeOpcode;
 // Past these, a sum or product is kept as an atom, so that no model can make the algebra explode.
 constexpr size_t kMaxTerms = 256;
 constexpr size_t kMaxDegree = 64;
+// So is a plain sum of this many sizes, which keeps each step of a chain of Concats as cheap as the
+// first.
+constexpr size_t kMaxSummedSizes = 32;
 
 std::vector<Term> AllTerms(Dim dim) {
   std::vector<Term> terms(dim.terms().begin(), dim.terms().end());
@@ -175,7 +178,9 @@ Dim Saturating(ShapeOpcode opcode, Dim a, Dim b) {
 Dim operator+(Dim a, Dim b) {
   if (a == 0 || b == 0) return a == 0 ? b : a;
   const std::optional<Dim> sum = AddMultiple(a, 1, b);
-  return sum ? *sum : MakeOperation(kAdd, {a, b});
+  const bool is_long =
+      sum && sum->terms().size() > kMaxSummedSizes && Degree(*sum) == 1 && sum->indices().empty();
+  return sum && !is_long ? *sum : MakeOperation(kAdd, {a, b});
 }
 
 Dim operator-(Dim a, Dim b) {

@@ -1,6 +1,7 @@
 // Taking Dims apart, rewriting them and evaluating them.
 
 #include <algorithm>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -118,8 +119,11 @@ DimStep Decompose(Dim dim) {
   };
   std::vector<Term> terms(dim.terms().begin(), dim.terms().end());
   if (terms.size() > 1 || dim.constant_term() != 0) {
+    // Among equals it is the newest, so that sums which grow by a term share all the rest.
     const auto last = std::ranges::max_element(terms, {}, [&](const Term& term) {
-      return std::pair(depth(term.dim()), term.coefficient < 0);
+      int deepest = -1;
+      for (Dim factor : term.factors) deepest = std::max(deepest, depth(factor));
+      return std::tuple(deepest, term.coefficient < 0, &term);
     });
     const Term term = std::move(*last);
     terms.erase(last);

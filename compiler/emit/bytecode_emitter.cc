@@ -87,9 +87,9 @@ class BlockEmitter {
   void PredictShapes(absl::Span<const Value> outputs) {
     auto is_known = [&](Dim symbol) { return sizes_.Holds(symbol); };
     Shape predicted;
-    for (Value output : outputs) {
-      if (output.type().rank != Type::Rank::kKnown) continue;
-      for (Dim size : output.type().shape) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!function_.tables.contents().outputs[i]->has_rank) continue;
+      for (Dim size : outputs[i].type().shape) {
         predicted.push_back(std::ranges::all_of(Symbols(size), is_known) ? size : kVaries);
       }
     }
@@ -435,29 +435,45 @@ class BlockEmitter {
   std::map<Device, Storage> storages_;  // of the current stretch
 };
 
-}  // namespace
-
-void EmitBytecode(const Graph& graph, KernelLibraries& kernels, ProgramTables& tables) {
-  Function function{kernels, tables};
-  for (Value parameter : graph.body.parameters) {
-    const uint32_t number = function.RegisterOf(parameter);
-    if (number < graph.input_count()) {
-      function.code.CheckInput({number});
-    } else {
-      function.code.LoadState({number}, {number - static_cast<uint32_t>(graph.input_count())});
-    }
-  }
+// Returns how many value registers it needs. The parameters are in the first ones.
+uint32_t EmitVersion(Function& function, const Graph& graph, bool is_main) {
+  function.registers.clear();
+  function.outputs.clear();
+  for (Value parameter : graph.body.parameters) function.RegisterOf(parameter);
   for (size_t i = 0; i < graph.output_count(); ++i) {
     const Value result = graph.body.results[i];
     if (result.type().is_tensor()) function.outputs.try_emplace(Unaliased(result), i);
   }
-  BlockEmitter main(function, graph.body, {}, /*is_main=*/true);
-  main.PredictShapes(absl::MakeSpan(graph.body.results).first(graph.output_count()));
-  main.EmitNodes();
-  main.Return();
+  function.sizes.InRegion([&] {
+    BlockEmitter body(function, graph.body, {}, is_main);
+    body.PredictShapes(absl::MakeSpan(graph.body.results).first(graph.output_count()));
+    body.EmitNodes();
+    body.Return();
+  });
+  return function.registers.size();
+}
+
+}  // namespace
+
+void EmitBytecode(const Graph& graph, KernelLibraries& kernels, ProgramTables& tables) {
+  Function function{kernels, tables};
+  const auto inputs = static_cast<uint32_t>(graph.input_count());
+  for (uint32_t input = 0; input < inputs; ++input) function.code.CheckInput({input});
+  for (uint32_t state = 0; state < graph.states.size(); ++state)
+    function.code.LoadState({inputs + state}, {state});
+
+  if (graph.general != nullptr) function.code.JumpIfSizesDiffer({});
+  const vm::Label to_general = function.code.here();
+  uint32_t registers = EmitVersion(function, graph, /*is_main=*/true);
+  if (graph.general != nullptr) {
+    function.code.LandHere(to_general);
+    const size_t formulas = tables.contents().memory_formulas.size();
+    registers = std::max(registers, EmitVersion(function, *graph.general, /*is_main=*/false));
+    tables.contents().memory_formulas.resize(formulas);
+  }
 
   tables.contents().main = std::make_unique<format::FunctionT>();
-  tables.contents().main->value_registers = function.registers.size();
+  tables.contents().main->value_registers = registers;
   tables.contents().main->size_registers = function.sizes.count();
   tables.contents().main->code = function.code.words();
 }

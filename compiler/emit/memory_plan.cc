@@ -15,6 +15,9 @@ constexpr int64_t kTypicalSize = 100;
 // A small tensor does not take a free slot that is this many times its size.
 constexpr double kMaxWaste = 8;
 
+// Where all sizes are unrelated, comparing each tensor with all the others would be quadratic.
+constexpr ptrdiff_t kMaxComparedTenants = 16;
+
 Dim ExactBytes(Value tensor) { return tensor.count() * ByteSize(tensor.dtype()); }
 
 double TypicalBytes(Value tensor) {
@@ -34,8 +37,11 @@ struct Slot {
     tenants.push_back(tensor);
     typical_bytes = std::max(typical_bytes, TypicalBytes(tensor));
     auto fits_in = [](Value a, Value b) { return (ExactBytes(a) <= ExactBytes(b)).proved(); };
-    if (std::ranges::any_of(largest, [&](Value other) { return fits_in(tensor, other); })) return;
-    std::erase_if(largest, [&](Value other) { return fits_in(other, tensor); });
+    const auto recent = std::ranges::subrange(
+        largest.end() - std::min(std::ssize(largest), kMaxComparedTenants), largest.end());
+    if (std::ranges::any_of(recent, [&](Value other) { return fits_in(tensor, other); })) return;
+    auto is_smaller = [&](Value other) { return fits_in(other, tensor); };
+    largest.erase(std::ranges::remove_if(recent, is_smaller).begin(), largest.end());
     largest.push_back(tensor);
   }
 

@@ -1,5 +1,9 @@
 #include "compiler/emit/program_tables.h"
 
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+
 namespace limber {
 namespace {
 
@@ -27,7 +31,7 @@ void NumberSymbols(format::PortT& port, const Shape& shape, SymbolNumbers& symbo
 
 // The length is what is appended to, or else the one size that no input gives. The batch is the
 // first size that an input does give, or else what was the first axis of a cache.
-void FindAxes(format::StateT& row, const State& state, int input_symbols) {
+void FindAxes(format::StateT& row, const StateTensor& state, int input_symbols) {
   Axes unknown, given;
   for (int axis = state.appended_axis < 0 ? 0 : 1; axis < state.shape.rank(); ++axis) {
     const int symbol = row.port->axes[axis]->symbol;
@@ -50,6 +54,7 @@ ProgramTables::ProgramTables(const Graph& graph) {
                  i < graph.input_names.size() ? graph.input_names[i] : absl::StrCat("input_", i),
                  type);
     NumberSymbols(port, type.shape, symbols);
+    port.is_written = std::ranges::count(graph.written_inputs, port.name) != 0;
   }
   for (size_t i = 0; i < graph.output_count(); ++i) {
     DescribePort(AddRow(contents().outputs),
@@ -58,7 +63,7 @@ ProgramTables::ProgramTables(const Graph& graph) {
   }
   const int input_symbols = symbols.size();
   for (size_t i = 0; i < graph.states.size(); ++i) {
-    const State& state = graph.states[i];
+    const StateTensor& state = graph.states[i];
     format::StateT& row = AddRow(contents().states);
     row.port = std::make_unique<format::PortT>();
     DescribePort(*row.port, state.name,
@@ -66,6 +71,30 @@ ProgramTables::ProgramTables(const Graph& graph) {
     NumberSymbols(*row.port, state.shape, symbols);
     FindAxes(row, state, input_symbols);
     if (state.initial) row.initial = AddConstant(state.initial);
+  }
+  if (graph.general != nullptr) AdmitGeneralVersion(graph);
+}
+
+void ProgramTables::AdmitGeneralVersion(const Graph& graph) {
+  const Block& general = graph.general->body;
+  std::vector<std::pair<format::AxisT*, Dim>> axes;  // with their sizes in the general version
+  for (size_t i = 0; i < general.parameters.size(); ++i) {
+    const size_t inputs = graph.input_count();
+    format::PortT& port = i < inputs ? *contents().inputs[i] : *contents().states[i - inputs]->port;
+    for (int axis = 0; axis < std::ssize(port.axes); ++axis)
+      axes.emplace_back(port.axes[axis].get(), general.parameters[i].type().shape[axis]);
+  }
+  absl::flat_hash_map<int, absl::flat_hash_set<Dim>> sizes;  // by symbol
+  for (const auto& [axis, size] : axes) sizes[axis->symbol].insert(size);
+  for (const auto& [axis, size] : axes)
+    axis->may_differ = axis->symbol >= 0 && sizes[axis->symbol].size() > 1;
+
+  for (size_t i = 0; i < graph.output_count(); ++i) {
+    format::PortT& port = *contents().outputs[i];
+    const Type& type = general.results[i].type();
+    if (type.rank == Type::Rank::kKnown && type.shape.size() == port.axes.size()) continue;
+    port.has_rank = false;
+    port.axes.clear();
   }
 }
 
@@ -99,8 +128,9 @@ uint32_t ProgramTables::AddConstant(Value constant, Device device) {
 
 void ProgramTables::NoteUse(Value constant, bool looks_up) {
   const uint32_t number = AddConstant(constant);
-  image_.segments[contents().constants[number]->segment].is_lookup_table =
-      only_looked_up_.try_emplace(constant, true).first->second &= looks_up;
+  const uint32_t segment = contents().constants[number]->segment;
+  image_.segments[segment].is_lookup_table =
+      only_looked_up_.try_emplace(segment, true).first->second &= looks_up;
 }
 
 uint32_t ProgramTables::AddSegment(vm::Segment segment) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/ir/constant_content.h"
 #include "compiler/ir/graph.h"
 #include "vm/program_image.h"
 
@@ -27,11 +28,13 @@ class ProgramTables {
   vm::ProgramImage TakeImage() { return std::move(image_); }
 
  private:
+  void AdmitGeneralVersion(const Graph& graph);
+
   vm::ProgramImage image_;
   absl::flat_hash_map<const std::string*, uint32_t> origins_;
   absl::flat_hash_map<std::pair<Value, Device>, uint32_t> constants_;
-  absl::flat_hash_map<Value, uint32_t> segments_;
-  absl::flat_hash_map<Value, bool> only_looked_up_;
+  absl::flat_hash_map<Value, uint32_t, ContentHash, SameContent> segments_;
+  absl::flat_hash_map<uint32_t, bool> only_looked_up_;  // by segment
 };
 
 // Appends a new row to one of the flatbuffer's tables.

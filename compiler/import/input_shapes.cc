@@ -13,6 +13,10 @@ namespace {
 constexpr std::string_view kPlaceholders[] = {"",     "?",   "*",       "-1",     "none",
                                               "null", "unk", "unknown", "dynamic"};
 
+bool IsPlaceholder(std::string_view name) {
+  return std::ranges::count(kPlaceholders, absl::AsciiStrToLower(name)) != 0;
+}
+
 }  // namespace
 
 InputShapes::InputShapes(absl::Span<const std::string_view> inputs,
@@ -40,11 +44,15 @@ const Shape* InputShapes::Given(std::string_view input) const {
 }
 
 Dim InputShapes::Named(std::string_view name, std::string_view input, int axis) {
-  if (std::ranges::count(kPlaceholders, absl::AsciiStrToLower(name)) != 0)
-    return Unnamed(input, axis);
+  if (IsPlaceholder(name)) return Unnamed(input, axis);
   const auto [entry, is_new] = symbols_.try_emplace(name);
   if (is_new) entry->second = Dim::Symbol(std::string(name));
   return entry->second;
+}
+
+Dim InputShapes::Labelled(std::string_view name, std::string_view input, int axis) {
+  return IsPlaceholder(name) || symbols_.contains(name) ? Named(name, input, axis)
+                                                        : Dim::Symbol(std::string(name));
 }
 
 Dim InputShapes::Unnamed(std::string_view input, int axis) {

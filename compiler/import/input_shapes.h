@@ -21,6 +21,8 @@ class InputShapes {
 
   // Axes with one name share a symbol, unless the name is a placeholder such as "?".
   Dim Named(std::string_view name, std::string_view input, int axis);
+  // The same, but the symbol is this axis's alone unless `--shape` uses the name.
+  Dim Labelled(std::string_view name, std::string_view input, int axis);
   static Dim Unnamed(std::string_view input, int axis);
 
  private:

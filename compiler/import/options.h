@@ -16,6 +16,8 @@ struct ShapeOverride {
 struct ImportOptions {
   std::vector<ShapeOverride> shapes;
   std::function<void(size_t nodes_done, size_t nodes)> on_progress;
+  // Told of each other file in which the model keeps tensors, whether or not they are needed.
+  std::function<void(const std::string& path)> on_data_file;
   bool ignore_export_guards = false;
 };
 

@@ -308,6 +308,11 @@ Expr Reduce(Op combine, const Shape& extents, absl::FunctionRef<Expr(const Index
   return total;
 }
 
+Expr LeadingBit(Expr x) {
+  const Expr exponent = Bitcast(DType::kInt32, Highest(DType::kFloat32));
+  return Bitcast(DType::kFloat32, Bitcast(DType::kInt32, Cast(DType::kFloat32, x)) & exponent);
+}
+
 Expr FloorDivide(Expr a, Expr b) {
   const std::optional<Dim> x = a.size();
   const std::optional<Dim> y = b.size();

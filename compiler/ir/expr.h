@@ -148,6 +148,9 @@ inline Expr Sin(Expr x) { return Apply(Math::sin, {x}); }
 inline Expr Cos(Expr x) { return Apply(Math::cos, {x}); }
 inline Expr Pow(Expr x, Expr y) { return Apply(Math::pow, {x, y}); }
 
+// The greatest power of 2 that is at most |x|, as a float32; 0 for a subnormal.
+Expr LeadingBit(Expr x);
+
 // Of integers: the quotient rounds down, and the remainder has the divisor's sign.
 Expr FloorDivide(Expr a, Expr b);
 Expr FloorModulo(Expr a, Expr b);

@@ -45,6 +45,11 @@ void Node::AddOrigins(const Node& other) {
   }
 }
 
+std::vector<Graph*> Versions(Graph& graph) {
+  if (graph.general == nullptr) return {&graph};
+  return {&graph, graph.general.get()};
+}
+
 const Expr* ElementOf(Value value) {
   const Node* node = value.producer();
   const auto* generate = node == nullptr ? nullptr : node->As<primitive::Generate>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,8 +44,8 @@ struct Sort {};
 // content.
 struct Alias {};
 
-// Operand 0, a State, with more along its first axis for an Update to fill. That Update is in place
-// although the session still holds the State, since it only writes what the State does not have.
+// Operand 0 with more along its first axis, for an Update to fill. That Update is in place even
+// while operand 0 is held, since it only writes what operand 0 does not have.
 struct Extend {};
 
 // Operand 0 on the node's device, at no cost if it is there already.
@@ -175,8 +176,8 @@ struct Node {
 
 using NodePosition = std::list<Node>::iterator;
 
-// A tensor that a session keeps from one run to the next.
-struct State {
+// A tensor that a request keeps from one run to the next.
+struct StateTensor {
   std::string name;
   Value initial;           // a constant; without one, zeros
   int appended_axis = -1;  // of the model's tensor, if runs only append to it. It is stored first.
@@ -185,16 +186,24 @@ struct State {
 };
 
 // A whole model. The body's parameters are its inputs and then its states, and the results are its
-// outputs and then the states for the next run.
+// outputs, the last values of the inputs that it writes to, and the states for the next run.
 struct Graph {
   Block body;
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
-  std::vector<State> states;
+  std::vector<std::string> written_inputs;  // in the order of the inputs
+  std::vector<StateTensor> states;
+  // Where the model only suggests that some inputs' sizes are equal, `body` takes them to be. This
+  // is the same model without that assumption, for the runs that break it.
+  std::unique_ptr<Graph> general;
 
   size_t input_count() const { return body.parameters.size() - states.size(); }
-  size_t output_count() const { return body.results.size() - states.size(); }
+  size_t output_count() const { return first_state_result() - written_inputs.size(); }
+  size_t first_state_result() const { return body.results.size() - states.size(); }
 };
+
+// The graph, and its general version if it has one.
+std::vector<Graph*> Versions(Graph& graph);
 
 // The expression of the Generate that produces `value`, if one does.
 const Expr* ElementOf(Value value);

@@ -65,7 +65,7 @@ Index Unflatten(Expr position, const Shape& shape) {
 }
 
 Index ReshapeIndex(const Index& at, const Shape& from, const Shape& to) {
-  if (to.empty()) return {};
+  if (to.empty() || Product(from) == 0 || Product(to) == 0) return Index(to.rank(), Dim(0));
   if (to[0] == 1) return ReshapeIndex(at, from, to.From(1)).Inserting(0, Dim(0));
   if (!from.empty() && from[0] == 1) return ReshapeIndex(at.From(1), from.From(1), to);
   const auto [i, j] = FirstGroup(from, to);
@@ -87,7 +87,8 @@ Index BroadcastIndex(const Index& at, const Shape& from, const Shape& to) {
   Index result;
   for (int axis = -to.rank(); axis < 0; ++axis) {
     // Where the sizes may differ, the stride is 0 or 1 as the run decides.
-    result.push_back(to[axis] == from[axis] ? at[axis] : at[axis] * Ne(to[axis], 1).value());
+    // It is one atom, since along a chain of broadcasts `1 - (size == 1)` would multiply out.
+    result.push_back(to[axis] == from[axis] ? at[axis] : at[axis] * (to[axis] > 1).value());
   }
   return result;
 }

@@ -5,12 +5,6 @@
 #include "compiler/ops/arithmetic.h"
 
 namespace limber {
-namespace {
-
-// x * gate, where a closed gate stops an infinity too.
-Expr Gated(Expr x, Expr gate) { return Select(Eq(gate, 0), gate, x * gate); }
-
-}  // namespace
 
 Expr Expm1(Expr x) {
   if (x.dtype() == DType::kFloat64) return Apply(Math::expm1, {x});
@@ -50,23 +44,23 @@ Expr Softplus(Expr x) { return Relu(x) + Log1p(Exp(-Abs(x))); }
 
 Expr Softsign(Expr x) { return Select(IsInfinite(x), Sign(x), x / (1 + Abs(x))); }
 
-Expr Swish(Expr x, double sharpness) { return Gated(x, Sigmoid(x * sharpness)); }
+Expr Swish(Expr x, double sharpness) { return x * Sigmoid(x * sharpness); }
 
-Expr HardSwish(Expr x) { return Gated(x, HardSigmoid(x, 1.0 / 6, 0.5)); }
+Expr HardSwish(Expr x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); }
 
-Expr Gelu(Expr x) { return Gated(x, MultiplyAdd(Erf(x * (std::numbers::sqrt2 / 2)), 0.5, 0.5)); }
+Expr Gelu(Expr x) { return x * MultiplyAdd(Erf(x * (std::numbers::sqrt2 / 2)), 0.5, 0.5); }
 
 Expr TanhGelu(Expr x) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the negative tail.
   constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return Gated(x, Sigmoid(x * MultiplyAdd(x * x, 0.044715 * kSlope, kSlope)));
+  return x * Sigmoid(x * MultiplyAdd(x * x, 0.044715 * kSlope, kSlope));
 }
 
 Expr Mish(Expr x) {
   // tanh(log(1 + e)) is n / (n + 2), which has rounded to 1 long before n overflows.
   const Expr e = Exp(Min(x, 40));
   const Expr n = e * (e + 2);
-  return Gated(x, n / (n + 2));
+  return x * (n / (n + 2));
 }
 
 }  // namespace limber

@@ -8,6 +8,8 @@
 namespace limber {
 namespace {
 
+constexpr double kLeastEarlyScale = 0x1p-32;
+
 void ExpectHeads(Value x) {
   Expect(x.rank() == 4, "expected [batch, heads, tokens, depth], got ", x.type());
 }
@@ -42,8 +44,13 @@ Value MaskScores(Builder& op, Value scores, const AttentionOptions& options) {
         score = score + Cast(score.dtype(), mask);
       }
     }
-    if (options.causal_offset) admitted = admitted && at[3] <= at[2] + *options.causal_offset;
-    if (options.key_counts) admitted = admitted && at[3] < options.key_counts[{at[0]}];
+    const Expr keys = options.key_counts ? options.key_counts[{at[0]}] : Expr(shape[3]);
+    if (options.causal_offset) {
+      // In a cache of fixed size, the queries are the last of the tokens that it holds.
+      const Expr offset = options.key_counts ? keys - shape[2] : Expr(*options.causal_offset);
+      admitted = admitted && at[3] <= at[2] + offset;
+    }
+    admitted = admitted && at[3] < keys;
     return Select(admitted, score, Lowest(score.dtype()));
   });
 }
@@ -73,17 +80,23 @@ AttentionResult Attention(Builder& op, Value query, Value key, Value value,
   const Value values = ForEachQueryHead(op, value, query);
   const Expr scale = options.scale ? *options.scale : 1 / Sqrt(Cast(DType::kFloat64, query.dim(3)));
 
+  // Most of the scale goes on the queries, as a power of 2, so that the product only overflows
+  // where the score does. float16 has no room for that, nor need.
+  const Expr early =
+      Cast(dtype, query.dtype() == DType::kFloat16 ? Expr(1)
+                                                   : Clamp(LeadingBit(scale), kLeastEarlyScale, 1));
+  const Value shrunk = Map(op, query, [&](Expr x) { return x * early; });
+
   AttentionResult result;
-  result.scaled =
-      Map(op, MatMul(op, query, keys, dtype), [&](Expr x) { return x * Cast(dtype, scale); });
-  result.masked = MaskScores(op, result.scaled, options);
-  result.capped = Map(op, result.masked, [&](Expr x) {
-    if (options.softcap <= 0) return x;
-    return Select(Eq(x, Lowest(dtype)), x, Tanh(x / options.softcap) * options.softcap);
+  result.scaled = Map(op, MatMul(op, shrunk, keys, dtype),
+                      [&](Expr x) { return x * (Cast(dtype, scale) / early); });
+  result.capped = Map(op, result.scaled, [&](Expr x) {
+    return options.softcap > 0 ? Tanh(x / options.softcap) * options.softcap : x;
   });
+  result.masked = MaskScores(op, result.capped, options);
   const auto normalize = options.mask || options.key_counts ? SafeSoftmax : Softmax;
   result.weights = normalize(
-      op, Convert(op, result.capped, options.softmax_in_float64 ? DType::kFloat64 : dtype), -1);
+      op, Convert(op, result.masked, options.softmax_in_float64 ? DType::kFloat64 : dtype), -1);
   result.output = MatMul(op, Convert(op, result.weights, value.dtype()), values, query.dtype());
   return result;
 }

@@ -15,10 +15,11 @@ struct AttentionOptions {
   std::optional<double> scale;  // by default, 1 / sqrt(depth)
   // Broadcasts to [batch, heads, queries, keys]. A bool admits a key, and a number is added.
   Value mask;
-  // If present, query i sees the keys up to i + causal_offset.
+  // If present, query i sees the keys up to i + causal_offset. With `key_counts`, the last query
+  // sees the last key that counts.
   std::optional<Dim> causal_offset;
   Value key_counts;    // [batch]: how many keys are not padding
-  double softcap = 0;  // if positive, bounds the scores of the keys that are not excluded
+  double softcap = 0;  // if positive, bounds the scores before they are masked
   bool softmax_in_float64 = false;
 };
 
@@ -26,8 +27,8 @@ struct AttentionResult {
   Value output;
   // The stages of [batch, heads, queries, keys], in a ComputeType.
   Value scaled;
-  Value masked;
   Value capped;
+  Value masked;
   Value weights;
 };
 

@@ -4,6 +4,7 @@
 
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/pooling.h"
 #include "compiler/ops/reduce.h"
 #include "compiler/ops/window.h"
 
@@ -76,12 +77,11 @@ Value MaximumOfBins(Builder& op, Value x, const Shape& bins) {
 }
 
 Value PositionsInBins(Builder& op, Value x, Value maxima) {
-  return op.Generate(DType::kInt64, maxima.shape(), [&](const Index& at) {
-    return ReduceBin(Op::kMinimum, DType::kInt64, x, maxima.shape(), at, [&](const Index& from) {
-      return Select(Eq(x[from], maxima[at]) || IsNan(x[from]),
-                    Flatten(from.From(2), SpatialShape(x)), Highest(DType::kInt64));
-    });
+  const Value keys = op.Generate(DType::kInt64, maxima.shape(), [&](const Index& at) {
+    return ReduceBin(Op::kMinimum, DType::kInt64, x, maxima.shape(), at,
+                     [&](const Index& from) { return KeyOfCandidate(x, from, maxima[at]); });
   });
+  return PositionsFromKeys(op, keys);
 }
 
 }  // namespace limber

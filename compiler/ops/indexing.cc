@@ -126,7 +126,21 @@ Builder::Store Combined(Value current, const Index& position, Expr update,
   if (update.dtype() == DType::kBool) {
     combine = combine == Op::kAdd || combine == Op::kMaximum ? Op::kOr : Op::kAnd;
   }
-  return {position, Apply(*combine, {current[position], update})};
+  return {position, Apply(*combine, {current[position], Cast(current.dtype(), update)})};
+}
+
+// Where sums are long, they are kept in float64, so that they do not drift.
+Value Scatter(Builder& op, Value x, const Shape& domain, std::optional<Op> combine,
+              absl::FunctionRef<Builder::Store(const Index&, Value)> step) {
+  constexpr int64_t kMaxPlainTermsPerSum = 64;
+  const bool may_drift = combine == Op::kAdd && IsFloat(x.dtype()) && x.dtype() != DType::kFloat64;
+  return op.If(
+      Condition(may_drift) && Product(domain) / kMaxPlainTermsPerSum > x.count(),
+      [&] {
+        const Value sums = op.Update(Convert(op, x, DType::kFloat64), domain, step);
+        return Values{Convert(op, sums, x.dtype())};
+      },
+      [&] { return Values{op.Update(x, domain, step)}; })[0];
 }
 
 }  // namespace
@@ -171,7 +185,7 @@ Value ScatterElements(Builder& op, Value x, Value indices, Value updates, int64_
   RequireWithin(op, indices, x, axis);
   RequireSameShape(op, "updates", indices.shape(), updates.shape());
   const Positions positions(op, indices, x.dim(axis));
-  return op.Update(x, indices.shape(), [&](const Index& at, Value current) {
+  return Scatter(op, x, indices.shape(), combine, [&](const Index& at, Value current) {
     return Combined(current, at.With(axis, positions[at]), positions.Guard(at, updates[at]),
                     combine);
   });
@@ -186,7 +200,7 @@ Value ScatterNd(Builder& op, Value x, Value indices, Value updates, std::optiona
   const Shape domain = rows.Then(x.shape().From(depth));
   RequireSameShape(op, "updates", domain, updates.shape());
   const Coordinates coordinates(op, indices, x.shape().Before(depth));
-  return op.Update(x, domain, [&](const Index& at, Value current) {
+  return Scatter(op, x, domain, combine, [&](const Index& at, Value current) {
     const Index row = at.Before(rows.rank());
     return Combined(current, coordinates[row].Then(at.From(row.rank())),
                     coordinates.Guard(row, updates[at]), combine);

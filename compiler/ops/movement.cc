@@ -7,7 +7,11 @@
 namespace limber {
 namespace {
 
-// Finds the input by bisection, so that a thousand of them cost ten tests.
+// A kernel's time to compile grows faster than its inputs, so more than this are joined in groups.
+constexpr size_t kMaxJoinedAtOnce = 64;
+constexpr size_t kJoinedInGroup = 32;
+
+// Finds the input by bisection.
 Expr ConcatElement(absl::Span<const Value> inputs, absl::Span<const Dim> starts, int64_t axis,
                    const Index& at) {
   if (inputs.size() == 1) return inputs[0][at.With(axis, at[axis] - starts[0])];
@@ -69,6 +73,14 @@ Value Narrow(Builder& op, Value x, int64_t axis, Dim start, Dim count, Dim step)
 
 Value Concat(Builder& op, const Values& inputs, int64_t axis) {
   Expect(!inputs.empty(), "expected at least one input");
+  if (inputs.size() > kMaxJoinedAtOnce) {
+    Values groups;
+    for (size_t first = 0; first < inputs.size(); first += kJoinedInGroup) {
+      const auto group = absl::MakeSpan(inputs).subspan(first, kJoinedInGroup);
+      groups.push_back(Concat(op, Values(group.begin(), group.end()), axis));
+    }
+    return Concat(op, groups, axis);
+  }
   Shape shape = inputs[0].shape().With(axis, 0);
   Values parts;
   std::vector<Dim> starts;

@@ -40,15 +40,24 @@ Value MaxPool(Builder& op, Value x, const Window& window) {
   });
 }
 
-Value MaxPoolPositions(Builder& op, Value x, Value maxima, const Window& window) {
-  const Expr nowhere = Highest(DType::kInt64);
-  const Value first = op.Generate(DType::kInt64, maxima.shape(), [&](const Index& at) {
-    return ReduceWindow(Op::kMinimum, DType::kInt64, window, at, [&](const Index& from) {
-      return Select(Eq(x[from], maxima[at]) || IsNan(x[from]),
-                    Flatten(from.From(2), window.image()), nowhere);
-    });
+Expr KeyOfCandidate(Value x, const Index& at, Expr maximum) {
+  const Expr position = Flatten(at.From(2), x.shape().From(2));
+  return Select(IsNan(x[at]), -1 - position,
+                Select(Eq(x[at], maximum), position, Highest(DType::kInt64)));
+}
+
+Value PositionsFromKeys(Builder& op, Value keys) {
+  return Map(op, keys, [](Expr key) {
+    return Select(Eq(key, Highest(DType::kInt64)), -1, Select(key < 0, -1 - key, key));
   });
-  return Map(op, first, [&](Expr position) { return Select(Eq(position, nowhere), -1, position); });
+}
+
+Value MaxPoolPositions(Builder& op, Value x, Value maxima, const Window& window) {
+  const Value keys = op.Generate(DType::kInt64, maxima.shape(), [&](const Index& at) {
+    return ReduceWindow(Op::kMinimum, DType::kInt64, window, at,
+                        [&](const Index& from) { return KeyOfCandidate(x, from, maxima[at]); });
+  });
+  return PositionsFromKeys(op, keys);
 }
 
 Value AveragePool(Builder& op, Value x, const Window& window, bool count_padding) {

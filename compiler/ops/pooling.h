@@ -13,6 +13,11 @@ Value MaxPool(Builder& op, Value x, const Window& window);
 // holds only padding gives -1.
 Value MaxPoolPositions(Builder& op, Value x, Value maxima, const Window& window);
 
+// For finding where in its channel a `maximum` lies, by the least of these keys. As in PyTorch, the
+// first of equal numbers wins, but the last of several NaNs.
+Expr KeyOfCandidate(Value x, const Index& at, Expr maximum);
+Value PositionsFromKeys(Builder& op, Value keys);
+
 Value AveragePool(Builder& op, Value x, const Window& window, bool count_padding);
 
 // The p-norm of each window.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/reduce.h"
@@ -52,7 +53,7 @@ Expr SourceOf(Value x, const ResizeAxis& axis, Coordinates coordinates, Expr pix
       return half_pixel + size / 2 * (1 - Real(axis.size) / unrounded_size);
     case Coordinates::kHalfPixelOrFirst: return Select(axis.size > 1, half_pixel, 0);
     case Coordinates::kAlignCorners:
-      return Select(axis.size > 1, at * (size - 1) / (unrounded_size - 1), 0);
+      return Select(axis.size > 1, at * (size - 1) / Real(axis.size - 1), 0);
     case Coordinates::kAsymmetric: return unscale(at);
     case Coordinates::kHalfPixelUnshifted:
       return Select(Eq(axis.stretched, axis.original), at, unscale(at + 0.5));
@@ -96,6 +97,50 @@ Value PickNearest(Builder& op, Value x, const std::vector<ResizeAxis>& axes, con
   });
 }
 
+// Taps that repeat an outermost pixel become one. The first table has each tap's share so far.
+std::pair<Value, Value> MergeRepeatedTaps(Builder& op, Value indices, Value weights) {
+  const Dim taps = weights.dim(0);
+  const Value so_far = op.Generate(weights.dtype(), weights.shape(), [&](const Index& at) {
+    return Reduce(Op::kAdd, taps, [&](Expr tap) {
+      const Index other = {tap, at[1]};
+      return Select(tap <= at[0] && Eq(indices[other], indices[at]), weights[other], 0);
+    });
+  });
+  return {so_far, op.Generate(weights.dtype(), weights.shape(), [&](const Index& at) {
+            const Expr repeats =
+                If(at[0] + 1 < taps, Eq(indices[at.With(0, at[0] + 1)], indices[at]),
+                   Condition(false));
+            return Select(repeats, 0, so_far[at]);
+          })};
+}
+
+// The weights get as many bits after the point as keep the greatest within an int16.
+Value BlendInFixedPoint(Builder& op, Value x, const ResizeAxis& axis, Value indices, Value weights,
+                        bool taps_repeat) {
+  constexpr int kMostBits = 22;
+  constexpr DType kInt32 = DType::kInt32;
+  const auto [partial, merged] =
+      taps_repeat ? MergeRepeatedTaps(op, indices, weights) : std::pair(weights, weights);
+  const Value greatest = ReduceAxes(op, partial, {0, 1}, Op::kMaximum);
+  auto scaled = [](Expr weight, Expr bits) { return weight * Real(Cast(kInt32, 1) << bits); };
+  const Value bits = op.Generate(kInt32, {}, [&](const Index&) {
+    return Reduce(Op::kAdd, kMostBits, [&](Expr fewer) {
+      return Cast(kInt32, scaled(greatest[{0, 0}], Cast(kInt32, fewer) + 1) + 0.5 < 1 << 15);
+    });
+  });
+  const Value whole = Map(
+      op, merged,
+      [&](Expr weight) { return scaled(weight, bits[{}]) + Select(weight < 0, -0.5, 0.5); },
+      kInt32);
+  return op.Generate(x.dtype(), x.shape().With(axis.axis, axis.size), [&](const Index& at) {
+    const Expr sum = Reduce(Op::kAdd, weights.dim(0), [&](Expr tap) {
+      const Index entry = {tap, at[axis.axis]};
+      return whole[entry] * Cast(kInt32, x[at.With(axis.axis, indices[entry])]);
+    });
+    return Clamp((sum + (1 << (bits[{}] - 1))) >> bits[{}], 0, UINT8_MAX);
+  });
+}
+
 // Blends along one axis, by tables of [tap, pixel of the result].
 Value Blend(Builder& op, Value x, const ResizeAxis& axis, const ResizeOptions& options) {
   const bool cubic = options.interpolation == Interpolation::kCubic;
@@ -112,7 +157,7 @@ Value Blend(Builder& op, Value x, const ResizeAxis& axis, const ResizeOptions& o
 
   const Value indices = op.Generate(DType::kInt32, table,
                                     [&](const Index& at) { return ClampedIndex(pixel(at), size); });
-  const DType real = BlendType(x.dtype());
+  const DType real = options.fixed_point ? DType::kFloat64 : BlendType(x.dtype());
   Value weights = op.Generate(real, table, [&](const Index& at) {
     const Expr distance = Abs(pixel(at) - source(at)) * shrink;
     const Expr weight = cubic ? CubicWeight(distance, options.cubic_slope) : Max(1 - distance, 0);
@@ -122,6 +167,8 @@ Value Blend(Builder& op, Value x, const ResizeAxis& axis, const ResizeOptions& o
   if (options.antialias || options.exclude_outside) {
     weights = Map(op, weights, ReduceAxes(op, weights, {0}, Op::kAdd), std::divides());
   }
+  if (options.fixed_point)
+    return BlendInFixedPoint(op, x, axis, indices, weights, !options.exclude_outside);
 
   return op.Generate(real, x.shape().With(axis.axis, axis.size), [&](const Index& at) {
     return Reduce(Op::kAdd, table[0], [&](Expr tap) {

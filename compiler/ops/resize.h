@@ -46,6 +46,7 @@ struct ResizeOptions {
   double cubic_slope = -0.75;
   bool antialias = false;        // widens the filter as much as the axis shrinks
   bool exclude_outside = false;  // instead of repeating the outermost pixels
+  bool fixed_point = false;      // blends bytes by 16-bit weights, as Pillow and PyTorch do
   double outside_crop = 0;
 };
 

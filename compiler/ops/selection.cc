@@ -117,17 +117,18 @@ Ranking TopK(Builder& op, Value x, Dim count, int64_t axis, bool greatest) {
           positions};
 }
 
-Distinct Unique(Builder& op, Value x, int64_t axis, bool sorted) {
+Distinct Unique(Builder& op, Value x, int64_t axis, UniqueOptions options) {
   const Dim length = x.dim(axis);
   const Dim width = Product(x.shape().Without(axis));
-  const Value keys =
-      Map(op, Reshape(op, MoveAxis(op, x, axis, 0), {length, width}), SortKey, kInt64);
+  const Value slices = Reshape(op, MoveAxis(op, x, axis, 0), {length, width});
+  const Value keys = Map(op, slices, SortKey, kInt64);
+  const Value compared = options.merges_nans ? keys : slices;
   const Value order = LexicographicOrder(op, keys);
 
   // In that order, equal slices form a run, and the first of each run came first in `x` too.
   const Value starts_run = op.Generate(DType::kBool, {length}, [&](const Index& at) {
     const Expr differs = Reduce(Op::kMaximum, width, [&](Expr k) {
-      return Ne(keys[{order[at], k}], keys[{order[{at[0] - 1}], k}]);
+      return Ne(compared[{order[at], k}], compared[{order[{at[0] - 1}], k}]);
     });
     return If(at[0] > 0, differs, Condition(true));
   });
@@ -140,7 +141,7 @@ Distinct Unique(Builder& op, Value x, int64_t axis, bool sorted) {
   });
   Value inverse = Map(op, Invert(op, order), [&](Expr i) { return earlier_runs[{i + 1}] - 1; });
 
-  if (!sorted) {
+  if (!options.sorted) {
     const Value by_first = SortingOrder(op, runs, [&](Expr i) { return first_positions[{i}]; });
     first_positions = Pick(op, first_positions, by_first);
     counts = Pick(op, counts, by_first);

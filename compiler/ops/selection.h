@@ -31,8 +31,12 @@ struct Distinct {
   Value inverse;  // for each slice of the input, its place among the values
   Value counts;
 };
+struct UniqueOptions {
+  bool sorted = true;
+  bool merges_nans = true;  // as NumPy does, and PyTorch does not
+};
 // The distinct slices along `axis`, in lexicographic order or else in that of their first
 // positions.
-Distinct Unique(Builder& op, Value x, int64_t axis, bool sorted);
+Distinct Unique(Builder& op, Value x, int64_t axis, UniqueOptions options);
 
 }  // namespace limber

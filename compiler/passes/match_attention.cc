@@ -27,6 +27,7 @@ struct Attention {
   Expr query;
   Expr key;
   Expr value;
+  Expr scale;  // of the query or the key, before their product
   Expr score;  // of TileElement()
   ZeroedRows zeroed_rows = ZeroedRows::kNone;
 };
@@ -50,16 +51,29 @@ Expr Replace(Expr expr, Expr part, Expr replacement) {
   return Rewrite(expr, [&](Expr candidate) { return candidate == part ? replacement : candidate; });
 }
 
+// Factors that shrink go before the product and those that grow after it, so that nothing overflows
+// which does not in the model's order.
+struct Scales {
+  Expr before = Cast(DType::kFloat32, 1);
+  Expr after = before;
+
+  void Add(Expr factor) {
+    const Expr shrinks = Abs(factor) <= 1;
+    before = before * Select(shrinks, factor, 1);
+    after = after * Select(shrinks, 1, factor);
+  }
+};
+
 // Takes scalar factors out of a query or key, which would otherwise cost a copy of it.
-Expr PeelScale(Expr factor, Expr& scale) {
+Expr PeelScale(Expr factor, Scales& scales) {
   const Expr* element = factor.op() == Op::kLoad ? ElementOf(factor.tensor()) : nullptr;
   if (element == nullptr || element->op() != Op::kMultiply) return factor;
   for (int side : {0, 1}) {
     const Expr scalar = element->operand(side);
     if (!scalar.indices().empty() || !IsView(element->operand(1 - side))) continue;
-    scale = scale * scalar;
+    scales.Add(scalar);
     return PeelScale(
-        ElementAt(element->operand(1 - side), factor.tensor().shape(), IndexOf(factor)), scale);
+        ElementAt(element->operand(1 - side), factor.tensor().shape(), IndexOf(factor)), scales);
   }
   return factor;
 }
@@ -134,11 +148,12 @@ class Matcher {
       if (query.DependsOn(attention.t) || !HasUsers(load.tensor(), 1) ||
           !IsUnconditional(score, load))
         return false;
-      Expr scale = Cast(DType::kFloat32, 1);
+      Scales scales;
       attention.d = product->k;
-      attention.query = PeelScale(query, scale);
-      attention.key = PeelScale(key, scale);
-      attention.score = Replace(score, load, Cast(load.dtype(), TileElement() * scale));
+      attention.query = PeelScale(query, scales);
+      attention.key = PeelScale(key, scales);
+      attention.scale = scales.before;
+      attention.score = Replace(score, load, Cast(load.dtype(), TileElement() * scales.after));
       return true;
     }
     if (element.Contains(Op::kReduce)) return false;
@@ -202,6 +217,7 @@ void CallRoutine(Builder& op, Node& node, const Attention& attention, const Targ
       depth.size(),
       features.size(),
       Dim(static_cast<int64_t>(attention.zeroed_rows)),
+      op.Generate(DType::kFloat32, {}, [&](const Index&) { return attention.scale; }),
       matrices(attention.query, queries, depth),
       matrices(attention.key, keys, depth),
       matrices(attention.value, keys, features),

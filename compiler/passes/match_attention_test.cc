@@ -23,6 +23,8 @@ TEST(MatchAttention, CallsTheRoutineWithTheMaskAsAHook) {
       let work = saturating_multiply(saturating_multiply(m, saturating_multiply(n, 2)), 16)
       out: f32[1, n, 1, 8] = call() "attention" flops work {
         size 1  size n  size m  size 8  size 8  size 0
+        scale: f32[] = const {1.0}
+        buffer scale
         matrices queries batches 1 stride 8 at 0
         matrices keys batches 1 stride 8 at 0
         matrices values batches 1 stride 8 at 0

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/cuda/library_calls.h"
 #include "compiler/passes/editing.h"
+#include "compiler/passes/learned_filters.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/routine_call.h"
 #include "kernels/cpu/convolution.h"
@@ -96,12 +97,17 @@ Value CallRoutine(Builder& op, const Planar& planar, Value weights, const Shape&
   const Dim groups = planar.channels[0];
   const bool is_depthwise = groups != 1 && planar.channels[1] == planar.channels[2] &&
                             cpu::IsNarrowGroup(planar.channels[1].constant().value_or(0));
+  const bool may_suit_winograd = groups == 1 && !Eq(planar.geometry[kKernel], 3).refuted() &&
+                                 !Eq(planar.geometry[kStride], 1).refuted();
+  const Value allows_winograd = may_suit_winograd
+                                    ? AreLearned(op, weights)
+                                    : Value::Constant(DType::kBool, {}, {Lowest(DType::kBool)});
   const Call::Hook epilogue = StoringHook(result);
   std::vector<Call::Argument> arguments = ArgumentsOf({}, planar);
-  arguments.insert(
-      arguments.end(),
-      {op.Materialize(planar.shape, Cast(DType::kFloat32, planar.pixel)),
-       PackFilters(op, weights, planar.depth_order, is_depthwise ? 1 : groups), epilogue});
+  arguments.insert(arguments.end(),
+                   {op.Materialize(planar.shape, Cast(DType::kFloat32, planar.pixel)),
+                    PackFilters(op, weights, planar.depth_order, is_depthwise ? 1 : groups),
+                    allows_winograd, epilogue});
   AddCall(op, is_depthwise ? "depthwise" : "convolution", arguments, flops, {epilogue.target});
   return epilogue.target;
 }

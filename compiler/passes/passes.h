@@ -15,8 +15,9 @@ void ShareEqualValues(Graph& graph);
 
 void RemoveDeadNodes(Graph& graph);
 
-// Appends in place to each state whose next value starts with its last one, such as a KV cache.
-void AppendToStates(Graph& graph);
+// Appends in place to each state or carried value whose next value continues its last one, such as
+// a KV cache.
+void GrowInPlace(Graph& graph);
 
 // Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
 void MatchAttention(Graph& graph, const Target& target);
@@ -41,7 +42,8 @@ void AssignLayouts(Graph& graph);
 // Lets tuned routines read matrices where they lie, instead of from a dense copy.
 void ReadMatricesInPlace(Graph& graph);
 
-// Computes now, with generated code, what depends on constants alone.
+// Computes now, with generated code, what depends on constants alone. It covers the graph's general
+// version too, so that the two share their weights.
 void PrecomputeConstants(Graph& graph);
 
 // Computes a tensor within its one consumer, where that repeats little or no work.

@@ -16,27 +16,27 @@ T OrRefuse(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// The results are the values that the rest of `graph` still needs.
-Graph ExtractComputable(Graph& graph) {
+// Moves nodes to `weights`, whose results become the values that the rest of `graph` still needs.
+void ExtractComputable(Graph& graph, Block& weights) {
   const ComputableValues computable(graph);
-  Graph extracted;
+  std::list<Node> extracted;
   ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
     if (node->As<primitive::Generate>() && computable.Contains(node->result())) {
-      extracted.body.nodes.splice(extracted.body.nodes.end(), block.nodes, node);
+      extracted.splice(extracted.end(), block.nodes, node);
     }
   });
   const absl::flat_hash_map<Value, int> users = CountUsers(graph);
-  for (const Node& node : extracted.body.nodes) {
-    if (users.contains(node.result())) extracted.body.results.push_back(node.result());
+  for (const Node& node : extracted) {
+    if (users.contains(node.result())) weights.results.push_back(node.result());
   }
-  return extracted;
+  weights.nodes.splice(weights.nodes.end(), extracted);
 }
 
-}  // namespace
-
-void PrecomputeConstants(Graph& graph) {
-  Graph weights = ExtractComputable(graph);
-  if (weights.body.results.empty()) return;
+// A constant for each of the graph's results.
+Replacements Compute(Graph weights) {
+  absl::flat_hash_set<Value> seen;
+  std::erase_if(weights.body.results, [&](Value result) { return !seen.insert(result).second; });
+  RemoveDeadNodes(weights);
   FuseProducers(weights);
   // Always AVX2, so that every machine writes the same file.
   Session session(OrRefuse(vm::LoadProgram(OrRefuse(EmitProgram(weights, {kAvx2Target})))));
@@ -49,10 +49,28 @@ void PrecomputeConstants(Graph& graph) {
     const absl::Span bytes(static_cast<const std::byte*>(tensor.data()), tensor.byte_size());
     constants[value] = Value::Constant(value.dtype(), value.shape(), bytes, tensor.owner());
   }
-  ForEachBlock(graph.body, [&](Block& block) {
-    for (Node& node : block.nodes) ReplaceUses(node, constants);
-    ReplaceResults(block, constants);
-  });
+  return constants;
+}
+
+}  // namespace
+
+void PrecomputeConstants(Graph& graph) {
+  Graph weights;
+  for (Graph* version : Versions(graph)) ExtractComputable(*version, weights.body);
+  if (weights.body.results.empty()) return;
+  const Values needed = weights.body.results;
+  ShareEqualValues(weights);
+  const Values shared = weights.body.results;
+  const Replacements computed = Compute(std::move(weights));
+
+  Replacements constants;
+  for (size_t i = 0; i < needed.size(); ++i) constants[needed[i]] = computed.at(shared[i]);
+  for (Graph* version : Versions(graph)) {
+    ForEachBlock(version->body, [&](Block& block) {
+      for (Node& node : block.nodes) ReplaceUses(node, constants);
+      ReplaceResults(block, constants);
+    });
+  }
 }
 
 }  // namespace limber

@@ -1,27 +1,9 @@
+#include "compiler/ir/constant_content.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
 
 namespace limber {
 namespace {
-
-// Hashing this much tells weights apart without reading them whole.
-constexpr size_t kHashedBytes = 4096;
-
-std::string_view BytesOf(Value constant) {
-  return {reinterpret_cast<const char*>(constant.bytes().data()), constant.bytes().size()};
-}
-
-struct ContentHash {
-  size_t operator()(Value constant) const {
-    return absl::HashOf(BytesOf(constant).substr(0, kHashedBytes));
-  }
-};
-
-struct SameContent {
-  bool operator()(Value a, Value b) const {
-    return a == b || (a.type() == b.type() && BytesOf(a) == BytesOf(b));
-  }
-};
 
 class Sharer {
  public:

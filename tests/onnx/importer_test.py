@@ -191,9 +191,10 @@ def test_a_name_repeated_in_one_input_promises_nothing(load, ramp):
     load(two_inputs(["n", "n"], ["n"])).check([ramp(2, 3), ramp(4)], -ramp(2, 3), -ramp(4))
 
 
-def test_a_shared_name_binds_unless_overridden(load, ramp):
+def test_a_name_is_no_formula_and_only_the_users_names_bind(load, ramp):
     model = two_inputs(["past + seq"], ["past + seq"])
-    load(model).refuses([ramp(2), ramp(3)], r"past \+ seq")
+    load(model).check([ramp(2), ramp(3)], -ramp(2), -ramp(3))
+    load(model, shapes={"a": ["past + seq"]}).refuses([ramp(2), ramp(3)], r"past \+ seq")
     load(model, shapes={"b": ["other"]}).check([ramp(2), ramp(3)], -ramp(2), -ramp(3))
     with refused("'c'.*a, b"):
         load(model, shapes={"c": [1]})

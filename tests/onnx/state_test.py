@@ -99,18 +99,47 @@ def test_a_failure_leaves_the_state_as_it_was(pair):
     plain.check(session, step(1))
 
 
-def test_sessions_of_one_program_have_their_own_state_and_threads_take_turns(pair):
+def test_each_request_has_a_state_of_its_own(pair):
     session, _ = pair
-    other = limber.Session(session.program)
+
+    def request(token):
+        state = session.new_state()
+        feed = {"x": np.full((3, 2, 1, 8), token, "f"), "pick": np.int64(0)}
+        for length in range(1, 20):
+            outputs = session.run(feed, state=state)
+            np.testing.assert_allclose(outputs["y"], token, rtol=1e-6)
+            assert state.length == length
+        state.truncate(2)
+        state.reorder([2])
+        shapes = {"x": (1, 2, 5, 8), "pick": ()}
+        assert session.output_shapes(shapes, state=state)["y"] == (1, 2, 5, 8)
+        state.reset()
+        return state.length
+
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(session.run, [step(1)] * 200))
-    assert (session.state_length, other.state_length) == (200, 0)
+        assert list(pool.map(request, range(8))) == [0] * 8
+    assert session.state_length == 0
+    with pytest.raises(limber.InputError, match="not one that this session made"):
+        limber.Session(session.program).run(step(1), state=session.new_state())
+
+
+def test_the_sessions_own_state_is_one_threads_until_a_reset(pair):
+    session, _ = pair
+    session.run(step(1))
+    with ThreadPoolExecutor(1) as other:
+        with pytest.raises(limber.Error, match="belongs to another thread"):
+            other.submit(session.run, step(1)).result()
+        other.submit(session.reset_state).result()
+        other.submit(session.run, step(2)).result()
+    with pytest.raises(limber.Error, match="belongs to another thread"):
+        session.run(step(1))
+    assert session.state_length == 2
 
 
 def test_the_cache_is_written_in_place(load, tmp_path, vmrun):
     load(DECODER, state=CACHE)
     bytecode = vmrun(tmp_path / "model0.vmb", "--inspect").stdout
-    assert bytecode.count(" Extend ") == 2
+    assert bytecode.count(" Extend ") == 2 * 2  # keys and values, for equal and for unequal sizes
     assert "MakeUnique" not in bytecode
     assert "past" not in bytecode.partition("memory in bytes:")[2].partition("contents:")[0]
 

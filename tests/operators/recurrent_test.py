@@ -36,6 +36,7 @@ def both_directions(operator, x, w, r, bias, lengths, h, c, **options):
             inputs = x[t, on] @ w[d].T + w_bias
             h[d, on], c[d, on] = step(operator, inputs, r[d], r_bias, h[d, on], c[d, on], **options)
             y[t, d, on] = h[d, on]
+    h[:, lengths == 0] = c[:, lengths == 0] = 0  # as in ONNX Runtime
     return y, h, c
 
 

@@ -6,6 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import edge_cases  # noqa: F401
 import layer_cases  # noqa: F401
 import program_cases
 import tensor_cases  # noqa: F401

@@ -168,12 +168,16 @@ def test_a_buffer_is_state(build):
     assert run() == [11, 21, 31]
 
 
-def test_the_callers_inputs_are_not_written(build):
-    target = np.zeros((3, 4), np.float32)
-    session = build(entries_of("inplace_copy_view_pt2"))
-    outputs = session.run({"target": target, "source": np.ones((3, 2), np.float32)})
-    assert outputs["sum_1"].tolist() == [2, 2, 2]
-    assert not target.any()
+@pytest.mark.parametrize("case", ["inplace_copy_view_pt2", "inplace_copy_view_pt2_decomposed"])
+def test_a_write_to_an_input_reaches_the_caller(build, case):
+    target, source = np.zeros((3, 4), np.float32), np.ones((3, 2), np.float32)
+    session = build(entries_of(case))
+    assert session.program.written_inputs == ("target",)
+    outputs = session.run({"target": target, "source": source})
+    assert outputs["sum_1"].tolist() == target.sum(1).tolist() == [2, 2, 2]
+    target.flags.writeable = False
+    with pytest.raises(limber.InputError, match=r"writes to input 'target'.*read-only"):
+        session.run({"target": target, "source": source})
 
 
 @pytest.mark.parametrize(("data", "words"), [(b"1234", "reaches past"), (b"", "not saved")])

@@ -134,6 +134,7 @@ std::string EmitNestFunction(std::string signature, const LoopNest& nest,
     const LlvmValue tasks = code.Field(Parameter(kPointer, "closure"), sizeof(void*), kI64);
     TakeShare(code, nest.variables, Parameter(kI64, "task"), tasks, box);
   }
+  emitter.AllowStopping();
   if (nest.sequential) emitter.SetMutable(nest.target);
   NestWriter writer(emitter, nest, box);
   UnlessEmpty(code, box, [&] { writer.Write(); });

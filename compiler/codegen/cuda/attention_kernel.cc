@@ -27,6 +27,9 @@ using enum DType;
 constexpr int kWarpRows = 16;
 constexpr int kBlockRows = cuda::kBlockThreads / cuda::kWarpThreads * kWarpRows;
 constexpr int kTileKeys = 32;
+// Running sums take in this many tiles, and are then added to the result, so that they do not
+// drift.
+constexpr int kStretchTiles = 32;
 constexpr int kFragmentColumns = 8;
 constexpr int kFragmentDepth = 16;
 constexpr int kRowThreads = 4;
@@ -40,6 +43,7 @@ enum Argument {
   kKeyDepth,
   kValueDepth,
   kZeroedRows,
+  kScale,
   kQuery,
   kKey,
   kValue,
@@ -52,12 +56,16 @@ int RoundUp(int64_t count, int unit) { return static_cast<int>((count + unit - 1
 
 Expr Real(double number) { return Cast(kFloat32, number); }
 
+// While every score is minus infinity, the weights must be 0 and not NaN.
+Expr OriginOf(Expr greatest) { return Select(Eq(greatest, Lowest(kFloat32)), 0, greatest); }
+
 class AttentionKernel {
  public:
   AttentionKernel(ThreadEmitter& thread, const Call& call, FlatBuffers& buffers)
       : thread_(thread), call_(call), buffers_(buffers) {}
 
   Dim Emit() {
+    thread_.SetMutable(out_);
     const Dim row_blocks = CeilDivide(size(kQueries), kBlockRows);
     thread_.ForEachItem(size(kBatches) * row_blocks, cuda::kBlockThreads, [&](Dim item) {
       batch_ = item / row_blocks;
@@ -82,6 +90,9 @@ class AttentionKernel {
   struct RowSoftmax {
     Variable greatest;
     Variable total;  // of this thread's weights
+    // The same two, as of the last stretch that was added to the result.
+    Variable settled_greatest;
+    Variable settled_total;
   };
 
   Dim size(Argument argument) const { return std::get<Dim>(call_.arguments[argument]); }
@@ -108,7 +119,10 @@ class AttentionKernel {
 
   void AttendRows() {
     const Fragments sums = Zeros(value_depth_);
-    auto start = [&] { return RowSoftmax{{thread_, Lowest(kFloat32)}, {thread_, Real(0)}}; };
+    auto start = [&] {
+      const Expr none = Lowest(kFloat32);
+      return RowSoftmax{{thread_, none}, {thread_, Real(0)}, {thread_, none}, {thread_, Real(0)}};
+    };
     const std::array<RowSoftmax, 2> softmax = {start(), start()};
     const LlvmValue has_queries = thread_.Emit(first_query_ < size(kQueries));
     auto weight_at = [&](Dim row, Dim key) {
@@ -121,6 +135,8 @@ class AttentionKernel {
       Fetch(kValue, kValueDepth, tile, value_depth_, values_);
       thread_.Barrier();
       thread_.Where(has_queries, [&] {
+        thread_.Where(thread_.Emit(tile > 0 && Eq(tile % kStretchTiles, 0)),
+                      [&] { Settle(softmax, sums, tile > kStretchTiles); });
         const std::vector<Expr> weights = Weigh(Scores(tile), softmax, sums);
         for (size_t i = 0; i < weights.size(); ++i)
           thread_.Store(weights_, weight_at(RowOf(i), ColumnOf(i)), weights[i]);
@@ -134,6 +150,7 @@ class AttentionKernel {
                  kTileKeys, sums);
       });
     });
+    TakeInSettled(softmax, sums, size(kKeys) > kStretchTiles * kTileKeys);
     Finish(softmax, sums);
   }
 
@@ -148,10 +165,13 @@ class AttentionKernel {
 
   std::vector<Expr> Scores(Dim tile) {
     const Fragments products = Zeros(kTileKeys);
-    Multiply([&](Dim row,
-                 Dim k) { return ElementOf(kQuery, first_query_ + row, kQueries, k, kKeyDepth); },
-             [&](Dim key, Dim k) { return keys_[{key * (key_depth_ + kRowPadding) + k}]; },
-             key_depth_, products);
+    const Expr scale = thread_.Let(buffers_.Flat(std::get<Value>(call_.arguments[kScale]))[{0}]);
+    Multiply(
+        [&](Dim row, Dim k) {
+          return ElementOf(kQuery, first_query_ + row, kQueries, k, kKeyDepth) * scale;
+        },
+        [&](Dim key, Dim k) { return keys_[{key * (key_depth_ + kRowPadding) + k}]; }, key_depth_,
+        products);
     const auto& hook = std::get<Call::Hook>(call_.arguments[kScore]);
     const Expr rewritten = buffers_.Lower(hook.element);
     std::vector<Expr> scores;
@@ -171,6 +191,10 @@ class AttentionKernel {
   // Weights are relative to the greatest score so far, so the sums shrink whenever that grows.
   std::vector<Expr> Weigh(std::vector<Expr> scores, const std::array<RowSoftmax, 2>& softmax,
                           const Fragments& sums) {
+    // Weights that add up to at most 1 keep the sums finite. float16 has no room for that, nor
+    // need.
+    const Expr headroom =
+        factor_type_ == kFloat16 ? Real(1) : 0.5 / LeadingBit(Cast(kFloat32, size(kKeys)));
     for (int half = 0; half < 2; ++half) {
       auto for_row = [&](size_t count, auto visit) {
         for (size_t i = 0; i < count; ++i) {
@@ -181,18 +205,55 @@ class AttentionKernel {
       Expr greatest = before;
       for_row(scores.size(), [&](size_t i) { greatest = Max(greatest, scores[i]); });
       greatest = thread_.CombineAcross(kRowThreads, Op::kMaximum, greatest);
-      // While every score is minus infinity, the weights must be 0 and not NaN.
-      const Expr origin = thread_.Let(Select(Eq(greatest, Lowest(kFloat32)), 0, greatest));
+      const Expr origin = thread_.Let(OriginOf(greatest));
       const Expr shrink = thread_.Let(Exp(before - origin));
       Expr total = softmax[half].total.Get() * shrink;
       for_row(scores.size(), [&](size_t i) {
-        total = total + (scores[i] = thread_.Let(Exp(scores[i] - origin)));
+        total = total + (scores[i] = thread_.Let(Exp(scores[i] - origin) * headroom));
       });
       for_row(sums.size(), [&](size_t i) { sums[i].Set(sums[i].Get() * shrink); });
       softmax[half].greatest.Set(greatest);
       softmax[half].total.Set(total);
     }
     return scores;
+  }
+
+  // Calls `visit` with the number and the offset in the result of each of this thread's elements.
+  void ForEachResult(const Fragments& sums, absl::FunctionRef<void(size_t, Expr)> visit) {
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const Dim query = first_query_ + RowOf(i);
+      thread_.Where(thread_.Emit(query < size(kQueries) && ColumnOf(i) < size(kValueDepth)),
+                    [&] { visit(i, OffsetIn(matrices(kOut), query, ColumnOf(i))); });
+    }
+  }
+
+  // Adds the earlier stretches, if there are `any`, to the running sums.
+  void TakeInSettled(const std::array<RowSoftmax, 2>& softmax, const Fragments& sums,
+                     Condition any) {
+    if (any.refuted()) return;
+    thread_.Where(thread_.Emit(any), [&] {
+      std::vector<Expr> shrinks;
+      for (const RowSoftmax& row : softmax) {
+        shrinks.push_back(
+            thread_.Let(Exp(row.settled_greatest.Get() - OriginOf(row.greatest.Get()))));
+        row.total.Set(row.total.Get() + row.settled_total.Get() * shrinks.back());
+      }
+      ForEachResult(sums, [&](size_t i, Expr offset) {
+        sums[i].Set(sums[i].Get() + out_[{offset}] * shrinks[HalfOf(i)]);
+      });
+    });
+  }
+
+  // Moves the running sums to the result's memory.
+  void Settle(const std::array<RowSoftmax, 2>& softmax, const Fragments& sums, Condition again) {
+    TakeInSettled(softmax, sums, again);
+    ForEachResult(sums, [&](size_t i, Expr offset) { thread_.Store(out_, offset, sums[i].Get()); });
+    for (const Variable& sum : sums) sum.Set(Real(0));
+    for (const RowSoftmax& row : softmax) {
+      row.settled_greatest.Set(row.greatest.Get());
+      row.settled_total.Set(row.total.Get());
+      row.total.Set(Real(0));
+    }
   }
 
   void Finish(const std::array<RowSoftmax, 2>& softmax, const Fragments& sums) {
@@ -205,15 +266,10 @@ class AttentionKernel {
       return Select(zeroed == cpu::ZeroedRows::kMasked ? Eq(total, 0) : Expr(Eq(size(kKeys), 0)),
                     Real(0), std::numeric_limits<double>::quiet_NaN());
     };
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const Dim query = first_query_ + RowOf(i);
+    ForEachResult(sums, [&](size_t i, Expr offset) {
       const Expr total = totals[HalfOf(i)];
-      thread_.Where(thread_.Emit(query < size(kQueries) && ColumnOf(i) < size(kValueDepth)), [&] {
-        thread_.Store(buffers_.Flat(matrices(kOut).buffer),
-                      OffsetIn(matrices(kOut), query, ColumnOf(i)),
-                      Select(total > 0, sums[i].Get() * (1 / total), undefined(total)));
-      });
-    }
+      thread_.Store(out_, offset, Select(total > 0, sums[i].Get() * (1 / total), undefined(total)));
+    });
   }
 
   // sums += rows x transpose(columns)
@@ -274,6 +330,7 @@ class AttentionKernel {
   const Value keys_ = thread_.Shared(kFloat32, kTileKeys*(key_depth_ + kRowPadding));
   const Value values_ = thread_.Shared(kFloat32, kTileKeys*(value_depth_ + kRowPadding));
   const Value weights_ = thread_.Shared(kFloat32, kBlockRows*(kTileKeys + kRowPadding));
+  const Value out_ = buffers_.Flat(matrices(kOut).buffer);
   const Dim member_ = thread_.Member(cuda::kBlockThreads);
   const Dim line_ = member_ % cuda::kWarpThreads / kRowThreads;
   const Dim pair_ = member_ % kRowThreads * 2;

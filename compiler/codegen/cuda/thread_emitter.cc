@@ -70,16 +70,17 @@ void ThreadEmitter::ForEachItem(Dim count, int group, absl::FunctionRef<void(Dim
 }
 
 void ThreadEmitter::ShareLoop(Dim variable, int group, Body body) {
+  ShareTrips(variable, {I64(0), Emit(variable.extent())}, group, body);
+}
+
+void ThreadEmitter::ShareTrips(Dim variable, const LoopBounds& bounds, int group, Body body) {
   const int outer = std::exchange(cooperating_, 1);
-  // The same reduction may enclose this one, where a result of it is an index of it.
-  auto shadowed = variables_.extract(variable);
-  const LlvmValue first = Emit(Member(group));
-  code_.ForStrided(first, Emit(variable.extent()), I64(group), [&](const LlvmValue& position) {
+  const LlvmValue first = code_.Binary("add", bounds.begin, Emit(Member(group)));
+  code_.ForStrided(first, bounds.end, I64(group), [&](const LlvmValue& position) {
     Bind(variable, position);
     InScope(body);
   });
   variables_.erase(variable);
-  variables_.insert(std::move(shadowed));
   cooperating_ = outer;
 }
 
@@ -143,17 +144,11 @@ Expr ThreadEmitter::CombineAcross(int group, Op combine, Expr value) {
 }
 
 LlvmValue ThreadEmitter::EmitSharedReduce(Expr reduce) {
-  const Dim k = reduce.variable();
-  const LlvmFunction::Variable total =
-      code_.Declare(EmitConstant(Identity(reduce.combine(), reduce.dtype())));
-  Where(Emit(k.extent() > 0), [&] {
-    auto shadowed = variables_.extract(k);
-    Hoist(reduce.operand(0));
-    variables_.insert(std::move(shadowed));
-    ShareLoop(k, cooperating_, [&] { code_.Set(total, Accumulate(reduce, code_.Get(total))); });
+  const int group = cooperating_;
+  const LlvmValue own = CombineTerms(reduce, 0, group, [&](const LoopBounds& piece, Body body) {
+    ShareTrips(reduce.variable(), piece, group, body);
   });
-  return Emit(
-      CombineAcross(cooperating_, reduce.combine(), Hold(code_.Get(total), reduce.dtype())));
+  return Emit(CombineAcross(group, reduce.combine(), Hold(own, reduce.dtype())));
 }
 
 LlvmValue ThreadEmitter::EmitAfresh(Expr expr) {

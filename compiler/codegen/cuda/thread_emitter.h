@@ -57,6 +57,7 @@ class ThreadEmitter : public ExprEmitter {
 
  private:
   LlvmValue EmitAfresh(Expr expr) override;
+  void ShareTrips(Dim variable, const LoopBounds& bounds, int group, Body body);
   LlvmValue EmitSharedReduce(Expr reduce);
   LlvmValue Register(std::string_view name);
   Expr Shuffle(std::string_view mode, Expr value, Expr lane);

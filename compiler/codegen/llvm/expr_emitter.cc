@@ -12,6 +12,9 @@ namespace {
 
 constexpr int kMaxSpeculatedCost = 48;
 
+// A longer sum of sizes is left to the shape function. LLVM's analysis of loops chokes on those.
+constexpr size_t kMaxInlineTerms = 3;
+
 const LlvmValue& Launch() {
   static const LlvmValue* const launch = new LlvmValue{kPointer, "%launch"};
   return *launch;
@@ -73,7 +76,8 @@ LlvmValue ExprEmitter::EmitSize(Dim size) {
     const LlvmValue first = variables_.at(size);
     return lanes == 0 ? first : code_.Binary("add", code_.Splat(first, lanes), LaneNumbers(lanes));
   }
-  if (size.indices().empty() && size.kind() != Dim::Kind::kPolynomial) {
+  if (size.indices().empty() &&
+      (size.kind() != Dim::Kind::kPolynomial || size.terms().size() > kMaxInlineTerms)) {
     return Argument(offsetof(abi::Launch, sizes), kernel_.arguments.sizes.NumberOf(size), kI64);
   }
   const DimStep step = Decompose(size);
@@ -90,6 +94,10 @@ LlvmValue ExprEmitter::Argument(size_t array_offset, int number, LlvmType type) 
     });
   }
   return argument;
+}
+
+LlvmValue ExprEmitter::Runtime() {
+  return code_.Field(Launch(), offsetof(abi::Launch, runtime), kPointer);
 }
 
 LlvmValue ExprEmitter::AddressOf(Value tensor) {
@@ -194,8 +202,7 @@ LlvmValue ExprEmitter::EmitFault(Expr fault) {
 LlvmValue ExprEmitter::EmitMathCall(Expr call) {
   const LlvmType type = LlvmType::Of(call.dtype(), LanesOf(call));
   const std::vector<LlvmValue> operands = EmitAll(call.operands(), type.lanes);
-  const LlvmValue runtime = code_.Field(Launch(), offsetof(abi::Launch, runtime), kPointer);
-  const LlvmValue table = code_.Field(runtime, offsetof(abi::Runtime, math), kPointer);
+  const LlvmValue table = code_.Field(Runtime(), offsetof(abi::Runtime, math), kPointer);
   const LlvmValue function =
       code_.Field(table, static_cast<size_t>(call.function()) * sizeof(void*), kPointer);
   auto call_on = [&](const LlvmValue& lane) {

@@ -48,6 +48,9 @@ class ExprEmitter {
   void SetLocal(Value tensor, LlvmValue base) { locals_[tensor] = std::move(base); }
   // Loads from this flat tensor see the kernel's own stores.
   void SetMutable(Value target) { mutable_ = target; }
+  // From here on, loops ask the runtime now and then whether to stop, and if so the function
+  // returns.
+  void AllowStopping();
 
   // Evaluates now the parts of `expr` that only depend on loops that are open, and that the loops
   // to come would evaluate anyway, provided that those are not empty.
@@ -67,13 +70,17 @@ class ExprEmitter {
   void Store(Value target, Expr offset, Expr element);
 
  protected:
+  // Emits a loop over part of a variable's extent, around a body.
+  using PartialLoop = absl::FunctionRef<void(const LoopBounds&, Body)>;
+
   // A value is reused only within the scope that computed it, where it dominates and where its
   // inactive lanes are still inactive.
   void InScope(Body body);
   // `variable` takes all its values at once, one in each lane.
   void InLanes(Dim variable, Body body);
   virtual LlvmValue EmitAfresh(Expr expr);
-  LlvmValue Accumulate(Expr reduce, const LlvmValue& total);
+  // Combines the terms of `reduce` that `loop` visits, `abreast` in each of its trips.
+  LlvmValue CombineTerms(Expr reduce, int lanes, int abreast, PartialLoop loop);
 
   LlvmFunction& code_;
   absl::flat_hash_map<Dim, LlvmValue> variables_;  // of the lane variable: its first lane
@@ -92,7 +99,20 @@ class ExprEmitter {
   LlvmValue EmitFault(Expr fault);
   LlvmValue EmitMathCall(Expr call);
   LlvmValue EmitReduce(Expr reduce);
+  LlvmValue Accumulate(Expr reduce, const LlvmValue& total);
   LlvmValue Argument(size_t array_offset, int number, LlvmType type);
+  LlvmValue Runtime();
+
+  // These two run over `bounds` in one go.
+  void ScalarTrips(Dim variable, const LoopBounds& bounds, Body body);
+  void VectorTrips(Dim variable, const LoopBounds& bounds, int lanes, Body body, int abreast = 1);
+  // Cuts `bounds` into pieces of at most `length`, a multiple of kLoopGranule, after each of which
+  // the kernel may stop.
+  using Piece = absl::FunctionRef<void(const LoopBounds&)>;
+  void InPieces(Dim variable, const LoopBounds& bounds, int64_t length, Piece piece);
+  // Only as finely as stopping needs.
+  void InPieces(Dim variable, const LoopBounds& bounds, Piece piece);
+  void CountTrips(const LoopBounds& done);
 
   const KernelContext& kernel_;
   Dim lane_variable_;
@@ -102,6 +122,8 @@ class ExprEmitter {
   absl::flat_hash_map<std::pair<size_t, int>, LlvmValue> arguments_;
   absl::flat_hash_map<Value, LlvmValue> locals_;
   Value mutable_;
+  std::optional<LlvmFunction::Variable> trips_until_poll_;
+  int64_t uncounted_trips_ = 1;  // of the open loops, since the innermost one that counts its own
 };
 
 // The IR of the function that kernels report faults through. It adds the launch's field at

@@ -1,16 +1,22 @@
-// The loops of ExprEmitter, and reductions, which are loops within an expression.
+// The loops of ExprEmitter.
 
 #include <algorithm>
+#include <cstddef>
 
 #include "absl/container/flat_hash_set.h"
 #include "compiler/codegen/llvm/expr_emitter.h"
-#include "compiler/codegen/llvm/scalar_ops.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
 namespace {
 
 constexpr int kAccumulators = 4;
+
+// Asking the runtime whether to stop costs about as much as 100 elements do.
+constexpr int64_t kTripsPerPoll = 1 << 16;
+// Nested loops of this many trips in all, such as over a window, count as one trip of the loop
+// around.
+constexpr int64_t kMaxUncountedTrips = 64;
 
 // The parts that every evaluation of `expr` evaluates, operands first.
 void CollectCertainParts(Expr expr, absl::flat_hash_set<Expr>& seen, std::vector<Expr>& parts) {
@@ -44,7 +50,58 @@ void ExprEmitter::Hoist(Expr expr) {
   for (Expr part : parts) Emit(part);
 }
 
+void ExprEmitter::AllowStopping() { trips_until_poll_ = code_.Declare(I64(kTripsPerPoll)); }
+
+void ExprEmitter::CountTrips(const LoopBounds& done) {
+  if (!trips_until_poll_) return;
+  const LlvmValue left =
+      code_.Binary("sub", code_.Get(*trips_until_poll_), code_.Binary("sub", done.end, done.begin));
+  code_.Set(*trips_until_poll_, left);
+  code_.IfRarely(code_.Compare("icmp sle", left, I64(0)), [&] {
+    code_.Set(*trips_until_poll_, I64(kTripsPerPoll));
+    const LlvmValue runtime = Runtime();
+    const LlvmValue ask = code_.Field(runtime, offsetof(abi::Runtime, should_stop), kPointer);
+    // Leaving only the loop would let an unfinished reduction serve as an index.
+    code_.If(code_.Compute(kI1, "call zeroext i1 ", ask.name, "(", runtime, ")"),
+             [&] { code_.Return(); });
+  });
+}
+
+void ExprEmitter::InPieces(Dim variable, const LoopBounds& bounds, int64_t length, Piece piece) {
+  const int64_t most =
+      variable.constant() ? 1 : std::max<int64_t>(variable.extent().range().high, 1);
+  const bool is_counted = most > kMaxUncountedTrips / uncounted_trips_;
+  const int64_t outer = std::exchange(uncounted_trips_, is_counted ? 1 : uncounted_trips_ * most);
+  auto run = [&](const LoopBounds& part) {
+    piece(part);
+    if (is_counted) CountTrips(part);
+  };
+  if (most <= length) {
+    run(bounds);
+  } else {
+    code_.ForStrided(bounds.begin, bounds.end, I64(length), [&](const LlvmValue& begin) {
+      const LlvmValue end = code_.Binary("add nsw", begin, I64(length));
+      run({begin, code_.Intrinsic("smin", {end, bounds.end}), bounds.ragged});
+    });
+  }
+  uncounted_trips_ = outer;
+}
+
+void ExprEmitter::InPieces(Dim variable, const LoopBounds& bounds, Piece piece) {
+  InPieces(variable, bounds, trips_until_poll_ ? kTripsPerPoll : Range::kHighest, piece);
+}
+
 void ExprEmitter::ScalarLoop(Dim variable, const LoopBounds& bounds, Body body) {
+  InPieces(variable, bounds, [&](const LoopBounds& piece) { ScalarTrips(variable, piece, body); });
+}
+
+void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body,
+                             int abreast) {
+  InPieces(variable, bounds,
+           [&](const LoopBounds& piece) { VectorTrips(variable, piece, lanes, body, abreast); });
+}
+
+void ExprEmitter::ScalarTrips(Dim variable, const LoopBounds& bounds, Body body) {
   code_.For(bounds.begin, bounds.end, 1, [&](const LlvmValue& position) {
     Bind(variable, position);
     InScope(body);
@@ -52,8 +109,8 @@ void ExprEmitter::ScalarLoop(Dim variable, const LoopBounds& bounds, Body body) 
   variables_.erase(variable);
 }
 
-void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, Body body,
-                             int abreast) {
+void ExprEmitter::VectorTrips(Dim variable, const LoopBounds& bounds, int lanes, Body body,
+                              int abreast) {
   const Dim outer_variable = std::exchange(lane_variable_, variable);
   const Lanes outer_lanes = std::exchange(lanes_, {lanes});
   auto trip = [&](const LlvmValue& position) {
@@ -95,55 +152,6 @@ int ExprEmitter::ChooseLanes(Dim variable, bool accumulates) const {
     lanes *= 2;
   while (lanes > 2 && (extent <= lanes / 2).proved()) lanes /= 2;
   return lanes;
-}
-
-LlvmValue ExprEmitter::Accumulate(Expr reduce, const LlvmValue& total) {
-  const Expr term = reduce.operand(0);
-  const DType dtype = reduce.dtype();
-  const bool fuses = reduce.combine() == Op::kAdd && term.op() == Op::kMultiply && IsFloat(dtype);
-  std::vector<LlvmValue> operands =
-      EmitAll(fuses ? term.operands() : absl::MakeSpan(&term, 1), total.type.lanes);
-  operands.insert(fuses ? operands.end() : operands.begin(), total);
-  return EmitScalarOp(code_, fuses ? Op::kMultiplyAdd : reduce.combine(), dtype, dtype, operands);
-}
-
-LlvmValue ExprEmitter::EmitReduce(Expr reduce) {
-  const Dim k = reduce.variable();
-  const Expr term = reduce.operand(0);
-  // Either each lane has its own reduction, or the lanes share this one.
-  const bool across_lanes = kernel_.vector_lanes > 1 && !IsVector(reduce) &&
-                            !(k.extent() < 4).proved() && PrefersLanesAlong(term, k);
-  const int lanes =
-      across_lanes ? ChooseLanes(k, /*accumulates=*/!term.Contains(Op::kReduce)) : LanesOf(reduce);
-  const LoopBounds bounds = {I64(0), Emit(k.extent())};
-  const LlvmFunction::Variable total =
-      code_.Declare(code_.Splat(EmitConstant(Identity(reduce.combine(), reduce.dtype())), lanes));
-  // The same reduction may enclose this one, where a result of it is an index of it.
-  auto shadowed = variables_.extract(k);
-
-  Where(code_.Compare("icmp sgt", bounds.end, I64(0)), [&] {
-    Hoist(term);
-    if (!across_lanes)
-      return ScalarLoop(k, bounds, [&] { code_.Set(total, Accumulate(reduce, code_.Get(total))); });
-    VectorLoop(k, bounds, lanes, [&] {
-      const LlvmValue before = code_.Get(total);
-      const LlvmValue after = Accumulate(reduce, before);
-      code_.Set(total, lanes_.mask ? code_.Select(*lanes_.mask, after, before) : after);
-    });
-  });
-  variables_.insert(std::move(shadowed));
-
-  LlvmValue result = code_.Get(total);
-  if (!across_lanes) return result;
-  for (int half = lanes / 2; half > 0; half /= 2) {
-    auto part = [&](int first) {
-      return code_.Compute({result.type.element, half}, "shufflevector ", result, ", ", result.type,
-                           " poison, ", LaneNumbers(half, "i32", first));
-    };
-    result = EmitScalarOp(code_, reduce.combine(), reduce.dtype(), reduce.dtype(),
-                          {part(0), part(half)});
-  }
-  return code_.Extract(result, I64(0));
 }
 
 }  // namespace limber

@@ -103,8 +103,22 @@ void LlvmFunction::Set(const Variable& variable, const LlvmValue& value) {
 }
 
 void LlvmFunction::If(const LlvmValue& test, Body if_true, Body if_false) {
+  Branch(test, "", if_true, if_false);
+}
+
+void LlvmFunction::IfRarely(const LlvmValue& test, Body if_true) {
+  Branch(test, R"(, !prof !{!"branch_weights", i32 1, i32 100000})", if_true, [] {});
+}
+
+void LlvmFunction::Return() {
+  Do("ret void");
+  Begin(NewLabel());
+}
+
+void LlvmFunction::Branch(const LlvmValue& test, std::string_view weights, Body if_true,
+                          Body if_false) {
   const std::string labels[] = {NewLabel(), NewLabel(), NewLabel()};
-  Do("br ", test, ", label %", labels[0], ", label %", labels[1]);
+  Do("br ", test, ", label %", labels[0], ", label %", labels[1], weights);
   for (int side = 0; side < 2; ++side) {
     Begin(labels[side]);
     (side == 0 ? if_true : if_false)();

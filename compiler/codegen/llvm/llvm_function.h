@@ -95,6 +95,10 @@ class LlvmFunction {
   void Set(const Variable& variable, const LlvmValue& value);
 
   void If(const LlvmValue& test, Body if_true, Body if_false = [] {});
+  // The same for a test that seldom holds, so that the usual path gets the registers.
+  void IfRarely(const LlvmValue& test, Body if_true);
+  // From a function without a result.
+  void Return();
   // From `begin` in steps of `step`, for as long as a whole step fits before `end`. Returns where
   // it stopped.
   LlvmValue For(const LlvmValue& begin, const LlvmValue& end, int step,
@@ -108,6 +112,7 @@ class LlvmFunction {
   std::string Finish(std::string_view returned = "void") const;
 
  private:
+  void Branch(const LlvmValue& test, std::string_view weights, Body if_true, Body if_false);
   std::string NewLabel() { return absl::StrCat("b", names_++); }
   void Begin(std::string_view label) { absl::StrAppend(&body_, label, ":\n"); }
 

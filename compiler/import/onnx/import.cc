@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "compiler/import/onnx/model_file.h"
@@ -12,31 +13,84 @@
 #include "compiler/import/onnx/walker.h"
 
 namespace limber {
+namespace {
+
+using namespace onnx_import;  // NOLINT(google-build-using-namespace)
+
+size_t CountSymbols(const Values& parameters) {
+  absl::flat_hash_set<Dim> sizes;
+  for (Value parameter : parameters)
+    sizes.insert(parameter.type().shape.begin(), parameter.type().shape.end());
+  return sizes.size();
+}
+
+class Importer {
+ public:
+  Importer(const std::shared_ptr<const onnx::ModelProto>& model, const Plan& plan,
+           const std::string& path, const ImportOptions& options)
+      : model_(*model), plan_(plan), options_(options), tensors_(model, path, options) {
+    tensors_.ReportDataFiles(model->graph());
+  }
+
+  // Real files give one name to axes that differ, but it is with equal sizes that most can be
+  // proved. So a model is imported both ways, and whichever fails is done without.
+  Graph Import() {
+    Values equal = Declare(SharedNames::kMeanEqual);
+    Values free = Declare(SharedNames::kMeanNothing);
+    if (CountSymbols(equal) == CountSymbols(free)) return ImportWith(std::move(equal));
+    std::unique_ptr<Graph> general;
+    try {
+      general = std::make_unique<Graph>(ImportWith(std::move(free)));
+    } catch (const std::runtime_error&) {
+    } catch (const UnsupportedOperator&) {
+    }
+    try {
+      Graph graph = ImportWith(std::move(equal));
+      graph.general = std::move(general);
+      return graph;
+    } catch (const std::runtime_error&) {
+      if (general == nullptr) throw;
+      return std::move(*general);
+    }
+  }
+
+ private:
+  Values Declare(SharedNames shared_names) const {
+    return DeclareInputs(plan_.main.declared_inputs, options_.shapes, shared_names);
+  }
+
+  Graph ImportWith(Values parameters) {
+    Graph graph;
+    for (const onnx::ValueInfoProto* input : plan_.main.declared_inputs) {
+      graph.input_names.emplace_back(input->name());
+    }
+    graph.body.parameters = std::move(parameters);
+    Builder op(graph.body);
+    const Values results =
+        Walker(plan_, op, tensors_, options_).Import(plan_.main, graph.body.parameters);
+    for (const onnx::ValueInfoProto& output : model_.graph().output()) {
+      graph.body.results.push_back(DeclareOutput(op, output, results[graph.output_names.size()]));
+      graph.output_names.push_back(output.name());
+    }
+    return graph;
+  }
+
+  const onnx::ModelProto& model_;
+  const Plan& plan_;
+  const ImportOptions& options_;
+  TensorReader tensors_;
+};
+
+}  // namespace
 
 absl::StatusOr<Graph> ImportOnnx(const std::string& path, const ImportOptions& options) {
-  using namespace onnx_import;  // NOLINT(google-build-using-namespace)
   LIMBER_ASSIGN_OR_RETURN(const auto model, ReadModelFile(path));
   // These only count if the import fails: they may all lie in branches that are never taken.
   std::string unsupported;
   try {
     const Plan plan = MakePlan(*model);
     unsupported = ListUnsupportedOperators(plan.main);
-
-    Graph graph;
-    for (const onnx::ValueInfoProto* input : plan.main.declared_inputs) {
-      graph.input_names.emplace_back(input->name());
-    }
-    graph.body.parameters = DeclareInputs(plan.main.declared_inputs, options.shapes);
-
-    Builder op(graph.body);
-    TensorReader tensors(model, path);
-    const Values results =
-        Walker(plan, op, tensors, options).Import(plan.main, graph.body.parameters);
-    for (const onnx::ValueInfoProto& output : model->graph().output()) {
-      graph.body.results.push_back(DeclareOutput(op, output, results[graph.output_names.size()]));
-      graph.output_names.push_back(output.name());
-    }
-    return graph;
+    return Importer(model, plan, path, options).Import();
   } catch (const UnsupportedOperator&) {
     return absl::UnimplementedError(unsupported);
   } catch (const std::runtime_error& error) {

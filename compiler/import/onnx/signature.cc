@@ -37,7 +37,8 @@ const onnx::TypeProto& ElementType(const onnx::TypeProto& type) {
   return content.has_sequence_type() ? content.sequence_type().elem_type() : content;
 }
 
-Type InputType(const onnx::ValueInfoProto& input, InputShapes& shapes, const Names& repeated) {
+Type InputType(const onnx::ValueInfoProto& input, InputShapes& shapes, const Names& repeated,
+               SharedNames shared_names) {
   Type type = TypeWithoutShape(input.type());
   const onnx::TypeProto::Tensor& tensor = ElementType(input.type()).tensor_type();
   // The tensors of a sequence may each have their own size, and an optional's may not be there.
@@ -50,7 +51,10 @@ Type InputType(const onnx::ValueInfoProto& input, InputShapes& shapes, const Nam
         type.shape.push_back(dim.dim_value());
       } else {
         const std::string name = repeated.contains(dim.dim_param()) ? "" : dim.dim_param();
-        type.shape.push_back(binds ? shapes.Named(name, input.name(), type.shape.rank()) : kVaries);
+        const auto size_of =
+            shared_names == SharedNames::kMeanEqual ? &InputShapes::Named : &InputShapes::Labelled;
+        type.shape.push_back(binds ? (shapes.*size_of)(name, input.name(), type.shape.rank())
+                                   : kVaries);
       }
     }
   } else {
@@ -82,7 +86,8 @@ Type TypeWithoutShape(const onnx::TypeProto& declared) {
           .is_optional = declared.has_optional_type()};
 }
 
-Values DeclareInputs(Inputs inputs, absl::Span<const ShapeOverride> overrides) {
+Values DeclareInputs(Inputs inputs, absl::Span<const ShapeOverride> overrides,
+                     SharedNames shared_names) {
   std::vector<std::string_view> names;
   for (const onnx::ValueInfoProto* input : inputs) names.push_back(input->name());
   InputShapes shapes(names, overrides);
@@ -90,7 +95,7 @@ Values DeclareInputs(Inputs inputs, absl::Span<const ShapeOverride> overrides) {
   Values parameters;
   for (const onnx::ValueInfoProto* input : inputs) {
     try {
-      parameters.emplace_back(InputType(*input, shapes, repeated));
+      parameters.emplace_back(InputType(*input, shapes, repeated, shared_names));
     } catch (const ModelError& error) {
       Refuse("input '", input->name(), "': ", error.what());
     }

@@ -7,10 +7,13 @@
 
 namespace limber::onnx_import {
 
-// A parameter for each input. Axes that share a name share a symbol, unless the name is a
-// placeholder or the model repeats it within one input.
+// What to make of axes to which the model gives one name.
+enum class SharedNames : uint8_t { kMeanEqual, kMeanNothing };
+
+// A parameter for each input. A placeholder, or a name that the model repeats within one input,
+// never means anything. A name from `overrides` always does.
 Values DeclareInputs(absl::Span<const onnx::ValueInfoProto* const> inputs,
-                     absl::Span<const ShapeOverride> overrides);
+                     absl::Span<const ShapeOverride> overrides, SharedNames shared_names);
 
 // Annotations on outputs are only hints, except that they say which are optional.
 Value DeclareOutput(Builder& op, const onnx::ValueInfoProto& output, Value value);

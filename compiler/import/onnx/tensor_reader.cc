@@ -63,8 +63,23 @@ Value ToConstant(absl::StatusOr<Array> array, std::string_view name) {
 }  // namespace
 
 TensorReader::TensorReader(std::shared_ptr<const onnx::ModelProto> model,
-                           const std::string& model_path)
-    : model_(std::move(model)), model_path_(model_path) {}
+                           const std::string& model_path, const ImportOptions& options)
+    : model_(std::move(model)), model_path_(model_path), options_(options) {}
+
+void TensorReader::ReportDataFile(const std::string& location) const {
+  if (options_.on_data_file) options_.on_data_file(model_path_.parent_path() / location);
+}
+
+void TensorReader::ReportDataFiles(const onnx::GraphProto& graph) const {
+  for (const onnx::TensorProto& tensor : graph.initializer()) {
+    if (const auto data = ReadExternalData(tensor); data.ok()) ReportDataFile(data->location);
+  }
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) ReportDataFiles(attribute.g());
+    }
+  }
+}
 
 Value TensorReader::Read(const onnx::TensorProto& tensor) {
   Value& constant = constants_[&tensor];
@@ -152,6 +167,7 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> TensorReader::OpenDataFile(
       !StaysInside(target.lexically_relative(fs::canonical(model_path_).parent_path()))) {
     return outside;
   }
+  ReportDataFile(location);
   LIMBER_ASSIGN_OR_RETURN(auto file, MappedFile::Open(target));
   return files_[location] = std::move(file);
 }

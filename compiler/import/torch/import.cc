@@ -47,16 +47,6 @@ class StoredTensors {
     Refuse("weight '", target, "': ", error.what());
   }
 
-  void Set(const std::string& target, Value value) {
-    const Tensor::Pointer tensor = Get(target);
-    const Type& type = tensor->type();
-    // A buffer is updated by copy_, which converts.
-    RequireBroadcastsTo(op_, value, type.shape);
-    tensor->Write(op_, op_.Generate(type.dtype, type.shape, [&](const Index& at) {
-      return Broadcasted(value, type.shape, at);
-    }));
-  }
-
   void ReturnStates() {
     for (const Tensor::Pointer& state : states_) graph_.body.results.push_back(state->Read(op_));
   }
@@ -75,6 +65,31 @@ class StoredTensors {
   std::map<std::string, Tensor::Pointer> tensors_;      // by identity
   std::vector<Tensor::Pointer> states_;
 };
+
+// As copy_ does, it broadcasts and converts.
+void Assign(Builder& op, Tensor& tensor, Value value) {
+  const Type& type = tensor.type();
+  RequireBroadcastsTo(op, value, type.shape);
+  tensor.Write(op, op.Generate(type.dtype, type.shape, [&](const Index& at) {
+    return Broadcasted(value, type.shape, at);
+  }));
+}
+
+Tensor* FindTensor(const std::map<std::string, Binding>& inputs, const std::string& name) {
+  const auto input = inputs.find(name);
+  const auto* tensor =
+      input == inputs.end() ? nullptr : std::get_if<Tensor::Pointer>(&input->second);
+  return tensor == nullptr ? nullptr : tensor->get();
+}
+
+void ReturnWrittenInputs(Builder& op, const std::map<std::string, Binding>& inputs, Graph& graph) {
+  for (const std::string& name : graph.input_names) {
+    Tensor* const tensor = FindTensor(inputs, name);
+    if (tensor == nullptr || tensor->owner()->writes() == 0) continue;
+    graph.written_inputs.push_back(name);
+    graph.body.results.push_back(tensor->Read(op));
+  }
+}
 
 void AddOutput(Graph& graph, const Argument& output, Value value) {
   std::string name = output.kind == Argument::Kind::kName ? output.text : "output";
@@ -108,10 +123,17 @@ Graph Import(const Program& program, Archive& archive, const ImportOptions& opti
   }
   for (size_t i = 0; i < values.size(); ++i) {
     const Port& port = program.outputs[i];
-    if (port.kind == Port::Kind::kStored) stored.Set(port.target, values[i]);
+    if (port.kind == Port::Kind::kStored) Assign(op, *stored.Get(port.target), values[i]);
+    if (port.kind == Port::Kind::kWritten) {
+      Tensor* const input = FindTensor(given, port.target);
+      Expect(input != nullptr, "the signature has a write to '", port.target,
+             "', which is no input tensor");
+      Assign(op, *input, values[i]);
+    }
     if (port.kind == Port::Kind::kUser && values[i])
       AddOutput(graph, program.graph.outputs[i], values[i]);
   }
+  ReturnWrittenInputs(op, given, graph);
   stored.ReturnStates();
   return graph;
 }

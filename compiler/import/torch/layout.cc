@@ -84,6 +84,13 @@ bool IsRowMajor(const TensorRecord& record) {
   return IsOneRun(sizes, examples.Of(record.strides));
 }
 
+bool IsChannelsLast(const TensorRecord& record) {
+  Examples examples({&record});
+  const Shape sizes = examples.Of(record.sizes);
+  const Axes order = AxisRange(0, sizes.rank()).Without(1).Then({1});
+  return IsOneRun(sizes.Pick(order), examples.Of(record.strides).Pick(order));
+}
+
 std::optional<Axes> DenseOrder(const TensorRecord& record) {
   Examples examples({&record});
   const Shape sizes = examples.Of(record.sizes);

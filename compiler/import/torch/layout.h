@@ -16,6 +16,9 @@ bool IsReshapedInPlace(const TensorRecord& from, const TensorRecord& to);
 
 bool IsRowMajor(const TensorRecord& record);
 
+// Whether it is dense with axis 1 innermost.
+bool IsChannelsLast(const TensorRecord& record);
+
 // Its axes from the outermost in memory to the innermost, if it has no gaps or overlaps.
 std::optional<Axes> DenseOrder(const TensorRecord& record);
 

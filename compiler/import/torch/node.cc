@@ -67,7 +67,9 @@ const TensorRecord& AtenNode::RecordOf(std::string_view name) const {
 }
 
 const TensorRecord& AtenNode::self_record() const {
-  return self_record_ != nullptr ? *self_record_ : RecordOf("self");
+  return self_record_ != nullptr
+             ? *self_record_
+             : RecordOf(node_->arguments.empty() ? "self" : node_->arguments[0].first);
 }
 
 const Operand& AtenNode::Get(std::string_view name) {

@@ -74,7 +74,8 @@ struct Port {
   enum class Kind : uint8_t {
     kUser,
     kStored,       // a parameter, buffer or constant; as an output, its new value
-    kIgnored,      // a token, or the new value of a user's input
+    kWritten,      // an output that is the new value of the user's input `target`
+    kIgnored,      // a token
     kUnsupported,  // `target` says what it is
   };
 

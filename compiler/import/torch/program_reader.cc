@@ -167,7 +167,9 @@ Port ReadPort(const Json& json) {
       kind == "loss_output") {
     return {Port::Kind::kUser};
   }
-  if (kind == "token" || kind == "user_input_mutation") return {Port::Kind::kIgnored};
+  if (kind == "user_input_mutation")
+    return {Port::Kind::kWritten, Text(spec.at("user_input_name"))};
+  if (kind == "token") return {Port::Kind::kIgnored};
   if (kind == "custom_obj") return {Port::Kind::kUnsupported, "custom objects"};
   if (kind.starts_with("gradient")) return {Port::Kind::kUnsupported, "gradients"};
   for (const char* key : {"parameter_name", "buffer_name", "tensor_constant_name"}) {

@@ -129,7 +129,9 @@ std::set<std::string> FindMutated(const Program& program) {
   }
   std::set<std::string> mutated;
   FindWrites(program.graph, std::move(owners), mutated);
-  for (const Port& port : program.outputs) mutated.insert(port.target);
+  for (const Port& port : program.outputs) {
+    if (port.kind == Port::Kind::kStored) mutated.insert(port.target);
+  }
   mutated.erase("");
   return mutated;
 }

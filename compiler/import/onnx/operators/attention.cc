@@ -49,7 +49,9 @@ Outputs AdaptAttention(Builder& op, OnnxNode& node) {
                  .softcap = node.Float("softcap", 0),
                  .softmax_in_float64 = node.FindType("softmax_precision") == DType::kFloat64});
 
-  const Values stages = {result.scaled, result.masked, result.capped, result.weights};
+  // The specification numbers masking before capping, and ONNX Runtime after it.
+  const Value first_step = node.Float("softcap", 0) > 0 ? result.capped : result.masked;
+  const Values stages = {result.scaled, first_step, result.masked, result.weights};
   const int64_t stage = node.Int("qk_matmul_output_mode", 0);
   Expect(stage >= 0 && stage < stages.size(), "expected a qk_matmul_output_mode from 0 to 3, got ",
          stage);

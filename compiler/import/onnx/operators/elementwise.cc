@@ -55,11 +55,24 @@ Outputs Compare(Builder& op, OnnxNode& node) {
 template <Op kCombine, bool kAverage = false>
 Outputs Variadic(Builder& op, OnnxNode& node) {
   for (size_t i = 1; i < node.inputs().size(); ++i) ExpectSameType(node.input(0), node.input(i));
-  return MapAll(op, node.input(0).dtype(), node.inputs(), [](const std::vector<Expr>& x) {
-    Expr total = x[0];
-    for (size_t i = 1; i < x.size(); ++i) total = Apply(kCombine, {total, x[i]});
-    return kAverage ? total / x.size() : total;
-  });
+  // A kernel's time to compile grows faster than its inputs, so many are taken a few at a time.
+  constexpr size_t kInputsPerKernel = 16;
+  const DType dtype = node.input(0).dtype();
+  const Values inputs = node.inputs();
+  Value total = inputs[0];
+  for (size_t done = 1; done == 1 || done < inputs.size(); done += kInputsPerKernel) {
+    const size_t end = std::min(done + kInputsPerKernel, inputs.size());
+    const bool is_last = end == inputs.size();
+    Values operands = {total};
+    operands.insert(operands.end(), inputs.begin() + done, inputs.begin() + end);
+    total =
+        MapAll(op, is_last ? dtype : ComputeType(dtype), operands, [&](const std::vector<Expr>& x) {
+          Expr combined = x[0];
+          for (size_t i = 1; i < x.size(); ++i) combined = Apply(kCombine, {combined, x[i]});
+          return kAverage && is_last ? combined / inputs.size() : combined;
+        });
+  }
+  return total;
 }
 
 Outputs AdaptDiv(Builder& op, OnnxNode& node) {

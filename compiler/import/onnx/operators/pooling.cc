@@ -64,18 +64,11 @@ Outputs AdaptMaxUnpool(Builder& op, OnnxNode& node) {
   const Value x = node.input(0);
   const Window window = Window::Covering(op, SpatialShape(x), SizesAttribute(node, "kernel_shape"),
                                          WindowAttributes(node));
-  const Value unpooled = Unpool(op, x, node.input(1), x.shape().Before(2).Then(window.image()));
-  if (!node.optional_input(2)) return unpooled;
-
-  // ONNX's indices are positions in the shape above, which output_shape only extends.
-  const Shape shape = op.SizesOf(node.input(2));
+  // The indices are positions in the result, as MaxPool gives them and as ONNX Runtime reads them.
+  const Shape shape =
+      node.optional_input(2) ? op.SizesOf(node.input(2)) : x.shape().Before(2).Then(window.image());
   Expect(shape.rank() == x.rank(), "expected ", x.rank(), " output sizes, got ", shape);
-  op.RequireValidShape(shape);
-  return op.Generate(x.dtype(), shape, [&](const Index& at) {
-    Expr inside = Condition(true);
-    for (int axis = 0; axis < at.rank(); ++axis) inside = inside && at[axis] < unpooled.dim(axis);
-    return If(inside, unpooled[at], 0);
-  });
+  return Unpool(op, x, node.input(1), shape);
 }
 
 Outputs AdaptLrn(Builder& op, OnnxNode& node) {

@@ -108,6 +108,13 @@ RecurrentWeights WeightsOf(Builder& op, OnnxNode& node, Cell cell, int direction
   return weights;
 }
 
+// ONNX Runtime gives a sequence of length 0 a last state of zeros, and not its initial one.
+Value ZeroIfEmpty(Builder& op, Value state, Value lengths) {
+  if (!lengths) return state;
+  return op.Generate(state.dtype(), state.shape(),
+                     [&](const Index& at) { return Select(lengths[{at[0]}] > 0, state[at], 0); });
+}
+
 template <Cell kCell>
 Outputs AdaptRecurrent(Builder& op, OnnxNode& node) {
   enum class Direction : uint8_t { kForward, kReverse, kBoth };
@@ -135,9 +142,12 @@ Outputs AdaptRecurrent(Builder& op, OnnxNode& node) {
     };
     const RecurrentResult result = Recur(op, x, WeightsOf(op, node, kCell, direction, directions),
                                          node.optional_input(4), {initial(5), initial(6)}, options);
+    auto last = [&](Value state) {
+      return Unsqueeze(op, ZeroIfEmpty(op, state, node.optional_input(4)), {state_axis});
+    };
     outputs.push_back(Unsqueeze(op, result.outputs, {1}));
-    hidden.push_back(Unsqueeze(op, result.last.hidden, {state_axis}));
-    if (result.last.cell) cells.push_back(Unsqueeze(op, result.last.cell, {state_axis}));
+    hidden.push_back(last(result.last.hidden));
+    if (result.last.cell) cells.push_back(last(result.last.cell));
   }
   const Value y = Concat(op, outputs, 1);
   Outputs results = {batch_first ? MoveAxis(op, y, 2, 0) : y, Concat(op, hidden, state_axis)};

@@ -32,7 +32,7 @@ Outputs AdaptTopK(Builder& op, OnnxNode& node) {
 
 Outputs AdaptUnique(Builder& op, OnnxNode& node) {
   const auto [x, axis] = InputAndAxis(op, node);
-  const Distinct distinct = Unique(op, x, axis, node.Flag("sorted", true));
+  const Distinct distinct = Unique(op, x, axis, {.sorted = node.Flag("sorted", true)});
   return {distinct.values, distinct.first_positions, distinct.inverse, distinct.counts};
 }
 

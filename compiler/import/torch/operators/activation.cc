@@ -77,6 +77,10 @@ Adapter Normalizing(Value (*define)(Builder&, Value, int64_t)) {
   };
 }
 
+Expr ShrinkKeepingNan(Expr x, double threshold, double bias) {
+  return Select(IsNan(x), x, Shrink(x, threshold, bias));
+}
+
 const AtenFamily kFamily(
     "Activations",
     {
@@ -85,8 +89,9 @@ const AtenFamily kFamily(
         {"elu", Activation(ScaledElu)},
         {"gelu", Activation(ChosenGelu)},
         {"glu", AdaptGlu},
-        {"hardshrink",
-         Activation([](Expr x, AtenNode& node) { return Shrink(x, node.Float("lambd", 0.5), 0); })},
+        {"hardshrink", Activation([](Expr x, AtenNode& node) {
+           return ShrinkKeepingNan(x, node.Float("lambd", 0.5), 0);
+         })},
         {"hardsigmoid", Activation([](Expr x) { return HardSigmoid(x, 1.0 / 6, 0.5); })},
         {"hardswish", Activation(HardSwish)},
         {"hardtanh", Activation(HardTanh)},
@@ -106,7 +111,7 @@ const AtenFamily kFamily(
         {"_safe_softmax", Normalizing(SafeSoftmax)},
         {"softplus", Activation(SharpSoftplus)},
         {"softshrink", Activation([](Expr x, AtenNode& node) {
-           return Shrink(x, node.Float("lambd", 0.5), node.Float("lambd", 0.5));
+           return ShrinkKeepingNan(x, node.Float("lambd", 0.5), node.Float("lambd", 0.5));
          })},
         {"tanh", Activation(Tanh, Promotion::kReal)},
         {"threshold", Activation(Threshold)},

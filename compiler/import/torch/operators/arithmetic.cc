@@ -85,8 +85,14 @@ Outputs AdaptRemainder(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptPower(Builder& op, AtenNode& node) {
-  return Pointwise(op, node, {node.Get("self"), node.Get("exponent")}, kCommon,
-                   [](const Elements& x) { return Power(x[0], x[1]); });
+  const bool is_number = node.Get("exponent").number.has_value();
+  return Pointwise(
+      op, node, {node.Get("self"), node.Get("exponent")}, kCommon, [&](const Elements& x) {
+        // PyTorch takes a square root for these, which differs at minus infinity and at -0.
+        const double exponent = is_number && x[1].constant() ? x[1].constant()->real() : 0;
+        if (std::abs(exponent) == 0.5) return Pow(Sqrt(x[0]), 2 * exponent);
+        return Power(x[0], x[1]);
+      });
 }
 
 Outputs AdaptClamp(Builder& op, AtenNode& node) {
@@ -134,7 +140,8 @@ Expr LogAddExp(Expr a, Expr b) {
 Expr Hypotenuse(Expr a, Expr b) {
   const Expr longer = Max(Abs(a), Abs(b));
   const Expr ratio = Min(Abs(a), Abs(b)) / longer;
-  return Select(IsNan(ratio), longer, longer * Sqrt(1 + Square(ratio)));
+  const Expr length = Select(IsNan(ratio), longer, longer * Sqrt(1 + Square(ratio)));
+  return Select(IsInfinite(a) || IsInfinite(b), Highest(length.dtype()), length);
 }
 
 Expr CopySign(Expr a, Expr b) { return Select(b < 0 || 1 / b < 0, -Abs(a), Abs(a)); }

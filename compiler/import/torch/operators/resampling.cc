@@ -1,5 +1,6 @@
 #include <ranges>
 
+#include "compiler/import/torch/layout.h"
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/resize.h"
@@ -34,30 +35,51 @@ std::vector<ResizeAxis> AxesToResize(Builder& op, AtenNode& node) {
   return axes;
 }
 
-constexpr int64_t kSmallImageSides = 128;
+// PyTorch has two kernels for nearest resizing, which round in ways of their own, and so now and
+// then pick other pixels than each other or than exact arithmetic. This is whether it takes the one
+// for channels-last images, which also serves small ones.
+Condition TakesChannelsLastKernel(AtenNode& node, const std::vector<ResizeAxis>& axes) {
+  constexpr int64_t kLeastChannels = 4;
+  constexpr int64_t kSmallImageSides = 128;
+  const Value x = node.self();
+  if (axes.size() == 1) return Condition(false);
+  const Condition is_small =
+      axes.size() == 2 ? axes[0].size + axes[1].size <= kSmallImageSides : Condition(false);
+  return is_small || (Condition(IsChannelsLast(node.self_record())) && x.dim(1) >= kLeastChannels);
+}
 
-// PyTorch rounds the step to float32 before it multiplies, which now and then picks another pixel
-// than exact arithmetic would.
-Adapter Nearest(double centre) {
+Expr PixelForChannelsLast(Value x, const ResizeAxis& axis, Expr at, bool is_exact) {
+  const Expr step = Cast(DType::kFloat32, axis.original / axis.stretched);
+  if (is_exact) return (Cast(DType::kFloat32, at) + 0.5) * step;
+  const Dim size = x.dim(axis.axis);
+  return Cast(DType::kFloat32, at) *
+         Select(Eq(axis.size, size), 1, Select(Eq(axis.size, 2 * size), 0.5, step));
+}
+
+Expr PixelForAnyLayout(Value x, const ResizeAxis& axis, Expr at, bool is_exact) {
+  const DType real = x.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+  const Expr step = Cast(real, axis.original / axis.stretched);
+  const Expr position = Cast(real, at);
+  return Cast(DType::kFloat32,
+              is_exact ? Max(MultiplyAdd(step, position + 0.5, -0.5), 0) + 0.5 : position * step);
+}
+
+Adapter Nearest(bool is_exact) {
   return [=](Builder& op, AtenNode& node) {
     const Value x = node.self();
     Shape shape = x.shape();
     Values tables;
     const std::vector<ResizeAxis> axes = AxesToResize(op, node);
+    const Condition is_channels_last = TakesChannelsLastKernel(node, axes);
     for (const ResizeAxis& axis : axes) {
       const Dim size = x.dim(axis.axis);
       op.Require(size > 0 && size <= INT32_MAX, "cannot resize axis ", axis.axis, " of ",
                  x.shape());
       shape[axis.axis] = axis.size;
-      Expr step = Cast(DType::kFloat32, axis.original / axis.stretched);
-      if (centre == 0 && axes.size() == 2) {
-        // Its kernel for small images ignores the scale of an axis that keeps or doubles its size.
-        const Condition is_small = axes[0].size + axes[1].size <= kSmallImageSides;
-        step = Select(is_small && Eq(axis.size, size), 1,
-                      Select(is_small && Eq(axis.size, 2 * size), 0.5, step));
-      }
       tables.push_back(op.Generate(DType::kInt32, {axis.size}, [&](const Index& at) {
-        return ClampedIndex(Floor((Cast(DType::kFloat32, at[0]) + centre) * step), size);
+        const Expr pixel = Select(is_channels_last, PixelForChannelsLast(x, axis, at[0], is_exact),
+                                  PixelForAnyLayout(x, axis, at[0], is_exact));
+        return ClampedIndex(Floor(pixel), size);
       }));
     }
     op.RequireValidShape(shape);
@@ -75,7 +97,8 @@ Adapter Blending(Interpolation interpolation, bool antialias = false) {
     for (ResizeAxis& axis : axes) {
       if (aligns) axis = ResizeTo(op, node.self(), axis.axis, axis.size);
       // An axis that keeps its size is copied, whatever its scale.
-      if (interpolation == Interpolation::kLinear || antialias) {
+      if (interpolation == Interpolation::kLinear || antialias ||
+          node.self().dtype() == DType::kUInt8) {
         axis.stretched =
             Select(Eq(axis.size, node.self().dim(axis.axis)), axis.original, axis.stretched);
       }
@@ -86,7 +109,8 @@ Adapter Blending(Interpolation interpolation, bool antialias = false) {
         .coordinates = aligns ? Coordinates::kAlignCorners : Coordinates::kHalfPixel,
         .cubic_slope = antialias ? -0.5 : -0.75,
         .antialias = antialias,
-        .exclude_outside = antialias};
+        .exclude_outside = antialias,
+        .fixed_point = node.self().dtype() == DType::kUInt8 && axes.size() == 2};
     Value x = node.self();
     if (x.dtype() != DType::kUInt8) return Resize(op, x, axes, options);
     // Bytes are rounded and clamped after each axis, from the last.
@@ -118,9 +142,9 @@ const AtenFamily kFamily(
         {"_upsample_bilinear2d_aa", Blending(Interpolation::kLinear, /*antialias=*/true)},
         {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d",
          Blending(Interpolation::kLinear)},
-        {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", Nearest(0)},
+        {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", Nearest(/*is_exact=*/false)},
         {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
-         Nearest(0.5)},
+         Nearest(/*is_exact=*/true)},
     });
 
 }  // namespace

@@ -60,8 +60,8 @@ Outputs AdaptUnique(Builder& op, AtenNode& node) {
   node.Ignore({"sorted"});
   const Value x = node.self();
   const bool is_flat = !node.Has("dim");
-  const Distinct distinct =
-      Unique(op, is_flat ? Reshape(op, x, {x.count()}) : x, node.Int("dim", 0), /*sorted=*/true);
+  const Distinct distinct = Unique(op, is_flat ? Reshape(op, x, {x.count()}) : x,
+                                   node.Int("dim", 0), {.merges_nans = false});
   Values results = {distinct.values, {}, {}};
   if (node.Flag("return_inverse"))
     results[1] = is_flat ? Reshape(op, distinct.inverse, x.shape()) : distinct.inverse;
