@@ -119,7 +119,8 @@ DimStep Decompose(Dim dim) {
   };
   std::vector<Term> terms(dim.terms().begin(), dim.terms().end());
   if (terms.size() > 1 || dim.constant_term() != 0) {
-    // Among equals it is the newest, so that sums which grow by a term share all the rest.
+    // Among equals it is the last, which is the newest, so that sums which grow by a term share all
+    // the rest.
     const auto last = std::ranges::max_element(terms, {}, [&](const Term& term) {
       int deepest = -1;
       for (Dim factor : term.factors) deepest = std::max(deepest, depth(factor));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/running_total.h"
 
 namespace limber {
 namespace {
@@ -129,18 +130,18 @@ Builder::Store Combined(Value current, const Index& position, Expr update,
   return {position, Apply(*combine, {current[position], Cast(current.dtype(), update)})};
 }
 
-// Where sums are long, they are kept in float64, so that they do not drift.
-Value Scatter(Builder& op, Value x, const Shape& domain, std::optional<Op> combine,
+// Up to `terms` updates may meet in one element.
+Value Scatter(Builder& op, Value x, const Shape& domain, Dim terms, std::optional<Op> combine,
               absl::FunctionRef<Builder::Store(const Index&, Value)> step) {
-  constexpr int64_t kMaxPlainTermsPerSum = 64;
-  const bool may_drift = combine == Op::kAdd && IsFloat(x.dtype()) && x.dtype() != DType::kFloat64;
-  return op.If(
-      Condition(may_drift) && Product(domain) / kMaxPlainTermsPerSum > x.count(),
-      [&] {
-        const Value sums = op.Update(Convert(op, x, DType::kFloat64), domain, step);
-        return Values{Convert(op, sums, x.dtype())};
-      },
-      [&] { return Values{op.Update(x, domain, step)}; })[0];
+  // Widening all of `x` for a few updates is slow, so that is left for longer sums.
+  constexpr int64_t kSparseBelow = 8;
+  const int64_t most = x.dtype() == DType::kFloat32 ? kMaxPlainTerms : 1;
+  const Condition is_long =
+      terms > kSparseBelow * most || (terms > most && Product(domain) >= x.count() / kSparseBelow);
+  const Condition rounds(combine == Op::kAdd || combine == Op::kMultiply);
+  return InRunningType(op, x.dtype(), rounds && is_long, [&](DType dtype) {
+    return Convert(op, op.Update(Convert(op, x, dtype), domain, step), x.dtype());
+  });
 }
 
 }  // namespace
@@ -185,10 +186,11 @@ Value ScatterElements(Builder& op, Value x, Value indices, Value updates, int64_
   RequireWithin(op, indices, x, axis);
   RequireSameShape(op, "updates", indices.shape(), updates.shape());
   const Positions positions(op, indices, x.dim(axis));
-  return Scatter(op, x, indices.shape(), combine, [&](const Index& at, Value current) {
-    return Combined(current, at.With(axis, positions[at]), positions.Guard(at, updates[at]),
-                    combine);
-  });
+  return Scatter(op, x, indices.shape(), indices.dim(axis), combine,
+                 [&](const Index& at, Value current) {
+                   return Combined(current, at.With(axis, positions[at]),
+                                   positions.Guard(at, updates[at]), combine);
+                 });
 }
 
 Value ScatterNd(Builder& op, Value x, Value indices, Value updates, std::optional<Op> combine) {
@@ -200,7 +202,7 @@ Value ScatterNd(Builder& op, Value x, Value indices, Value updates, std::optiona
   const Shape domain = rows.Then(x.shape().From(depth));
   RequireSameShape(op, "updates", domain, updates.shape());
   const Coordinates coordinates(op, indices, x.shape().Before(depth));
-  return Scatter(op, x, domain, combine, [&](const Index& at, Value current) {
+  return Scatter(op, x, domain, Product(rows), combine, [&](const Index& at, Value current) {
     const Index row = at.Before(rows.rank());
     return Combined(current, coordinates[row].Then(at.From(row.rank())),
                     coordinates.Guard(row, updates[at]), combine);

@@ -5,6 +5,7 @@
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/reshaping.h"
+#include "compiler/ops/running_total.h"
 
 namespace limber {
 namespace {
@@ -51,13 +52,15 @@ Value StatisticOver(Builder& op, Value x, Statistic statistic, const AxisChoice&
     if (!IsInteger(e.dtype())) return e;
     return Cast(IsSigned(e.dtype()) ? DType::kInt64 : DType::kUInt64, e);
   };
-  auto average = [&](Expr sum) {
-    return sum / Cast(sum.dtype(), Product(ReducedSizes(axes, x.shape())));
-  };
+  const Dim count = Product(ReducedSizes(axes, x.shape()));
+  auto average = [&](Expr sum) { return sum / Cast(sum.dtype(), count); };
   switch (statistic) {
     case Statistic::kSum: return reduce(Op::kAdd, Widen);
     case Statistic::kMean: return reduce(Op::kAdd, addend, average);
-    case Statistic::kProduct: return reduce(Op::kMultiply, Widen);
+    case Statistic::kProduct:
+      return InRunningType(op, x.dtype(), count > kMaxPlainTerms, [&](DType dtype) {
+        return reduce(Op::kMultiply, [&](Expr e) { return Cast(ComputeType(dtype), e); });
+      });
     case Statistic::kMinimum: return reduce(Op::kMinimum, Widen);
     case Statistic::kMaximum: return reduce(Op::kMaximum, Widen);
     case Statistic::kL1Norm: return reduce(Op::kAdd, Abs);

@@ -41,40 +41,46 @@ bool IsUnchanged(Value x, const ResizeAxis& axis) {
 }
 
 // The coordinate in `x` of a pixel of the result.
-Expr SourceOf(Value x, const ResizeAxis& axis, Coordinates coordinates, Expr pixel) {
-  const Expr at = Real(pixel);
-  const Expr size = Real(x.dim(axis.axis));
-  const Expr unrounded_size = size * axis.stretched / axis.original;
-  auto unscale = [&](Expr position) { return position * axis.original / axis.stretched; };
+Expr SourceOf(Value x, const ResizeAxis& axis, Coordinates coordinates, Expr pixel,
+              DType dtype = DType::kFloat64) {
+  auto real = [&](Expr number) { return Cast(dtype, number); };
+  const Expr at = real(pixel);
+  const Expr size = real(x.dim(axis.axis));
+  const Expr scale = real(axis.stretched / axis.original);
+  auto unscale = [&](Expr position) {
+    return dtype == DType::kFloat64 ? position * axis.original / axis.stretched : position / scale;
+  };
   const Expr half_pixel = unscale(at + 0.5) - 0.5;
   switch (coordinates) {
     case Coordinates::kHalfPixel: return half_pixel;
     case Coordinates::kHalfPixelSymmetric:
-      return half_pixel + size / 2 * (1 - Real(axis.size) / unrounded_size);
+      return real(Real(size / 2 * (1 - real(axis.size) / (size * scale))) +
+                  (Real(at) + 0.5) / Real(scale) - 0.5);
     case Coordinates::kHalfPixelOrFirst: return Select(axis.size > 1, half_pixel, 0);
     case Coordinates::kAlignCorners:
-      return Select(axis.size > 1, at * (size - 1) / Real(axis.size - 1), 0);
+      return Select(axis.size > 1, at * (size - 1) / real(axis.size - 1), 0);
     case Coordinates::kAsymmetric: return unscale(at);
     case Coordinates::kHalfPixelUnshifted:
       return Select(Eq(axis.stretched, axis.original), at, unscale(at + 0.5));
     case Coordinates::kCrop: break;
   }
-  const Expr extent = (axis.crop_end - axis.crop_start) * (size - 1);
-  return axis.crop_start * (size - 1) +
-         Select(axis.size > 1, at * extent / Real(axis.size - 1), extent / 2);
+  const Expr extent = real(axis.crop_end - axis.crop_start) * (size - 1);
+  return real(axis.crop_start) * (size - 1) +
+         Select(axis.size > 1, at * extent / real(axis.size - 1), extent / 2);
 }
 
 // A float32 scale such as 0.6 is a little off. Rounding as much puts coordinates back on pixels.
-Expr Snap(Expr coordinate) {
+Expr Snap(Expr coordinate, Expr rounded) {
   constexpr double kExactInFloat32 = 1 << 22;
-  return Select(Abs(coordinate) < kExactInFloat32, Real(Cast(DType::kFloat32, coordinate)),
+  return Select(Abs(coordinate) < kExactInFloat32, Real(Cast(DType::kFloat32, rounded)),
                 coordinate);
 }
 
 Expr NearestPixel(Expr coordinate, const ResizeAxis& axis, Rounding rounding) {
+  constexpr double kHalfOrNearly = 0.5 + 1e-6;  // ONNX Runtime takes that as a tie too
   switch (rounding) {
-    case Rounding::kHalfDown: return Ceil(coordinate - 0.5);
-    case Rounding::kHalfUp: return Floor(coordinate + 0.5);
+    case Rounding::kHalfDown: return Ceil(coordinate - kHalfOrNearly);
+    case Rounding::kHalfUp: return Floor(coordinate + kHalfOrNearly);
     case Rounding::kDown: return Floor(coordinate);
     case Rounding::kUp: return Ceil(coordinate);
     case Rounding::kDownUnlessShrinking: break;
@@ -87,7 +93,8 @@ Value PickNearest(Builder& op, Value x, const std::vector<ResizeAxis>& axes, con
   Values indices;
   for (const ResizeAxis& axis : axes) {
     indices.push_back(op.Generate(DType::kInt32, {axis.size}, [&](const Index& at) {
-      const Expr source = Snap(SourceOf(x, axis, options.coordinates, at[0]));
+      const Expr source = Snap(SourceOf(x, axis, options.coordinates, at[0]),
+                               SourceOf(x, axis, options.coordinates, at[0], options.nearest_type));
       return ClampedIndex(NearestPixel(source, axis, options.rounding), x.dim(axis.axis));
     }));
   }
@@ -97,8 +104,13 @@ Value PickNearest(Builder& op, Value x, const std::vector<ResizeAxis>& axes, con
   });
 }
 
-// Taps that repeat an outermost pixel become one. The first table has each tap's share so far.
-std::pair<Value, Value> MergeRepeatedTaps(Builder& op, Value indices, Value weights) {
+struct MergedTaps {
+  Value so_far;  // each tap's weight, plus those of the earlier taps on its pixel
+  Value merged;  // that for the last tap on a pixel, and 0 for the others
+};
+
+// Taps that repeat an outermost pixel become one.
+MergedTaps MergeRepeatedTaps(Builder& op, Value indices, Value weights) {
   const Dim taps = weights.dim(0);
   const Value so_far = op.Generate(weights.dtype(), weights.shape(), [&](const Index& at) {
     return Reduce(Op::kAdd, taps, [&](Expr tap) {
@@ -119,9 +131,9 @@ Value BlendInFixedPoint(Builder& op, Value x, const ResizeAxis& axis, Value indi
                         bool taps_repeat) {
   constexpr int kMostBits = 22;
   constexpr DType kInt32 = DType::kInt32;
-  const auto [partial, merged] =
-      taps_repeat ? MergeRepeatedTaps(op, indices, weights) : std::pair(weights, weights);
-  const Value greatest = ReduceAxes(op, partial, {0, 1}, Op::kMaximum);
+  const auto [so_far, merged] =
+      taps_repeat ? MergeRepeatedTaps(op, indices, weights) : MergedTaps{weights, weights};
+  const Value greatest = ReduceAxes(op, so_far, {0, 1}, Op::kMaximum);
   auto scaled = [](Expr weight, Expr bits) { return weight * Real(Cast(kInt32, 1) << bits); };
   const Value bits = op.Generate(kInt32, {}, [&](const Index&) {
     return Reduce(Op::kAdd, kMostBits, [&](Expr fewer) {
@@ -185,7 +197,8 @@ Value FillOutsideCrop(Builder& op, Value x, Value resized, const std::vector<Res
   Values outside;
   for (const ResizeAxis& axis : axes) {
     outside.push_back(op.Generate(DType::kBool, {axis.size}, [&](const Index& at) {
-      const Expr source = Snap(SourceOf(x, axis, Coordinates::kCrop, at[0]));
+      const Expr exact = SourceOf(x, axis, Coordinates::kCrop, at[0]);
+      const Expr source = Snap(exact, exact);
       return source < 0 || source > Real(x.dim(axis.axis) - 1);
     }));
   }
@@ -220,6 +233,14 @@ void KeepAspectRatio(Builder& op, Value x, Op choose, std::vector<ResizeAxis>& a
     axis.size = SizeFromReal(op, Floor(scale * Real(x.dim(axis.axis)) + 0.5));
     axis.stretched = scale;
     axis.original = Real(1);
+  }
+}
+
+void IgnoreScalesThatKeepTheShape(Value x, std::vector<ResizeAxis>& axes) {
+  Condition keeps_shape(true);
+  for (const ResizeAxis& axis : axes) keeps_shape = keeps_shape && Eq(axis.size, x.dim(axis.axis));
+  for (ResizeAxis& axis : axes) {
+    if (!IsUnchanged(x, axis)) axis.stretched = Select(keeps_shape, axis.original, axis.stretched);
   }
 }
 

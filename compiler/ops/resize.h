@@ -27,6 +27,9 @@ ResizeAxis ResizeBy(Builder& op, Value x, int64_t axis, Expr scale);
 // Gives all the axes the least (kMinimum) or the greatest (kMaximum) of their scales.
 void KeepAspectRatio(Builder& op, Value x, Op choose, std::vector<ResizeAxis>& axes);
 
+// For scales such as 1.1 on 8 pixels, where ONNX Runtime and PyTorch copy the input.
+void IgnoreScalesThatKeepTheShape(Value x, std::vector<ResizeAxis>& axes);
+
 struct ResizeOptions {
   // Where a pixel of the result lies in the input. These are ONNX's coordinate transformations.
   enum class Coordinates : uint8_t {
@@ -48,6 +51,7 @@ struct ResizeOptions {
   bool exclude_outside = false;  // instead of repeating the outermost pixels
   bool fixed_point = false;      // blends bytes by 16-bit weights, as Pillow and PyTorch do
   double outside_crop = 0;
+  DType nearest_type = DType::kFloat64;  // of kNearest's coordinates, whose rounding breaks ties
 };
 
 Value Resize(Builder& op, Value x, const std::vector<ResizeAxis>& axes,

@@ -3,16 +3,27 @@
 #include "compiler/ops/axis_choice.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/running_total.h"
 
 namespace limber {
 namespace {
 
-// A float32 total of more terms than this would drift.
-constexpr int64_t kMaxPlainSumTerms = 512;
-
-DType RunningSumType(DType dtype, Dim terms) {
-  return IsFloat(dtype) && !(terms <= kMaxPlainSumTerms).proved() ? DType::kFloat64
-                                                                  : ComputeType(dtype);
+// Of [before, along, after].
+Value RunningTotals(Builder& op, Value rows, DType dtype, Op combine, ScanOptions options) {
+  const Shape& shape = rows.shape();
+  const Dim last = shape[1] - 1;
+  auto at_step = [&](const Index& at, Expr step) {
+    return at.With(1, options.reverse ? last - step : step);
+  };
+  const Value terms = op.Generate(dtype, shape, [&](const Index& at) {
+    if (!options.exclusive) return Cast(dtype, rows[at]);
+    const Expr step = at_step(at, at[1])[1];
+    return If(step > 0, Cast(dtype, rows[at_step(at, step - 1)]), Identity(combine, dtype));
+  });
+  return op.Update(terms, shape.With(1, Max(last, Dim(0))), [&](const Index& at, Value current) {
+    const Index next = at_step(at, at[1] + 1);
+    return Builder::Store{next, Apply(combine, {current[at_step(at, at[1])], current[next]})};
+  });
 }
 
 }  // namespace
@@ -30,25 +41,14 @@ Shape SizesAround(Builder& op, const Shape& shape, Dim axis) {
 }
 
 Value Accumulate(Builder& op, Value x, Dim axis, Op combine, ScanOptions options) {
-  const Shape shape = SizesAround(op, x.shape(), axis);
-  const Value rows = Reshape(op, x, shape);
-  const DType dtype =
-      combine == Op::kAdd ? RunningSumType(x.dtype(), shape[1]) : ComputeType(x.dtype());
-  const Dim last = shape[1] - 1;
-  auto at_step = [&](const Index& at, Expr step) {
-    return at.With(1, options.reverse ? last - step : step);
-  };
-  const Value terms = op.Generate(dtype, shape, [&](const Index& at) {
-    if (!options.exclusive) return Cast(dtype, rows[at]);
-    const Expr step = at_step(at, at[1])[1];
-    return If(step > 0, Cast(dtype, rows[at_step(at, step - 1)]), Identity(combine, dtype));
-  });
+  const Value rows = Reshape(op, x, SizesAround(op, x.shape(), axis));
+  const Condition rounds(combine == Op::kAdd || combine == Op::kMultiply);
   const Value totals =
-      op.Update(terms, shape.With(1, Max(last, Dim(0))), [&](const Index& at, Value current) {
-        const Index next = at_step(at, at[1] + 1);
-        return Builder::Store{next, Apply(combine, {current[at_step(at, at[1])], current[next]})};
+      InRunningType(op, x.dtype(), rounds && rows.dim(1) > kMaxPlainTerms, [&](DType dtype) {
+        return Convert(op, RunningTotals(op, rows, ComputeType(dtype), combine, options),
+                       x.dtype());
       });
-  return Convert(op, Reshape(op, totals, x.shape()), x.dtype());
+  return Reshape(op, totals, x.shape());
 }
 
 }  // namespace limber

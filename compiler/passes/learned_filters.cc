@@ -8,6 +8,8 @@ constexpr double kBinarySteps = 1 << 10;
 // A stencil of small integers, times any factor, spans at most this many of its least weight.
 constexpr double kStencilSteps = 32;
 constexpr double kRoundingSlack = 1e-4;
+// Weight decay leaves unused filters this much weaker than the strongest, in any pattern.
+constexpr double kDecayed = 1e-6;
 
 }  // namespace
 
@@ -37,12 +39,17 @@ Value AreLearned(Builder& op, Value filters) {
       [&](const Index& filter) { return Min(LeadingBit(greatest(filter)) / kBinarySteps, 1); });
   const Value off_stencil = distance_from_steps([&](const Index& filter) { return least[filter]; });
 
+  const Value strongest = op.Generate(DType::kFloat32, {}, [&](const Index&) {
+    return Reduce(Op::kMaximum, Shape{filters.dim(0)}, greatest);
+  });
+
   return op.Generate(DType::kBool, {}, [&](const Index&) {
     return !Reduce(Op::kMaximum, Shape{filters.dim(0)}, [&](const Index& filter) {
       const Expr has_one_sign = lowest[filter] >= 0 || highest[filter] <= 0;
       const Expr is_stencil =
           off_stencil[filter] < kRoundingSlack && greatest(filter) <= least[filter] * kStencilSteps;
-      return greatest(filter) > 0 && (has_one_sign || Eq(off_binary[filter], 0) || is_stencil);
+      return greatest(filter) > strongest[{}] * kDecayed &&
+             (has_one_sign || Eq(off_binary[filter], 0) || is_stencil);
     });
   });
 }

@@ -2,6 +2,7 @@
 // must be a softmax over t of some function of another contraction, of a query with the key at t.
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/codegen/cuda/kernels.h"
 #include "compiler/codegen/legalize.h"
@@ -64,13 +65,21 @@ struct Scales {
   }
 };
 
+// Moving an extreme factor, or one that data could make so, would overflow or underflow.
+bool IsModerateScale(Expr factor) {
+  constexpr double kExtreme = 1 << 16;
+  const std::optional<Scalar> constant = factor.constant();
+  if (!constant) return factor.indices().empty() && Loads(factor).empty();
+  return std::abs(constant->real()) < kExtreme && std::abs(constant->real()) > 1 / kExtreme;
+}
+
 // Takes scalar factors out of a query or key, which would otherwise cost a copy of it.
 Expr PeelScale(Expr factor, Scales& scales) {
   const Expr* element = factor.op() == Op::kLoad ? ElementOf(factor.tensor()) : nullptr;
   if (element == nullptr || element->op() != Op::kMultiply) return factor;
   for (int side : {0, 1}) {
     const Expr scalar = element->operand(side);
-    if (!scalar.indices().empty() || !IsView(element->operand(1 - side))) continue;
+    if (!IsModerateScale(scalar) || !IsView(element->operand(1 - side))) continue;
     scales.Add(scalar);
     return PeelScale(
         ElementAt(element->operand(1 - side), factor.tensor().shape(), IndexOf(factor)), scales);

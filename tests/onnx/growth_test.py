@@ -23,8 +23,8 @@ def loop(step, kind="float[a, b]", start="Identity(x)", end="Identity(all)"):
 IF_EVEN = """parity = Mod(i, two) even = Equal(parity, zero)
     new = If(even) <then_branch = t () => (p) { p = Concat<axis = 1>(old, row) },
                     else_branch = e () => (q) { q = Identity(old) }>"""
-NESTED = """new = Loop(two, "", old) <body = inner (int64 j, bool more, float[c, d] a) => (again, b) {
-    again = Identity(more) b = Concat<axis = 0>(row, a) }>"""
+NESTED = """new = Loop(two, "", old) <body = inner (int64 j, bool more, float[c, d] a) => (again, b)
+    { again = Identity(more) b = Concat<axis = 0>(row, a) }>"""
 
 GROWTHS = {
     "new = Concat<axis = 0>(old, row)": lambda old, row, i: np.vstack([old, row]),

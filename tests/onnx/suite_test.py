@@ -18,7 +18,7 @@ UNJUDGED = re.compile(
         bernoulli | training_dropout(?!_zero)  # one draw of a random generator
         | qlinearmatmul_.D_int8  # wraps around where the specification says to saturate
         | dft_inverse  # expects NumPy's rounding error, 1.9e-7, where the exact result is 0
-        # These expect what onnx.reference does, where ONNX Runtime and PyTorch agree on another result.
+        # These expect onnx.reference's result, where ONNX Runtime and PyTorch agree on another.
         | attention_.*qk_matmul_softcap$
         | maxunpool_export_with_output_shape
         | resize_downsample_scales_.*_align_corners

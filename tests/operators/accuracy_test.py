@@ -55,6 +55,22 @@ def test_running_and_scattered_sums(long):
         assert_outputs(got, {"totals": totals, "binned": [1 + totals[-1] / 2] * 2}, rtol=2e-7)
 
 
+def test_one_hot_bin_among_many(long):
+    graph = 'y = ScatterElements<reduction = "add">(start, bins, x)'
+    model = TextModel("float[n] x, int64[n] bins, float[m] start", graph)
+    got = model(x=flat(long), bins=np.zeros(long, np.int64), start=np.zeros(long // 4, "f"))
+    assert got["y"][0] == pytest.approx(long * np.float64(TERM), rel=2e-7)
+    model = TextModel("float16[n] x, int64[n] bins, float16[m] start", graph)
+    got = model(x=np.ones(5000, "e"), bins=np.zeros(5000, np.int64), start=np.zeros(100, "e"))
+    assert got["y"][0] == 5000
+
+
+def test_long_products(long):
+    x = np.full(long, 1.000001, "f")
+    got = TextModel("float[n] x", "y = ReduceProd(x)")(x=x)
+    assert_outputs(got, {"y": [np.float64(x[0]) ** long]}, rtol=2e-7)
+
+
 def test_deep_products(request):
     if request.config.getoption("target") != "cpu":
         pytest.skip("cuBLASLt and cuDNN make these sums")
@@ -101,6 +117,35 @@ def test_attention_overflows_only_where_the_model_does(attention, queries):
     for of_q, of_k in np.float32([[1, 0.5], [0.25, 2], [1e10, 1e-11]]):
         got = spelt_out(q=q[0, 0], k=k[0, 0], v=v[0, 0], of_q=of_q, of_k=of_k)
         assert_outputs(got, {"y": np.full((queries, 4), 3e38)}, rtol=1e-5)
+
+
+@pytest.mark.parametrize("of_q, of_k", [(1e-24, 1e24), (1e-24, 1e-24), (1e20, 1e20)])
+def test_extreme_scales_stay_with_their_operands(of_q, of_k):
+    q, k, v = np.random.default_rng(0).standard_normal((3, 20, 4), "f")
+    model = TextModel(
+        "float[n, 4] q, float[m, 4] k, float[m, 4] v",
+        """_q = Mul(q, of_q) _k = Mul(k, of_k) _t = Transpose(_k) _s = MatMul(_q, _t)
+           _w = Softmax(_s) y = MatMul(_w, v)""",
+        of_q=np.float32(of_q),
+        of_k=np.float32(of_k),
+    )
+    weights = np.exp(q @ k.T)
+    got = model(q=q / np.float32(of_q), k=k / np.float32(of_k), v=v)["y"]
+    np.testing.assert_allclose(got, weights @ v / weights.sum(1, keepdims=True), atol=1e-5)
+
+
+@pytest.mark.parametrize("huge", [1e6, -3e30])
+@pytest.mark.parametrize("y, x", [(5, 5), (3, 8), (0, 0), (24, 25)])
+def test_a_huge_pixel_reaches_only_its_own_windows(huge, y, x):
+    random = np.random.default_rng(0)
+    filters = random.standard_normal((32, 32, 3, 3), "f")
+    model = TextModel("float[1, 32, h, w] x", "y = Conv<pads = [1, 1, 1, 1]>(x, f)", f=filters)
+    image = random.standard_normal((1, 32, 26, 27), "f")
+    before = model(x=image)["y"]
+    image[0, 0, y, x] = huge
+    change = model(x=image)["y"] - before
+    change[..., max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = 0
+    assert np.abs(change).max() < 1e-3
 
 
 def stencil(*rows):

@@ -27,6 +27,19 @@ def test_resize_to_sizes_from_data(tmp_path, options):
         node.run(normal(1, 0, 2), np.array([2, 2]))
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_scales_that_keep_the_shape_copy_the_input(tmp_path, mode):
+    node = OneNode(tmp_path, "Resize", fed("h", "w"), None, fed(2), mode=mode)
+    x = normal(8, 8)
+    np.testing.assert_array_equal(node.run(x, np.float32([1.1, 1.1]))[0], x)
+
+
+def test_nearest_takes_a_near_tie_as_a_tie(tmp_path):
+    node = OneNode(tmp_path, "Resize", fed("n"), None, fed(1), nearest_mode="round_prefer_ceil")
+    (got,) = node.run(np.arange(17, dtype="f"), np.float32([0.3]))
+    assert got.tolist() == [1, 5, 8, 11, 15]
+
+
 def test_resize_by_scales_from_data(tmp_path):
     node = OneNode(tmp_path, "Resize", fed("h", "w"), None, fed(2), mode="linear")
     x = np.array([[1, 3], [np.inf, np.inf]], np.float32)

@@ -78,13 +78,19 @@ LlvmValue ExprEmitter::CombineTerms(Expr reduce, int lanes, int abreast, Partial
   Where(code_.Compare("icmp sgt", bounds.end, I64(0)), [&] {
     Hoist(reduce.operand(0));
     if (!sum) return InPieces(k, bounds, take_in);
-    InPieces(k, bounds, run, [&](const LoopBounds& piece) {
-      code_.If(code_.Compare("icmp sgt", piece.begin, I64(0)), [&] { sum->Drain(partial); });
-      take_in(piece);
-    });
+    auto in_runs = [&] {
+      InPieces(k, bounds, run, [&](const LoopBounds& piece) {
+        code_.If(code_.Compare("icmp sgt", piece.begin, I64(0)), [&] { sum->Drain(partial); });
+        take_in(piece);
+      });
+      code_.Set(partial, sum->Plus(code_.Get(partial)));
+    };
+    // A short sum gets a loop of its own, unless that would double the code at each level.
+    if (k.extent().range().low > run || reduce.operand(0).Contains(Op::kReduce)) return in_runs();
+    code_.If(code_.Compare("icmp sle", bounds.end, I64(run)), [&] { take_in(bounds); }, in_runs);
   });
   variables_.insert(std::move(shadowed));
-  return sum ? sum->Plus(code_.Get(partial)) : code_.Get(partial);
+  return code_.Get(partial);
 }
 
 LlvmValue ExprEmitter::EmitReduce(Expr reduce) {

@@ -15,7 +15,7 @@ namespace limber::cpu {
 //
 // The weights are transformed as they are used. Stored ones would be four times the size, and take
 // about as long to come from memory. This way the method is also chosen when the image's size is
-// known, and the plain sum is at hand for outputs that are not finite.
+// known, and the plain sum is at hand for the patches that it would spoil.
 class Winograd {
  public:
   static bool Pays(const ConvolutionArguments& a) {
@@ -241,12 +241,15 @@ class Winograd {
       const int64_t count =
           std::min({kFinishedPatches, patches.size - first, across_ - corner.x / kSide});
       for (int64_t p = 0; p < count; ++p) {
-        for (int64_t c = 0; c < columns; c += kLanes) {
-          float* const to = &scratch.outputs[0][p * kSide][c];
-          if (!TransformSums(scratch.sums + (first + p) * kStripWidth + c, SumStride(patches),
-                             to)) {
-            Repair({corner.batch, corner.y, corner.x + p * kSide}, column + c, scratch.zeros, to);
-          }
+        const Corner patch = {corner.batch, corner.y, corner.x + p * kSide};
+        for (int64_t panel = 0; panel < columns; panel += kPanelWidth) {
+          const float* const sums = scratch.sums + (first + p) * kStripWidth + panel;
+          float* const to = &scratch.outputs[0][p * kSide][panel];
+          for (int64_t c = 0; c < kPanelWidth; c += kLanes)
+            TransformSums(sums + c, SumStride(patches), to + c);
+          if (IsEven(patch, to)) continue;
+          for (int64_t c = 0; c < kPanelWidth; c += kLanes)
+            SumDirectly(patch, column + panel + c, scratch.zeros, to + c);
         }
       }
       for (int64_t y = 0; y < std::min(kSide, a_.height.output - corner.y); ++y) {
@@ -268,8 +271,7 @@ class Winograd {
     return patch + (y * kFinishedPatches * kSide + x) * kStripWidth;
   }
 
-  // Returns whether the outputs are surely finite.
-  LIMBER_INLINE static bool TransformSums(const float* from, int64_t stride, float* to) {
+  LIMBER_INLINE static void TransformSums(const float* from, int64_t stride, float* to) {
     Vector half[kSide][kPoints];
     LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) {
       Vector column[kPoints];
@@ -279,24 +281,36 @@ class Winograd {
       winograd::TransformOutput(column, outputs);
       LIMBER_UNROLL for (int y = 0; y < kSide; ++y) half[y][x] = outputs[y];
     }
-    // Every sum reaches one of the four corners.
-    Vector corners = Zeros();
     LIMBER_UNROLL for (int y = 0; y < kSide; ++y) {
       Vector outputs[kSide];
       winograd::TransformOutput(half[y], outputs);
       LIMBER_UNROLL for (int x = 0; x < kSide; ++x) Store(outputs[x], OutputAt(to, y, x));
-      if (y == 0 || y == kSide - 1) {
-        corners =
-            MulAdd(outputs[0], outputs[0], MulAdd(outputs[kSide - 1], outputs[kSide - 1], corners));
-      }
     }
-    return AllLess(corners, Splat(__builtin_inff()));
   }
 
-  // The transforms spread one infinity as NaN over its whole patch, so outputs that are not finite
-  // are summed again directly.
-  __attribute__((noinline)) void Repair(const Corner& corner, int64_t column, const float* zeros,
-                                        float* patch) const {
+  // The transforms spread an infinity, or the rounding error of a huge pixel, over the whole patch.
+  // The windows of its four corners cover it, so such a pixel makes one of them stand out.
+  LIMBER_INLINE bool IsEven(const Corner& corner, float* patch) const {
+    constexpr float kMostContrast = 1 << 14;  // between sums of squares
+    float least = __builtin_inff();
+    float total = 0;
+    for (const int64_t y : {int64_t{0}, std::min(kSide, a_.height.output - corner.y) - 1}) {
+      for (const int64_t x : {int64_t{0}, std::min(kSide, a_.width.output - corner.x) - 1}) {
+        Vector squares = Zeros();
+        LIMBER_UNROLL for (int64_t c = 0; c < kPanelWidth; c += kLanes) {
+          const Vector outputs = Load(OutputAt(patch, y, x) + c);
+          squares = MulAdd(outputs, outputs, squares);
+        }
+        const float energy = SumOfLanes(squares);
+        least = std::min(least, energy);
+        total += energy;
+      }
+    }
+    return total < __builtin_inff() && total <= least * kMostContrast;
+  }
+
+  __attribute__((noinline)) void SumDirectly(const Corner& corner, int64_t column,
+                                             const float* zeros, float* patch) const {
     const float* weights = WeightsAt(column / kPanelWidth, 0) + column % kPanelWidth;
     for (int64_t y = 0; y < kSide; ++y) {
       Vector sums[kSide];
@@ -312,9 +326,7 @@ class Winograd {
               MulAdd(pixels[x][c], weight, sums[x]);
         }
       }
-      LIMBER_UNROLL for (int x = 0; x < kSide; ++x) {
-        Store(FiniteOr(Load(OutputAt(patch, y, x)), sums[x]), OutputAt(patch, y, x));
-      }
+      LIMBER_UNROLL for (int x = 0; x < kSide; ++x) { Store(sums[x], OutputAt(patch, y, x)); }
     }
   }
 

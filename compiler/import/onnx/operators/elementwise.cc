@@ -60,7 +60,7 @@ Outputs Variadic(Builder& op, OnnxNode& node) {
   const DType dtype = node.input(0).dtype();
   const Values inputs = node.inputs();
   Value total = inputs[0];
-  for (size_t done = 1; done == 1 || done < inputs.size(); done += kInputsPerKernel) {
+  for (size_t done = 1; done < inputs.size(); done += kInputsPerKernel) {
     const size_t end = std::min(done + kInputsPerKernel, inputs.size());
     const bool is_last = end == inputs.size();
     Values operands = {total};

@@ -44,10 +44,13 @@ Value UpsampleScales(OnnxNode& node) {
 Outputs AdaptUpsample(Builder& op, OnnxNode& node) {
   const Value x = node.input(0);
   const bool nearest = node.Choice("mode", {"nearest", "linear", "bilinear"}) == 0;
-  return Resize(op, x, ScaleAxes(op, x, AxisRange(0, x.rank()), UpsampleScales(node)),
+  std::vector<ResizeAxis> resized = ScaleAxes(op, x, AxisRange(0, x.rank()), UpsampleScales(node));
+  IgnoreScalesThatKeepTheShape(x, resized);
+  return Resize(op, x, resized,
                 {.interpolation = nearest ? Interpolation::kNearest : Interpolation::kLinear,
                  .coordinates = Coordinates::kAsymmetric,
-                 .rounding = ResizeOptions::Rounding::kDownUnlessShrinking});
+                 .rounding = ResizeOptions::Rounding::kDownUnlessShrinking,
+                 .nearest_type = DType::kFloat32});
 }
 
 ResizeOptions ResizeAttributes(OnnxNode& node) {
@@ -63,6 +66,7 @@ ResizeOptions ResizeAttributes(OnnxNode& node) {
       .antialias = node.Flag("antialias"),
       .exclude_outside = node.Flag("exclude_outside"),
       .outside_crop = node.Float("extrapolation_value", 0),
+      .nearest_type = DType::kFloat32,  // as in ONNX Runtime
   };
 }
 
@@ -90,6 +94,8 @@ Outputs AdaptResize(Builder& op, OnnxNode& node) {
       resized[i].crop_start = Cast(DType::kFloat64, roi[{i}]);
       resized[i].crop_end = Cast(DType::kFloat64, roi[{axes.rank() + i}]);
     }
+  } else if (!sizes && options.interpolation != Interpolation::kCubic) {
+    IgnoreScalesThatKeepTheShape(x, resized);
   }
   return Resize(op, x, resized, options);
 }
