@@ -19,4 +19,10 @@ inline bool IsSameFile(const std::filesystem::path& a, const std::filesystem::pa
   return std::filesystem::equivalent(a, b, ignored);
 }
 
+// Whether writing a file there would destroy anything.
+inline bool HoldsData(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error) && !std::filesystem::is_empty(path, error);
+}
+
 }  // namespace limber

@@ -77,8 +77,8 @@ LimberError* limber_state_truncate(LimberState* state, int64_t length);
 // Entry i of the new batch continues entry batches[i] of the old one.
 LimberError* limber_state_reorder(LimberState* state, const int64_t* batches, size_t count);
 
-// The same for the session's own state. That belongs to the first thread to change it, until
-// another resets it; meanwhile, other threads' calls are refused.
+// The same for the session's own state. That belongs to the first thread to change it, until a
+// reset; meanwhile, other threads' runs and changes are refused.
 int64_t limber_session_state_length(LimberSession* session);
 LimberError* limber_session_reset_state(LimberSession* session);
 LimberError* limber_session_truncate_state(LimberSession* session, int64_t length);

@@ -12,18 +12,16 @@
 #include "base/atomic_file.h"
 #include "base/mapped_file.h"
 #include "base/status_macros.h"
+#include "formats/pb_mark.h"
 
 namespace limber::formats {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A last field, with protobuf's highest number and the text "limber", which every reader skips.
-constexpr std::string_view kMark = "\xfa\xff\xff\xff\x0f\x06limber";
-
 bool IsMarked(const fs::path& path) {
   const auto file = MappedFile::Open(path);
-  return file.ok() && (*file)->text().ends_with(kMark);
+  return file.ok() && HasIntactMark((*file)->text());
 }
 
 absl::Status FolderError(std::string_view verb, const fs::path& path, std::error_code error) {
@@ -113,7 +111,7 @@ absl::Status WriteDataSet(const fs::path& folder, const Ports& ports,
                             EncodePbValue(path, ports, position, values[position]));
     LIMBER_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
     LIMBER_RETURN_IF_ERROR(file.Append(contents));
-    LIMBER_RETURN_IF_ERROR(file.Append(kMark));
+    LIMBER_RETURN_IF_ERROR(file.Append(MarkFor(contents)));
     LIMBER_RETURN_IF_ERROR(file.Close());
     files.push_back(std::move(file));
   }

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "formats/array_tensor.h"
 #include "formats/npy.h"
+#include "formats/pb_mark.h"
 #include "formats/value_proto.h"
 #include "formats/zip.h"
 
@@ -40,7 +41,7 @@ absl::StatusOr<OwnedValue> ReadValueFile(const fs::path& path, const Ports& port
   LIMBER_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
   absl::StatusOr<OwnedValue> value = absl::InvalidArgumentError("expected a .npy or .pb file");
   if (HasExtension(path, ".npy")) value = DecodeNpyValue(file->text(), file, port);
-  if (HasExtension(path, ".pb")) value = DecodeValueProto(file->text(), port);
+  if (HasExtension(path, ".pb")) value = DecodeValueProto(WithoutMark(file->text()), port);
   return About(ports, position, path, std::move(value));
 }
 

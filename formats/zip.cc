@@ -18,6 +18,8 @@ using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 // ZIP's earliest date, 1980-01-01, in its own encoding.
 constexpr zip_uint16_t kFixedDate = (1 << 5) | 1;
 
+constexpr std::string_view kComment = "written by Limber";
+
 absl::StatusOr<Archive> OpenArchive(const std::string& path, int flags, std::string_view verb) {
   int code = 0;
   if (zip_t* archive = zip_open(path.c_str(), flags, &code)) return Archive(archive, zip_discard);
@@ -92,6 +94,7 @@ absl::Status WriteZip(const std::string& path, absl::Span<const ZipEntry> entrie
     return absl::InvalidArgumentError(absl::StrCat("cannot write '", path, "': ", reason));
   };
   zip_set_archive_flag(archive.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
+  zip_set_archive_comment(archive.get(), kComment.data(), kComment.size());
   for (const ZipEntry& entry : entries) {
     if (entry.name.find('\0') != std::string::npos) return failure("a name holds a NUL byte");
     if (!Add(archive.get(), entry)) return failure(zip_strerror(archive.get()));
@@ -99,6 +102,13 @@ absl::Status WriteZip(const std::string& path, absl::Span<const ZipEntry> entrie
   if (zip_close(archive.get()) != 0) return failure(zip_strerror(archive.get()));
   std::ignore = archive.release();  // zip_close has freed it.
   return absl::OkStatus();
+}
+
+bool IsWrittenByLimber(const std::string& path) {
+  const absl::StatusOr<Archive> archive = OpenArchive(path, ZIP_RDONLY, "read");
+  const char* comment =
+      archive.ok() ? zip_get_archive_comment(archive->get(), nullptr, ZIP_FL_ENC_RAW) : nullptr;
+  return comment != nullptr && comment == kComment;
 }
 
 }  // namespace limber::formats

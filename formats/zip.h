@@ -37,4 +37,7 @@ struct ZipEntry {
 // Writes the entries uncompressed, atomically and reproducibly.
 absl::Status WriteZip(const std::string& path, absl::Span<const ZipEntry> entries);
 
+// Whether the file is an archive with the comment that WriteZip gives its own.
+bool IsWrittenByLimber(const std::string& path);
+
 }  // namespace limber::formats

@@ -89,9 +89,9 @@ void Allocator::EndRun() {
     repeated = std::max(repeated, std::min(highest, peak));
     highest = std::max(highest, peak);
   }
-  const int64_t bound = std::min(limit_, kAlwaysKeptBytes + 2 * repeated);
-  TrimTo(bound);
-  inbox_->SetRoom(guards_pages() ? 0 : bound - idle_bytes_);
+  idle_bound_ = std::min(limit_, kAlwaysKeptBytes + 2 * repeated);
+  TrimIdle();
+  inbox_->SetRoom(guards_pages() ? 0 : idle_bound_ - idle_bytes_);
 }
 
 bool Allocator::Resize(Block& block, int64_t bytes) {
@@ -131,18 +131,25 @@ std::shared_ptr<void> Allocator::HandOver(Block* block) {
 void Allocator::Park(Block& block) {
   block.allocator = nullptr;
   live_bytes_ -= LiveBytes(block);
-  budget_.Park(device_, LiveBytes(block));
+  // Reusing an idle block leaves less spare than this, so the state has been cut short.
+  const auto spare_bytes =
+      static_cast<size_t>(std::max<int64_t>(block.touched - 4 * block.bytes, 0));
+  if (spare_bytes >= kMappedBytes && gpu_ == nullptr && !guards_pages()) {
+    ReleasePages(block.memory, block.bytes, block.touched);
+    budget_.Refund(device_, std::exchange(block.touched, block.bytes) - block.bytes);
+  }
+  budget_.Park(device_, Footprint(block));
 }
 
 void Allocator::Adopt(Block& block) {
   block.allocator = this;
   block.last_run = run_;
   live_bytes_ += LiveBytes(block);
-  budget_.Park(device_, -LiveBytes(block));
+  budget_.Park(device_, -Footprint(block));
 }
 
 void Allocator::DestroyParked(Block* block, MemoryBudget& budget, Device device) {
-  budget.Park(device, -LiveBytes(*block));
+  budget.Park(device, -Footprint(*block));
   budget.Refund(device, Footprint(*block));
   delete block;
 }

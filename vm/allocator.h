@@ -52,8 +52,11 @@ class Allocator {
 
   bool guards_pages() const { return guard_ != GuardPages::kNone; }
 
+  int64_t live_bytes() const { return live_bytes_; }
+
   void BeginRun();
   void EndRun();
+  void TrimIdle() { TrimTo(idle_bound_); }
 
   // A block with one reference, or null.
   Block* Acquire(int64_t bytes) {
@@ -154,6 +157,7 @@ class Allocator {
   int64_t live_bytes_ = 0;
   int64_t peak_bytes_ = 0;
   int64_t idle_bytes_ = 0;
+  int64_t idle_bound_ = kAlwaysKeptBytes;
   std::array<Block*, 65> idle_{};  // by size class
   std::array<int64_t, kRememberedRuns> recent_peaks_{};
   std::shared_ptr<Inbox> inbox_;

@@ -14,6 +14,11 @@ ThreadToken ThisThread();
 // Whether the thread belonged to a parent process, so that what it holds here is held for ever.
 bool WasLostInFork(ThreadToken thread);
 
+// Whether it names a thread of this process other than the caller's.
+inline bool IsAnotherThread(ThreadToken thread) {
+  return thread != kNoThread && thread != ThisThread() && !WasLostInFork(thread);
+}
+
 // The right of one thread at a time to use something. Nobody blocks on it, so neither a fork nor a
 // signal handler can deadlock.
 class Claim {
@@ -27,11 +32,7 @@ class Claim {
 
   ThreadToken holder() const { return holder_.load(std::memory_order_relaxed); }
 
-  // Whether a thread other than this one holds it, and will release it.
-  bool IsHeldElsewhere() const {
-    const ThreadToken thread = holder();
-    return thread != kNoThread && thread != ThisThread() && !WasLostInFork(thread);
-  }
+  bool IsHeldElsewhere() const { return IsAnotherThread(holder()); }
 
  private:
   std::atomic<ThreadToken> holder_ = kNoThread;

@@ -58,7 +58,9 @@ void FramePool::ShedSpareFrames() {
   for (Frame& frame : frames_) warm += frame.is_running ? 1 : 0;
   int64_t allowance = Allocator::kAlwaysKeptBytes;
   for (Frame& frame : frames_) {
-    if (frame.is_running || warm-- > 0 || !frame.memory.claim().TryTake()) continue;
+    if (frame.is_running) continue;
+    const bool stays_warm = warm-- > 0;
+    if (stays_warm || !frame.memory.claim().TryTake()) continue;
     allowance -= frame.memory.Shed(std::max<int64_t>(allowance, 0));
     if (allowance <= 0) frame.team.ReleaseScratch();
     frame.memory.claim().Release();

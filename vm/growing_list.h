@@ -35,15 +35,16 @@ class GrowingList {
 
   Item& Append(auto&&... arguments) {
     auto* const added = new Node(std::forward<decltype(arguments)>(arguments)...);
-    for (std::atomic<Node*>* link = &first_;;) {
-      Node* occupant = nullptr;
-      if (link->compare_exchange_strong(occupant, added)) return added->item;
-      link = &occupant->next;
-    }
+    std::atomic<Node*>* link = recent_link_;
+    for (Node* occupant = nullptr; !link->compare_exchange_strong(occupant, added);)
+      link = &std::exchange(occupant, nullptr)->next;
+    recent_link_ = &added->next;
+    return added->item;
   }
 
  private:
   std::atomic<Node*> first_ = nullptr;
+  std::atomic<std::atomic<Node*>*> recent_link_ = &first_;  // at or near the end
 };
 
 }  // namespace limber::vm

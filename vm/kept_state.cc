@@ -20,9 +20,7 @@ KeptState::~KeptState() {
 }
 
 absl::Status KeptState::CheckOwner(Use use) const {
-  const ThreadToken owner = owner_;
-  if (use == Use::kReset || owner == kNoThread || owner == ThisThread() || WasLostInFork(owner))
-    return absl::OkStatus();
+  if (use == Use::kReset || !IsAnotherThread(owner_)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "the session's own state belongs to another thread, which used or reset it last; give each "
       "request a state of its own, from new_state, NewState or limber_state_create");
@@ -39,13 +37,15 @@ absl::Status KeptState::Take(Use use) {
               "own");
   }
   absl::Status status = CheckOwner(use);
-  if (!status.ok()) {
-    claim_.Release();
-  } else if (users_ == Users::kOneThread &&
-             (use == Use::kChange || (use == Use::kReset && owner_ != kNoThread))) {
-    owner_ = ThisThread();
-  }
+  if (!status.ok()) claim_.Release();
   return status;
+}
+
+void KeptState::RecordUse(Use use) {
+  if (users_ == Users::kAnyThread || use == Use::kRead) return;
+  if (use == Use::kReset && IsAnotherThread(owner_)) has_displaced_a_thread_ = true;
+  // A thread that has lost its tokens to a reset must never find the state free, and go on.
+  owner_ = use == Use::kChange || has_displaced_a_thread_ ? ThisThread() : kNoThread;
 }
 
 absl::Status KeptState::InFrame(Use use, absl::FunctionRef<absl::Status(Frame&)> body) {
@@ -58,7 +58,9 @@ absl::Status KeptState::InFrame(Use use, absl::FunctionRef<absl::Status(Frame&)>
     length_ = frame->states.length();
     frame->states.Park(tensors_);
   };
-  return body(*frame);
+  LIMBER_RETURN_IF_ERROR(body(*frame));
+  RecordUse(use);
+  return absl::OkStatus();
 }
 
 }  // namespace limber::vm

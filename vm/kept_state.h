@@ -33,11 +33,13 @@ class KeptState {
  private:
   absl::Status CheckOwner(Use use) const;
   absl::Status Take(Use use);
+  void RecordUse(Use use);
 
   std::shared_ptr<FramePool> frames_;
   const Users users_;
   Claim claim_;
   std::atomic<ThreadToken> owner_ = kNoThread;
+  bool has_displaced_a_thread_ = false;
   std::atomic<int64_t> length_ = 0;
   std::vector<Slot> tensors_;
 };

@@ -42,13 +42,35 @@ class Memories {
   // Frees idle blocks until at most `bytes` are left on each device. Returns the most that are.
   int64_t Shed(int64_t bytes);
 
+  // Frees what recent runs give no reason to keep.
+  void TrimIdle();
+
+  // Calls `attempt` again for as long as it fails only because it gives way to other runs. An
+  // attempt that fails must leave all as it was.
+  absl::Status InTurn(auto attempt) {
+    absl::Status status = attempt();
+    while (account_->gives_way && absl::IsResourceExhausted(status) && StandAside())
+      status = attempt();
+    account_->gives_way.store(false, std::memory_order_relaxed);
+    account_->turn.store(MemoryBudget::kNoTurn, std::memory_order_relaxed);
+    return status;
+  }
+
+  // This fails once the run must stop.
   absl::Status CopyRows(Place to, Place from, int64_t bytes, int64_t rows = 1);
+  // This never stops halfway, so it suits the caller's memory.
+  absl::Status CopyWhole(Place to, Place from, int64_t bytes);
 
  private:
   struct CloseAccount {
-    void operator()(MemoryBudget::Account* account) const;
+    void operator()(MemoryBudget::Account* account) const { budget->Close(*account); }
+    MemoryBudget* budget;
   };
 
+  bool StandAside();
+
+  Watchdog& watchdog_;
+  int64_t copied_since_check_ = 0;
   std::shared_ptr<MemoryBudget> budget_;
   std::unique_ptr<MemoryBudget::Account, CloseAccount> account_;
   std::unique_ptr<cuda::Queue> queue_;

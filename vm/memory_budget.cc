@@ -1,9 +1,11 @@
 #include "vm/memory_budget.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "vm/system_limits.h"
 #include "vm/watchdog.h"
 
@@ -12,6 +14,9 @@ namespace {
 
 // Waiters poll, since a fork could leave a condition variable's lock held.
 constexpr std::chrono::microseconds kRetryInterval{500};
+
+// What a run wants while it stands aside, which never fits.
+constexpr int64_t kStandingAside = INT64_MAX;
 
 }  // namespace
 
@@ -26,17 +31,23 @@ std::shared_ptr<MemoryBudget> MemoryBudget::OfProcess() {
 }
 
 MemoryBudget::Account& MemoryBudget::Open(std::function<void()> shed) {
-  while (true) {
-    for (Account& account : accounts_) {
-      if (!account.claim.TryTake()) continue;
-      if (!account.shed) {
-        account.shed = std::move(shed);
-        return account;
-      }
-      account.claim.Release();
+  for (Account& account : accounts_) {
+    if (closed_accounts_ == 0) break;
+    if (!account.claim.TryTake()) continue;
+    if (!account.shed) {
+      --closed_accounts_;
+      account.shed = std::move(shed);
+      return account;
     }
-    accounts_.Append();
+    account.claim.Release();
   }
+  return accounts_.Append(std::move(shed));
+}
+
+void MemoryBudget::Close(Account& account) {
+  account.shed = nullptr;
+  ++closed_accounts_;
+  account.claim.Release();
 }
 
 bool MemoryBudget::TryCharge(Device device, int64_t bytes) {
@@ -60,8 +71,11 @@ MemoryBudget::OtherRuns MemoryBudget::Survey(Device device) const {
   for (const Account& account : accounts_) {
     if (!account.claim.IsHeldElsewhere()) continue;
     const int64_t wanted = account.wanted;
-    others.can_go_on |= wanted == 0 || Fits(account.device, wanted);
-    if (account.device == device) others.in_use += account.in_use;
+    others.can_go_on |= wanted == 0 || (wanted != kStandingAside && Fits(account.device, wanted));
+    others.first_turn = std::min<uint64_t>(others.first_turn, account.turn);
+    if (account.device != device) continue;
+    others.in_use += account.in_use;
+    others.can_give_way |= account.in_use > 0 && wanted != kStandingAside;
   }
   return others;
 }
@@ -70,6 +84,7 @@ bool MemoryBudget::AwaitCharge(Account& own, const Request& request, Watchdog& w
   const Device device = request.device;
   own.device = device;
   own.in_use = request.in_use;
+  if (own.turn == kNoTurn) own.turn = turns_given_++;
   while (true) {
     // Asked before and after, so that a run which starts or ends in between is not missed.
     const bool could_go_on = Survey(device).can_go_on;
@@ -78,20 +93,34 @@ bool MemoryBudget::AwaitCharge(Account& own, const Request& request, Watchdog& w
     const OtherRuns others = Survey(device);
     const int64_t spare = limit_ - meter(device).parked - request.in_use - request.bytes;
     if (spare < 0) return false;
-    if (!could_go_on && !others.can_go_on) {
+    const bool all_wait = !could_go_on && !others.can_go_on;
+    if (all_wait && others.in_use <= spare) {
       // The rest of the charges are for the unused ends of blocks, or for runs lost in a fork.
-      if (others.in_use <= spare) {
-        meter(device).charged += request.charge;
-        return true;
-      }
-      // The runs wait for each other's memory, so one that has some gives way.
-      if (request.in_use > 0) return false;
+      meter(device).charged += request.charge;
+      return true;
+    }
+    const bool is_first = own.turn < others.first_turn;
+    if (all_wait && (is_first ? !others.can_give_way : request.in_use > 0)) {
+      own.gives_way = !is_first;
+      return false;
     }
     if (watchdog.ShouldStop()) return false;
     own.wanted = request.charge;
     std::this_thread::sleep_for(kRetryInterval);
     own.wanted = 0;
   }
+}
+
+bool MemoryBudget::StandAside(Account& own, int64_t in_use, Watchdog& watchdog) {
+  own.gives_way = false;
+  own.in_use = in_use;
+  own.wanted = kStandingAside;
+  const absl::Cleanup return_to_work = [&] { own.wanted = 0; };
+  while (Survey(own.device).first_turn < own.turn) {
+    if (watchdog.ShouldStop()) return false;
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+  return true;
 }
 
 }  // namespace limber::vm

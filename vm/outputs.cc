@@ -120,7 +120,7 @@ absl::Status Outputs::Collect(Memories& memory, Device device, std::vector<Owned
       // The buffer may be a pinned input that the GPU has yet to read.
       if (to.device == Device::kCpu && memory.queue() != nullptr)
         LIMBER_RETURN_IF_ERROR(memory.queue()->Wait());
-      LIMBER_RETURN_IF_ERROR(memory.CopyRows(to, result.place(), result.bytes));
+      LIMBER_RETURN_IF_ERROR(memory.CopyWhole(to, result.place(), result.bytes));
     }
   }
   return absl::OkStatus();

@@ -34,6 +34,8 @@ struct FileHeader {
 
 uint64_t ChunkChecksum(uint64_t chunk, absl::Span<const std::byte> bytes);
 
+bool StartsLikeProgram(const std::string& path);
+
 // Checks every byte. It does not verify the program.
 absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path,
                                              const LoadOptions& options = {});

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -199,6 +200,12 @@ absl::StatusOr<ProgramImage> Read(const std::string& path, const LoadOptions& op
 
 uint64_t ChunkChecksum(uint64_t chunk, absl::Span<const std::byte> bytes) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), chunk);
+}
+
+bool StartsLikeProgram(const std::string& path) {
+  std::array<char, kFileMagic.size()> start{};
+  std::ifstream(path).read(start.data(), start.size());
+  return start == kFileMagic;
 }
 
 absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path, const LoadOptions& options) {

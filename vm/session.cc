@@ -55,15 +55,19 @@ absl::Status WaitForQueue(vm::Frame& frame, absl::Status status) {
   return report ? vm::KernelError(frame, {report->call_site}, report->fault) : status;
 }
 
+void DropResults(vm::Frame& frame) {
+  frame.outputs.Clear();
+  frame.written_inputs.Clear();
+  frame.states.DropNext();
+}
+
 [[nodiscard]] auto BeginRun(vm::Frame& frame, const RunOptions& options) {
   frame.is_running.store(true, std::memory_order_relaxed);
   frame.options = &options;
   frame.watchdog.Arm(options);
   frame.memory.BeginRun();
   return absl::Cleanup([&frame] {
-    frame.outputs.Clear();
-    frame.written_inputs.Clear();
-    frame.states.DropNext();
+    DropResults(frame);
     frame.memory.EndRun();
     frame.watchdog.Disarm();
     frame.options = nullptr;
@@ -83,7 +87,14 @@ absl::Status RunInFrame(vm::Frame& frame, absl::Span<const ValueView> inputs,
   }
   if (frame.memory.queue() != nullptr) LIMBER_RETURN_IF_ERROR(frame.memory.queue()->Prepare());
   const auto end_run = BeginRun(frame, options);
-  const absl::Status status = WaitForQueue(frame, ComputeOutputs(frame, inputs, outputs));
+  const absl::Status status = frame.memory.InTurn([&] {
+    absl::Status attempt = WaitForQueue(frame, ComputeOutputs(frame, inputs, outputs));
+    if (absl::IsResourceExhausted(attempt)) {
+      DropResults(frame);
+      outputs.clear();
+    }
+    return attempt;
+  });
   // A run that is stopped while it waits for memory sees that as a failed allocation.
   if (!status.ok()) return frame.watchdog.has_stopped() ? frame.watchdog.status() : status;
   if (frame.written_inputs.size() > 0)
@@ -138,7 +149,7 @@ absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> Session::Output
     const RunOptions options;
     const auto end_run = BeginRun(frame, options);
     frame.predicted_sizes = &sizes;
-    return Compute(frame, inputs);
+    return frame.memory.InTurn([&] { return Compute(frame, inputs); });
   }));
 
   std::vector<std::optional<std::vector<int64_t>>> shapes;

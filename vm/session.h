@@ -129,7 +129,7 @@ class Session {
   State NewState() const;
 
   // These four are for the session's own State. That belongs to the first thread to change it,
-  // until another resets it; meanwhile, other threads' calls are refused with kFailedPrecondition.
+  // until a reset; meanwhile, other threads' runs and changes are refused with kFailedPrecondition.
   int64_t StateLength() const;
   absl::Status ResetState();
   absl::Status TruncateState(int64_t length);

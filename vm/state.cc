@@ -12,9 +12,10 @@ absl::Status Rearrange(vm::KeptState& kept, absl::FunctionRef<absl::Status(vm::S
   return kept.InFrame(vm::KeptState::Use::kChange, [&](vm::Frame& frame) {
     cuda::Queue* const gpu = frame.memory.queue();
     if (gpu != nullptr) LIMBER_RETURN_IF_ERROR(gpu->Prepare());
-    absl::Status status = change(frame.states);
+    absl::Status status = frame.memory.InTurn([&] { return change(frame.states); });
     // The next run may be on another frame's stream.
     if (gpu != nullptr) status.Update(gpu->Wait());
+    frame.memory.TrimIdle();
     return status;
   });
 }
@@ -31,6 +32,7 @@ int64_t State::length() const { return kept_->length(); }
 absl::Status State::Reset() {
   return kept_->InFrame(vm::KeptState::Use::kReset, [](vm::Frame& frame) {
     frame.states.Reset();
+    frame.memory.TrimIdle();
     return absl::OkStatus();
   });
 }

@@ -57,12 +57,8 @@ void States::Adopt(std::vector<Slot>& tensors) {
 
 void States::Park(std::vector<Slot>& tensors) {
   for (Slot& tensor : kept_) {
-    if (!tensor.block || tensor.block->allocator == nullptr) continue;
-    Allocator& allocator = memory_.On(tensor.device);
-    // What a failed run appended, or a truncation cut off, is free for the next Extend.
-    if (tensor.block.unique() && StartsItsBlock(tensor))
-      allocator.Resize(*tensor.block, tensor.bytes);
-    allocator.Park(*tensor.block);
+    if (tensor.block && tensor.block->allocator != nullptr)
+      memory_.On(tensor.device).Park(*tensor.block);
   }
   kept_.swap(tensors);
 }
@@ -118,6 +114,11 @@ void States::Commit() {
 
 void States::DropNext() {
   for (Slot& tensor : next_) tensor.Clear();
+  // What a failed run appended, or a truncation cut off, is free for the next Extend.
+  for (Slot& tensor : kept_) {
+    if (StartsItsBlock(tensor) && tensor.block.unique())
+      memory_.On(tensor.device).Resize(*tensor.block, tensor.bytes);
+  }
 }
 
 int64_t States::length() const {

@@ -77,6 +77,13 @@ void AdviseHugePages(const SystemMemory& memory, size_t bytes) {
   madvise(memory.get(), bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
 }
 
+void ReleasePages(const SystemMemory& memory, size_t begin, size_t end) {
+  begin = RoundUp(begin, kPageBytes);
+  // Otherwise the system would sooner or later fill the last huge page again.
+  madvise(memory.get(), end, MADV_NOHUGEPAGE);
+  madvise(memory.get() + begin, RoundUp(end, kPageBytes) - begin, MADV_DONTNEED);
+}
+
 bool IsReadOnly(const void* address) {
   // The kernel adds 0 to the word atomically, and returns an error where a store would be a signal.
   const uintptr_t word = reinterpret_cast<uintptr_t>(address) / sizeof(int) * sizeof(int);

@@ -42,6 +42,10 @@ SystemMemory AllocateSystemMemory(size_t bytes, GuardPages guard = GuardPages::k
 // Asks for as many huge pages as `bytes` fill completely, so that they waste nothing.
 void AdviseHugePages(const SystemMemory& memory, size_t bytes);
 
+// Returns to the system the pages of a mapping that hold its bytes from `begin` to `end`, unless
+// they hold earlier ones too.
+void ReleasePages(const SystemMemory& memory, size_t begin, size_t end);
+
 // Whether the CPU's page at `address` cannot be written. Finding out changes nothing.
 bool IsReadOnly(const void* address);
 

@@ -66,7 +66,7 @@ absl::Status WrittenInputs::Commit(absl::Span<const ValueView> inputs, Memories&
     const TensorView tensor = *TensorAt(inputs, write.input);
     if (write.result.data == tensor.data) continue;
     const Place to = {tensor.device, static_cast<std::byte*>(const_cast<void*>(tensor.data))};
-    LIMBER_RETURN_IF_ERROR(memory.CopyRows(to, write.result.place(), write.result.bytes));
+    LIMBER_RETURN_IF_ERROR(memory.CopyWhole(to, write.result.place(), write.result.bytes));
   }
   return absl::OkStatus();
 }

@@ -36,4 +36,10 @@ class ReleasedGil {
   PyThreadState* thread_;
 };
 
+// For what may wait for another run's memory, since that run needs the GIL to poll.
+auto WithoutGil(auto body) {
+  const ReleasedGil released;
+  return body();
+}
+
 }  // namespace limber::python

@@ -2,6 +2,7 @@
 #include "nanobind/stl/string_view.h"
 #include "nanobind/stl/vector.h"
 #include "python/extension/errors.h"
+#include "python/extension/gil.h"
 #include "python/extension/gpu_tensor.h"
 #include "python/extension/session.h"
 
@@ -10,6 +11,7 @@ using limber::State;
 using limber::python::Check;
 using limber::python::PythonProgram;
 using limber::python::PythonSession;
+using limber::python::WithoutGil;
 
 // limber/_runtime.pyi has the types of what is bound here.
 NB_MODULE(_runtime, module) {
@@ -35,11 +37,16 @@ NB_MODULE(_runtime, module) {
       .def(
           "reset", [](State& self) { Check(self.Reset()); }, "Makes it as it was at first.")
       .def(
-          "truncate", [](State& self, int64_t length) { Check(self.Truncate(length)); },
+          "truncate",
+          [](State& self, int64_t length) {
+            Check(WithoutGil([&] { return self.Truncate(length); }));
+          },
           nb::arg("length"), "Keeps the first `length` positions.")
       .def(
           "reorder",
-          [](State& self, const std::vector<int64_t>& batches) { Check(self.Reorder(batches)); },
+          [](State& self, const std::vector<int64_t>& batches) {
+            Check(WithoutGil([&] { return self.Reorder(batches); }));
+          },
           nb::arg("batches"), "Makes entry i of the batch continue what was entry batches[i].");
 
   nb::class_<PythonSession>(module, "Session", nb::is_weak_referenceable(),
@@ -65,15 +72,17 @@ NB_MODULE(_runtime, module) {
           "An empty State, for one request.")
       .def(
           "reset_state", [](PythonSession& self) { Check(self.session().ResetState()); },
-          "State.reset for the session's own state, which then belongs to this thread.")
+          "State.reset for the session's own state.")
       .def(
           "truncate_state",
-          [](PythonSession& self, int64_t length) { Check(self.session().TruncateState(length)); },
+          [](PythonSession& self, int64_t length) {
+            Check(WithoutGil([&] { return self.session().TruncateState(length); }));
+          },
           nb::arg("length"), "State.truncate for the session's own state.")
       .def(
           "reorder_state",
           [](PythonSession& self, const std::vector<int64_t>& batches) {
-            Check(self.session().ReorderState(batches));
+            Check(WithoutGil([&] { return self.session().ReorderState(batches); }));
           },
           nb::arg("batches"), "State.reorder for the session's own state.")
       .def_prop_ro(

@@ -171,7 +171,8 @@ nb::dict PythonSession::OutputShapes(nb::handle inputs, State* state) {
         }
         return Tensor(port.dtype, shape, nullptr, nullptr);
       });
-  const auto shapes = session_.OutputShapes(ValueViews(described).span(), state);
+  const auto shapes =
+      WithoutGil([&] { return session_.OutputShapes(ValueViews(described).span(), state); });
   Check(shapes.status());
   nb::dict results;
   for (size_t position = 0; position < shapes->size(); ++position) {

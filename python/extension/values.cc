@@ -25,9 +25,19 @@ absl::Span<const int64_t> ShapeOf(PyArrayObject* array) {
   return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
 }
 
-bool IsBroadcast(PyArrayObject* array) {
+// Unless each stride steps over all that the lesser ones reach, as after any slicing or
+// transposing.
+bool MayOverlapItself(PyArrayObject* array) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
   for (int axis = 0; axis < PyArray_NDIM(array) && PyArray_SIZE(array) > 0; ++axis) {
-    if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) == 0) return true;
+    if (PyArray_DIM(array, axis) > 1)
+      axes.emplace_back(std::abs(PyArray_STRIDE(array, axis)), PyArray_DIM(array, axis));
+  }
+  std::ranges::sort(axes);
+  int64_t reach = PyArray_ITEMSIZE(array);
+  for (const auto& [stride, size] : axes) {
+    if (stride < reach) return true;
+    reach += stride * (size - 1);
   }
   return false;
 }
@@ -132,7 +142,7 @@ Tensor Lender::WrittenInput(const Port& port, nb::handle object) {
   }
   const nb::object& array = std::get<nb::object>(viewed);
   if (!PyArray_ISWRITEABLE(AsNumPy(array))) Refuse(kWrittenRole, port, "a read-only array");
-  if (IsBroadcast(AsNumPy(array)))
+  if (MayOverlapItself(AsNumPy(array)))
     Refuse(kWrittenRole, port, "an array whose elements share memory");
   written_.push_back({&port, array, InputTensor(port, array)});
   return written_.back().lent;

@@ -54,8 +54,9 @@ def test_compiling_replaces_neither_the_model_nor_its_weights(folder):
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(1000), "unused"))
     onnx.save(model, "m.onnx", save_as_external_data=True, all_tensors_to_one_file=False)
     Path("link.vmb").symlink_to("k")
+    shutil.copy("m.onnx", "other.onnx")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    for output in ("m.onnx", "k", "unused", "link.vmb", folder / "k"):
+    for output in ("m.onnx", "other.onnx", "k", "unused", "link.vmb", folder / "k"):
         with pytest.raises(limber.CompileError, match="name another output"):
             limber.compile("m.onnx", output)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
@@ -100,20 +101,37 @@ def test_a_burst_leaves_one_runs_memory_behind(compiled):
     assert kept < 250
 
 
-def test_runs_that_wait_for_each_other_do_not_hang(compiled):
+def test_runs_that_wait_for_each_other_all_succeed(compiled):
     graph = """(int64 trips, float[n] x) => (y) {
         y = Loop(trips, "") <body = trip (int64 i, bool go) => (on, row) {
             on = Identity(go) row = Neg(x) }> }"""
-    session = limber.Session(compiled(graph), memory_limit=24 * MB)
+    session = limber.Session(compiled(graph), memory_limit=32 * MB)
 
     def run(_):
-        try:
-            return session.run({"trips": np.int64(10_000), "x": np.ones(256, "f")})["y"].sum()
-        except limber.OutOfMemoryError as error:
-            assert "other runs" in str(error)
+        return session.run({"trips": np.int64(10_000), "x": np.ones(256, "f")})["y"].sum()
 
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(run, range(40))) - {None} == {-2_560_000}
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(run, range(40))) == {-2_560_000}
+
+
+APPENDER = """<ir_version: 10, opset_import: ["": 21]> m (float[n] x, float[p] past) => (y, now) {
+    now = Concat<axis = 0>(past, x) y = Size(now) }"""
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 // MB
+
+
+def test_states_that_are_cut_short_give_their_memory_back(folder):
+    onnx.save(onnx.parser.parse_model(APPENDER), "m.onnx")
+    session = limber.Session(limber.compile("m.onnx", state={"now": "past"}), memory_limit=100 * MB)
+    x, states = ones(10 * MB), [session.new_state() for _ in range(10)]
+    before = resident_megabytes()
+    for state in states:
+        session.run({"x": x}, state=state)
+        state.truncate(8)
+    assert resident_megabytes() - before < 100
+    assert session.run({"x": x}, state=states[0])["y"] == x.size + 8
 
 
 def ones(*shape):
@@ -128,7 +146,8 @@ def disjoint_boxes(count):
 # Each is one kernel that would take minutes, from inputs of a few megabytes.
 ENDLESS_KERNELS = {
     "attention": (
-        "(float[n, 4] x) => (y) { t = Transpose(x) s = MatMul(x, t) w = Softmax(s) y = MatMul(w, x) }",
+        """(float[n, 4] x) => (y) {
+            t = Transpose(x) s = MatMul(x, t) w = Softmax(s) y = MatMul(w, x) }""",
         lambda n: {"x": ones(n, 4)},
     ),
     "one long sum": (

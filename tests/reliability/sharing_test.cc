@@ -58,6 +58,14 @@ TEST(SharedSession, GivesItsOwnStateToOneThreadUntilAReset) {
   EXPECT_TRUE(absl::IsFailedPrecondition(RunAppender(session, 1)));
 }
 
+TEST(SharedSession, FreesItsOwnStateOnceItsThreadResetsIt) {
+  Session session = Open("appender");
+  ASSERT_EQ(RunAppender(session, 2), absl::OkStatus());
+  ASSERT_EQ(session.ResetState(), absl::OkStatus());
+  EXPECT_FALSE(session.Run({}).ok());
+  OnThreads(1, [&](int) { EXPECT_EQ(RunAppender(session, 5), absl::OkStatus()); });
+}
+
 TEST(SharedSession, RefusesAStateThatIsInUse) {
   Session session = Open("appender");
   State state = session.NewState();
@@ -91,15 +99,9 @@ TEST(SharedSession, CountsIdleStatesAgainstTheLimit) {
 TEST(SharedSession, ServesEveryThreadWithinALimitThatFitsOne) {
   const std::vector<int64_t> ids(1 << 14, 1);
   Session session = Open("scorer", {.memory_limit = 3 << 20});
-  std::atomic<int> served = 0;
   OnThreads(4, [&](int) {
-    for (int call = 0; call < 30; ++call) {
-      const absl::Status status = RunScorer(session, ids);
-      EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
-      served += status.ok() ? 1 : 0;
-    }
+    for (int call = 0; call < 30; ++call) EXPECT_EQ(RunScorer(session, ids), absl::OkStatus());
   });
-  EXPECT_GE(served, 30);
   EXPECT_EQ(RunScorer(session, ids), absl::OkStatus());
 }
 

@@ -14,6 +14,7 @@
 #include "compiler/text/printer.h"
 #include "tools/command_line.h"
 #include "tools/vmc/progress.h"
+#include "vm/program_file.h"
 
 namespace limber {
 namespace {
@@ -78,6 +79,8 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
         absl::StrCat("'", output, "' ", what, ": name another output with -o"));
   };
   if (IsSameFile(model, output)) return refuse_output("is the model itself");
+  if (HoldsData(output) && !HasExtension(output, ".vmb") && !vm::StartsLikeProgram(output))
+    return refuse_output("is a file of another kind");
   Progress progress(settings.quiet);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
   bool would_replace_weights = false;

@@ -186,6 +186,23 @@ def test_output_replaces_neither_inputs_nor_expected_results_unless_told_to(vmru
         assert file.read_bytes() != before
 
 
+def test_its_own_files_are_read_back_and_replaced_until_someone_edits_them(vmrun, compiled):
+    copy = compiled(COPY)
+    np.save("x.npy", X)
+    for output in ("out", "out", "y.npz", "y.npz"):
+        vmrun(copy, "--input", "x.npy", "--output", output)
+    vmrun(copy, "--input", "out/output_0.pb", "--output", "y.npz")
+    np.testing.assert_array_equal(np.load("y.npz")["y"], X)
+    assert "reads" in vmrun(copy, "--input", "out/output_0.pb", "--output", "out", status=1).stderr
+
+    edited = onnx.load_tensor("out/output_0.pb")
+    edited.raw_data = (-X).tobytes()
+    onnx.save_tensor(edited, "out/output_0.pb")
+    np.savez("y.npz", y=-X)
+    for flags in (["--output", "out"], ["--output", "y.npz"], ["--profile", "--trace", "x.npy"]):
+        assert "not written by vmrun" in vmrun(copy, *flags, status=1).stderr
+
+
 def test_names_of_files_in_any_letter_case(vmrun, compiled):
     Path("set").mkdir()
     onnx.save_tensor(numpy_helper.from_array(X), "set/INPUT_0.PB", "protobuf")

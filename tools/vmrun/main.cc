@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -13,6 +14,7 @@
 #include "base/paths.h"
 #include "base/status_macros.h"
 #include "formats/data_set.h"
+#include "formats/zip.h"
 #include "tools/command_line.h"
 #include "tools/vmrun/bench.h"
 #include "tools/vmrun/feed.h"
@@ -92,8 +94,7 @@ Command Describe(Options& options) {
            AppendTo(options.inputs)},
           {"output", "FILE.npz|DIR", "Write the outputs by name, or as output_K.pb by position.",
            StoreIn(options.output)},
-          {"overwrite", "",
-           "Let --output replace an input's file, or an output_K.pb that vmrun did not write.",
+          {"overwrite", "", "Replace a file that the run reads, or that vmrun did not write.",
            SetTrue(options.overwrite)},
           {"dim", "[NAME=]N[,N]...",
            "The size of a dynamic axis of the seeded inputs (default 1); without NAME, of every "
@@ -151,16 +152,24 @@ absl::StatusOr<std::vector<Feed>> GetFeeds(const Session& session, const Options
   return feeds;
 }
 
+// Writing a data set checks its own files.
 absl::Status RefuseToReplace(const std::string& written, const std::string& model,
                              absl::Span<const Feed> feeds) {
+  auto refuse = [](const std::string& path, std::string_view what) {
+    return absl::AlreadyExistsError(
+        absl::StrFormat("'%s' %s; name another, or pass --overwrite", path, what));
+  };
   std::vector<std::filesystem::path> read = {model};
   for (const Feed& feed : feeds) read.insert(read.end(), feed.files.begin(), feed.files.end());
   for (const std::filesystem::path& path : read) {
-    if (IsSameFile(written, path) && std::filesystem::is_regular_file(path)) {
-      return absl::AlreadyExistsError(absl::StrFormat(
-          "'%s' is a file that this run reads; name another, or pass --overwrite", written));
-    }
+    const bool is_output_of_folder =
+        IsSameFile(written, (std::filesystem::path(".") / path).parent_path()) &&
+        absl::StartsWithIgnoreCase(path.filename().native(), "output_");
+    if (HoldsData(path) && (IsSameFile(written, path) || is_output_of_folder))
+      return refuse(path, "is a file that this run reads");
   }
+  const bool is_replaceable = HasExtension(written, ".json") || formats::IsWrittenByLimber(written);
+  if (HoldsData(written) && !is_replaceable) return refuse(written, "was not written by vmrun");
   return absl::OkStatus();
 }
 
