@@ -2,7 +2,10 @@
 
 def _check(ctx, source, context, copts):
     arguments = ctx.actions.args()
-    arguments.add_all(["--quiet", "--config-file", ctx.file._config, source, "--"])
+    arguments.add_all([ctx.attr.program, "--quiet", "--config-file", ctx.file._config, source, "--"])
+    arguments.add(ctx.attr.settings, format = "--config=%s/libraries.cfg")
+    if source.extension == "cc" and not copts:
+        arguments.add("-include-pch", ctx.attr.settings + "/headers.pch")
     arguments.add_all(ctx.fragments.cpp.cxxopts if source.extension == "cc" else [])
     arguments.add_all(copts)
     arguments.add("-w")  # The build reports the compiler's own warnings.
@@ -14,7 +17,7 @@ def _check(ctx, source, context, copts):
 
     report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (ctx.label.name, source.short_path))
     ctx.actions.run_shell(
-        command = 'clang-tidy "$@" >{0} 2>&1 || {{ cat {0}; exit 1; }}'.format(report.path),
+        command = '"$@" >{0} 2>&1 || {{ cat {0}; exit 1; }}'.format(report.path),
         arguments = [arguments],
         inputs = depset([source, ctx.file._config], transitive = [context.headers]),
         outputs = [report],
@@ -38,6 +41,10 @@ def _clang_tidy(target, ctx):
 
 clang_tidy = aspect(
     implementation = _clang_tidy,
-    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+    attrs = {
+        "program": attr.string(),
+        "settings": attr.string(doc = "A folder that tools/lint fills."),
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+    },
     fragments = ["cpp"],
 )
