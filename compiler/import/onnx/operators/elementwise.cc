@@ -58,7 +58,7 @@ Outputs Variadic(Builder& op, OnnxNode& node) {
   // A kernel's time to compile grows faster than its inputs, so many are taken a few at a time.
   constexpr size_t kInputsPerKernel = 16;
   const DType dtype = node.input(0).dtype();
-  const Values inputs = node.inputs();
+  const Values& inputs = node.inputs();
   Value total = inputs[0];
   for (size_t done = 1; done < inputs.size(); done += kInputsPerKernel) {
     const size_t end = std::min(done + kInputsPerKernel, inputs.size());
