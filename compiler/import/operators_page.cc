@@ -24,6 +24,13 @@ These operators of the default domain each have the meaning of the model's opset
 [ONNX models](onnx.md) says what is refused, and what Limber does where the specification is open.
 )";
 
+constexpr std::string_view kMicrosoft = R"(
+## ONNX Runtime
+
+ONNX Runtime's optimiser and quantiser write these operators of the domain `com.microsoft`.
+[ONNX models](onnx.md#onnx-runtimes-operators) says where Limber differs from ONNX Runtime.
+)";
+
 constexpr std::string_view kTorch = R"(
 ## PyTorch
 
@@ -36,9 +43,10 @@ constexpr std::string_view kKeras = R"(
 [Keras models](keras.md) says how to save one, and what is refused.
 )";
 
-Catalog OnnxCatalog() {
+Catalog OnnxCatalog(std::string_view domain) {
   Catalog catalog;
   for (const onnx_import::OnnxFamily& family : onnx_import::OnnxFamilies()) {
+    if (family.domain != domain) continue;
     for (const auto& row : family.operators) catalog[std::string(family.title)].emplace(row.name);
   }
   return catalog;
@@ -52,7 +60,8 @@ void PrintSection(std::string_view introduction, const Catalog& catalog) {
 }
 
 void PrintPage() {
-  PrintSection(absl::StrFormat(kOnnx, onnx_import::kNewestOpset), OnnxCatalog());
+  PrintSection(absl::StrFormat(kOnnx, onnx_import::kNewestOpset), OnnxCatalog(""));
+  PrintSection(kMicrosoft, OnnxCatalog(onnx_import::kMicrosoftDomain));
   PrintSection(kTorch, TorchCatalog());
   PrintSection(kKeras, KerasCatalog());
 }

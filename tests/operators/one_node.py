@@ -30,7 +30,10 @@ def assert_close(got: Array, want: Array, tolerance: float = 1e-4) -> None:
 
 
 class OneNode:
-    """Each input is `fed(...)`, a constant array, or None to leave it out."""
+    """Each input is `fed(...)`, a constant array, or None to leave it out.
+
+    Further keywords are the node's attributes. `attributes` is for one whose name is taken here.
+    """
 
     def __init__(
         self,
@@ -39,19 +42,26 @@ class OneNode:
         *inputs: onnx.TypeProto | Array | None,
         outputs: int = 1,
         opset: int = 22,
-        **attributes: Any,
+        domain: str = "",
+        attributes: dict[str, Any] | None = None,
+        **keywords: Any,
     ) -> None:
+        attributes = keywords | (attributes or {})
         names = ["" if given is None else f"x{i}" for i, given in enumerate(inputs)]
         named = list(zip(names, inputs, strict=True))
         results = [f"y{i}" for i in range(outputs)]
         graph = helper.make_graph(
-            [helper.make_node(operator, names, results, name="subject", **attributes)],
+            [
+                helper.make_node(
+                    operator, names, results, name="subject", domain=domain, **attributes
+                )
+            ],
             operator,
             [helper.make_value_info(n, x) for n, x in named if isinstance(x, onnx.TypeProto)],
             [helper.make_empty_tensor_value_info(name) for name in results],
             [numpy_helper.from_array(x, n) for n, x in named if isinstance(x, np.ndarray)],
         )
-        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid(domain, opset)])
         onnx.save(self.model, folder / "model.onnx")
         limber.compile(folder / "model.onnx", folder / "model.vmb")
         self.session = limber.Session(folder / "model.vmb")

@@ -5,13 +5,6 @@
 #include "compiler/import/onnx/plan.h"
 
 namespace limber::onnx_import {
-namespace {
-
-std::string_view CanonicalDomain(std::string_view domain) {
-  return IsDefaultDomain(domain) ? "" : domain;
-}
-
-}  // namespace
 
 Functions::Functions(const onnx::ModelProto& model) {
   for (const onnx::FunctionProto& function : model.functions()) {
@@ -25,6 +18,7 @@ const onnx::FunctionProto* Functions::Find(const onnx::NodeProto& node) const {
   const auto found =
       functions_.find(Key{CanonicalDomain(node.domain()), node.op_type(), node.overload()});
   if (found == functions_.end()) return nullptr;
+  // In any other domain, the model's own definition says what the name means.
   const bool built_in = IsDefaultDomain(node.domain()) && FindOnnxOperator(node.op_type());
   return built_in ? nullptr : found->second;
 }

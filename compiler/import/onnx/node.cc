@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/node.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
@@ -9,9 +10,11 @@
 namespace limber::onnx_import {
 namespace {
 
+using DomainAndName = std::pair<std::string_view, std::string_view>;
+
 struct Registry {
   std::vector<OnnxFamily> families;
-  absl::flat_hash_map<std::string_view, const OnnxOperator*> operators;
+  absl::flat_hash_map<DomainAndName, const OnnxOperator*> operators;
 };
 
 Registry& TheRegistry() {
@@ -59,16 +62,19 @@ int OnnxNode::ChoicePosition(std::string_view name, absl::Span<const std::string
   return static_cast<int>(found - choices.begin());
 }
 
-OnnxFamily::OnnxFamily(std::string_view title, absl::Span<const OnnxOperator> operators)
-    : title(title), operators(operators) {
+OnnxFamily::OnnxFamily(std::string_view title, absl::Span<const OnnxOperator> operators,
+                       std::string_view domain)
+    : title(title), operators(operators), domain(domain) {
   TheRegistry().families.push_back(*this);
-  for (const OnnxOperator& row : operators) TheRegistry().operators.emplace(row.name, &row);
+  for (const OnnxOperator& row : operators) {
+    TheRegistry().operators.emplace(DomainAndName(domain, row.name), &row);
+  }
 }
 
 absl::Span<const OnnxFamily> OnnxFamilies() { return TheRegistry().families; }
 
-const OnnxOperator* FindOnnxOperator(std::string_view name) {
-  const auto found = TheRegistry().operators.find(name);
+const OnnxOperator* FindOnnxOperator(std::string_view name, std::string_view domain) {
+  const auto found = TheRegistry().operators.find(DomainAndName(domain, name));
   return found == TheRegistry().operators.end() ? nullptr : found->second;
 }
 

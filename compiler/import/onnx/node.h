@@ -51,6 +51,8 @@ class OnnxNode {
 
   virtual OnnxBody TakeBody() = 0;
 
+  virtual std::optional<Attribute> TakeAttribute(std::string_view name) = 0;
+
   // T is one of Attribute's types.
   template <typename T>
   std::optional<T> Find(std::string_view name) {
@@ -79,7 +81,6 @@ class OnnxNode {
   }
 
  private:
-  virtual std::optional<Attribute> TakeAttribute(std::string_view name) = 0;
   int ChoicePosition(std::string_view name, absl::Span<const std::string_view> choices);
 };
 
@@ -100,15 +101,20 @@ struct OnnxOperator {
   Outputs (*adapt)(Builder& op, OnnxNode& node);
 };
 
+// The domain of ONNX Runtime's own operators, which its optimiser and its quantiser write.
+inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+
 // A family's file registers its table with one of these at namespace scope.
 struct OnnxFamily {
-  OnnxFamily(std::string_view title, absl::Span<const OnnxOperator> operators);
+  OnnxFamily(std::string_view title, absl::Span<const OnnxOperator> operators,
+             std::string_view domain = "");
 
   std::string_view title;
   absl::Span<const OnnxOperator> operators;
+  std::string_view domain;  // empty for the default domain
 };
 
 absl::Span<const OnnxFamily> OnnxFamilies();
-const OnnxOperator* FindOnnxOperator(std::string_view name);
+const OnnxOperator* FindOnnxOperator(std::string_view name, std::string_view domain = "");
 
 }  // namespace limber::onnx_import

@@ -73,6 +73,10 @@ inline bool IsDefaultDomain(std::string_view domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
+inline std::string_view CanonicalDomain(std::string_view domain) {
+  return IsDefaultDomain(domain) ? "" : domain;
+}
+
 // "node 'encoder/proj' (MatMul)"
 std::string Describe(const onnx::NodeProto& node);
 std::string Describe(const Step& step);

@@ -15,7 +15,8 @@ StepNode::StepNode(Walker& walker, const Step& step, const Values& inputs)
 Values StepNode::Adapt(Builder& op) {
   const OnnxOperator* row = OperatorOf(step_);
   if (row == nullptr) throw UnsupportedOperator();
-  Insist(opset() > 0, "the model imports no opset of the default domain");
+  Insist(opset() > 0 || !IsDefaultDomain(step_.node->domain()),
+         "the model imports no opset of the default domain");
   for (size_t i = row->max_inputs; i < inputs_.size(); ++i) {
     Insist(!inputs_[i], "expected at most ", row->max_inputs, " inputs, got ", inputs_.size());
   }
@@ -29,7 +30,8 @@ void StepNode::ExpectTaken(std::string_view attribute) const {
   // The first is an old hint about memory, and ONNX leaves the second kind to its tools.
   const bool means_nothing = attribute == "consumed_inputs" || attribute.starts_with("__");
   Insist(means_nothing || std::ranges::count(taken_, attribute) != 0, "attribute '", attribute,
-         "' is not supported at opset ", opset());
+         "' is not supported",
+         IsDefaultDomain(step_.node->domain()) ? absl::StrCat(" at opset ", opset()) : "");
 }
 
 OnnxBody StepNode::TakeBody() {

@@ -26,9 +26,9 @@ class StepNode final : public OnnxNode {
   }
   bool Decide(Condition condition) override { return walker_.Decide(condition); }
   OnnxBody TakeBody() override;
+  std::optional<Attribute> TakeAttribute(std::string_view name) override;
 
  private:
-  std::optional<Attribute> TakeAttribute(std::string_view name) override;
   void ExpectTaken(std::string_view attribute) const;
 
   Walker& walker_;

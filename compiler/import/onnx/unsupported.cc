@@ -27,7 +27,7 @@ void Collect(const Subgraph& graph, StepsByOperator& missing) {
 }  // namespace
 
 const OnnxOperator* OperatorOf(const Step& step) {
-  return IsDefaultDomain(step.node->domain()) ? FindOnnxOperator(step.node->op_type()) : nullptr;
+  return FindOnnxOperator(step.node->op_type(), CanonicalDomain(step.node->domain()));
 }
 
 std::string ListUnsupportedOperators(const Subgraph& graph) {

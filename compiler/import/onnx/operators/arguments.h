@@ -40,4 +40,11 @@ inline Shape FirstAxes(int count) {
   return {axes.begin(), axes.end()};
 }
 
+// A matrix input, transposed if the attribute `transposed` says so.
+inline Value GemmFactor(Builder& op, OnnxNode& node, int input, std::string_view transposed) {
+  const Value x = node.input(input);
+  Expect(x.rank() == 2, "expected a matrix for input ", input, ", got ", x.type());
+  return node.Flag(transposed) ? Transpose(op, x, {1, 0}) : x;
+}
+
 }  // namespace limber::onnx_import

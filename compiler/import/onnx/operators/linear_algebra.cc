@@ -1,8 +1,8 @@
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/arguments.h"
 #include "compiler/ops/determinant.h"
 #include "compiler/ops/einsum.h"
 #include "compiler/ops/matmul.h"
-#include "compiler/ops/movement.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -12,14 +12,9 @@ Outputs AdaptMatMul(Builder& op, OnnxNode& node) {
 }
 
 Outputs AdaptGemm(Builder& op, OnnxNode& node) {
-  auto factor = [&](int input, std::string_view transposed) {
-    const Value x = node.input(input);
-    Expect(x.rank() == 2, "expected a matrix for input ", input, ", got ", x.type());
-    return node.Flag(transposed) ? Transpose(op, x, {1, 0}) : x;
-  };
   if (node.opset() < 7) node.Flag("broadcast");  // only permits what is now always done
-  const Value a = factor(0, "transA");
-  const Value b = factor(1, "transB");
+  const Value a = GemmFactor(op, node, 0, "transA");
+  const Value b = GemmFactor(op, node, 1, "transB");
   return MatMulAdd(op, a, b, node.optional_input(2), node.Float("alpha", 1), node.Float("beta", 1));
 }
 

@@ -93,5 +93,12 @@ constexpr OnnxOperator kOperators[] = {
 
 const OnnxFamily kFamily("Quantisation", kOperators);
 
+constexpr OnnxOperator kMicrosoftOperators[] = {
+    {"DequantizeLinear", 3, AdaptDequantizeLinear},
+    {"QuantizeLinear", 3, AdaptQuantizeLinear},
+};
+
+const OnnxFamily kMicrosoftFamily("Quantisation", kMicrosoftOperators, kMicrosoftDomain);
+
 }  // namespace
 }  // namespace limber::onnx_import

@@ -1,0 +1,35 @@
+"""Nodes of ONNX Runtime's domain, and NumPy references for what several of them share."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tests.operators.one_node import Array, OneNode
+
+MicrosoftNode = partial(OneNode, domain="com.microsoft", opset=1)
+
+_generator = np.random.default_rng(0)
+
+
+def integers(low: int, high: int, *shape: int, dtype: DTypeLike = np.int32) -> Array:
+    return _generator.integers(low, high, shape).astype(dtype)
+
+
+def levels(*shape: int, dtype: DTypeLike = np.uint8) -> Array:
+    """Any 8-bit integers."""
+    return integers(0, 256, *shape, dtype=dtype)
+
+
+def quantization(scale: Any, zero_point: Any, dtype: DTypeLike = np.uint8) -> tuple[Array, Array]:
+    return np.array(scale, np.float32), np.array(zero_point, dtype)
+
+
+def dequantize(x: Array, scale: Array, zero_point: Array) -> Array:
+    return np.asarray((x.astype(np.float32) - zero_point.astype(np.float32)) * scale)
+
+
+def softmax(x: Array) -> Array:
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    return np.asarray(powers / powers.sum(-1, keepdims=True))
