@@ -132,3 +132,9 @@ def test_gemm(tmp_path, columns, transposed, of_y):
 def test_refusals(tmp_path, x, of_x, words):
     with pytest.raises(limber.Error, match=words):
         MicrosoftNode(tmp_path, "QLinearSigmoid", x, *of_x, *OF_Y)
+
+
+def test_an_average_of_two_meanings_is_refused(tmp_path):
+    attributes = {**PAIRS, "ceil_mode": 1, "count_include_pad": 1}
+    with pytest.raises(limber.Error, match="'ceil_mode' together with 'count_include_pad'"):
+        MicrosoftNode(tmp_path, "QLinearAveragePool", IMAGES, *OF_A, *OF_Y, **attributes)

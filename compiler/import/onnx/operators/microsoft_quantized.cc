@@ -76,7 +76,13 @@ Outputs AdaptAdd(Builder& op, OnnxNode& node) { return Binary(op, node, "Add"); 
 Outputs AdaptMul(Builder& op, OnnxNode& node) { return Binary(op, node, "Mul"); }
 Outputs AdaptLeakyRelu(Builder& op, OnnxNode& node) { return Unary(op, node, "LeakyRelu"); }
 Outputs AdaptSigmoid(Builder& op, OnnxNode& node) { return Unary(op, node, "Sigmoid"); }
-Outputs AdaptAveragePool(Builder& op, OnnxNode& node) { return Pool(op, node, "AveragePool"); }
+
+Outputs AdaptAveragePool(Builder& op, OnnxNode& node) {
+  // There ONNX Runtime's kernel disagrees with the AveragePool that the node was made from.
+  Expect(!node.Flag("ceil_mode") || !node.Flag("count_include_pad"),
+         "'ceil_mode' together with 'count_include_pad' is not supported");
+  return Pool(op, node, "AveragePool");
+}
 
 Outputs AdaptGlobalAveragePool(Builder& op, OnnxNode& node) {
   return Pool(op, node, "GlobalAveragePool");
