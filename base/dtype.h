@@ -77,6 +77,7 @@ constexpr std::optional<DType> DTypeFromCode(int64_t code) {
 constexpr std::string_view Name(DType dtype) { return Info(dtype).name; }
 constexpr int ByteSize(DType dtype) { return (Info(dtype).bits + 7) / 8; }
 constexpr bool IsFloat(DType dtype) { return Info(dtype).kind == DTypeKind::kFloat; }
+constexpr bool IsHalf(DType dtype) { return IsFloat(dtype) && Info(dtype).bits == 16; }
 constexpr bool IsSigned(DType dtype) { return Info(dtype).kind == DTypeKind::kSigned; }
 constexpr bool IsUnsigned(DType dtype) { return Info(dtype).kind == DTypeKind::kUnsigned; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }

@@ -3,27 +3,43 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/status_macros.h"
+#include "compiler/backends/cpu/cpu_backend.h"
+#include "compiler/backends/cuda/cuda_backend.h"
 #include "compiler/emit/emit.h"
 #include "compiler/ir/model_error.h"
+#include "compiler/ir/verifier.h"
 #include "compiler/passes/passes.h"
 
 namespace limber {
 namespace {
 
+struct Context {
+  const Backend& backend;
+  const Explain& explain;
+};
+
 struct Pass {
   std::string_view name;
-  void (*run)(Graph&, const Target&);
+  void (*run)(Graph&, const Context&);
 };
 
 template <void (*kPass)(Graph&)>
-void Always(Graph& graph, const Target&) {
+void Run(Graph& graph, const Context&) {
   kPass(graph);
 }
 
-template <Device kDevice, void (*kPass)(Graph&)>
-void Only(Graph& graph, const Target& target) {
-  if (target.device == kDevice) kPass(graph);
+template <void (*kPass)(Graph&, const Backend&)>
+void Run(Graph& graph, const Context& context) {
+  kPass(graph, context.backend);
 }
+
+template <void (*kPass)(Graph&)>
+void IfHalvesAreWidened(Graph& graph, const Context& context) {
+  if (context.backend.WidensHalves()) kPass(graph);
+}
+
+void Lower(Graph& graph, const Context& context) { context.backend.Lower(graph, context.explain); }
 
 // What nearly every pass leaves behind, and the next one should not have to look through.
 void Simplify(Graph& graph) {
@@ -31,33 +47,36 @@ void Simplify(Graph& graph) {
   ShareEqualValues(graph);
 }
 
+// There are two rounds of lowering, since a layer's definition may hold matmuls.
 constexpr Pass kPipeline[] = {
-    {"import", [](Graph&, const Target&) {}},
-    {"simplify", Always<Simplify>},
-    {"grow-in-place", Always<GrowInPlace>},
-    {"match-attention", MatchAttention},
-    {"match-convolution", MatchConvolution},
-    {"match-recurrent", Only<Device::kCpu, MatchRecurrent>},
-    {"match-suppression", Always<MatchSuppression>},
-    {"expand-composites", Always<ExpandComposites>},
-    {"inline-views", Always<InlineViews>},
-    {"match-matmul", MatchMatMul},
-    {"lower-sorts", Always<LowerSorts>},
-    {"assign-layouts", Always<AssignLayouts>},
-    {"share-equal-values", Always<ShareEqualValues>},
-    {"read-matrices-in-place", Always<ReadMatricesInPlace>},
-    {"precompute-constants", Always<PrecomputeConstants>},
-    {"fuse-producers", Always<FuseProducers>},
-    {"orient-tables", Always<OrientTables>},
-    {"fuse-epilogues", Always<FuseEpilogues>},
-    {"expand-tables", Always<ExpandTables>},
-    {"alias-reshapes", Always<AliasReshapes>},
-    {"place-on-gpu", Only<Device::kCuda, PlaceOnGpu>},
+    {"import", [](Graph&, const Context&) {}},
+    {"keep-float32", IfHalvesAreWidened<KeepFloat32>},
+    {"narrow-constants", IfHalvesAreWidened<NarrowConstants>},
+    {"simplify", Run<Simplify>},
+    {"grow-in-place", Run<GrowInPlace>},
+    {"recognize-attention", Run<RecognizeAttention>},
+    {"recognize-factors", Run<RecognizeFactors>},
+    {"lower-layers", Lower},
+    {"inline-views", Run<InlineViews>},
+    {"recognize-matmul", Run<RecognizeMatMul>},
+    {"lower-matmul", Lower},
+    {"assign-layouts", Run<AssignLayouts>},
+    {"share-equal-values", Run<ShareEqualValues>},
+    {"read-matrices-in-place", Run<ReadMatricesInPlace>},
+    {"precompute-constants", Run<PrecomputeConstants>},
+    {"fuse-producers", Run<FuseProducers>},
+    {"orient-tables", Run<OrientTables>},
+    {"fuse-epilogues", Run<FuseEpilogues>},
+    {"simplify-requantization", Run<SimplifyRequantization>},
+    {"expand-tables", Run<ExpandTables>},
+    {"alias-reshapes", Run<AliasReshapes>},
+    {"place", [](Graph& graph, const Context& context) { context.backend.Place(graph); }},
 };
 
-std::vector<CpuTarget> Targets(const CompileOptions& options) {
-  if (options.emulate_avx512) return {{kAvx2Target.instruction_set, kAvx512Target.vector_lanes}};
-  return {kAvx2Target, kAvx512Target};
+std::unique_ptr<Backend> BackendFor(const CompileOptions& options) {
+  const Precision precision = options.target.precision;
+  if (options.target.device == Device::kCuda) return NewCudaBackend(precision);
+  return NewCpuBackend(precision, options.emulation);
 }
 
 // Whether one signature can serve both versions. Otherwise the sizes that `graph` takes as equal
@@ -79,17 +98,33 @@ std::vector<std::string_view> PassNames() {
   return names;
 }
 
+absl::Status CheckTarget(const Target& target) {
+  const std::unique_ptr<Backend> backend = BackendFor({.target = target});
+  if (backend->Offers(target.precision)) return absl::OkStatus();
+  std::vector<std::string_view> offered;
+  for (size_t i = 0; i < std::size(kPrecisionNames); ++i) {
+    if (backend->Offers(static_cast<Precision>(i))) offered.push_back(kPrecisionNames[i]);
+  }
+  return absl::InvalidArgumentError(absl::StrCat("for the target ", Name(target.device),
+                                                 ", the precision must be ",
+                                                 absl::StrJoin(offered, " or ")));
+}
+
 absl::StatusOr<vm::ProgramImage> CompileGraph(Graph graph, const CompileOptions& options) {
+  LIMBER_RETURN_IF_ERROR(CheckTarget(options.target));
+  const std::unique_ptr<Backend> backend = BackendFor(options);
+  const Explain silent;
   try {
     for (const Pass& pass : kPipeline) {
       for (Graph* version : Versions(graph)) {
-        pass.run(*version, options.target);
+        pass.run(*version, {*backend, version == &graph ? options.explain : silent});
         RemoveDeadNodes(*version);
       }
       if (options.after_pass) options.after_pass(pass.name, graph);
+      if (options.verify) LIMBER_RETURN_IF_ERROR(Verify(graph));
     }
     if (graph.general != nullptr && !ReturnAlike(graph, *graph.general)) graph.general = nullptr;
-    return EmitProgram(graph, Targets(options), options.target.device);
+    return EmitProgram(graph, *backend->NewCodeGenerator());
   } catch (const ModelError& error) {
     return absl::InvalidArgumentError(error.what());
   }

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/backend.h"
 #include "compiler/ir/graph.h"
 #include "compiler/target.h"
+#include "kernels/cpu/images.h"
 #include "vm/program_image.h"
 
 namespace limber {
@@ -14,13 +17,18 @@ namespace limber {
 struct CompileOptions {
   // Sees the graph as it came ("import"), and after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> after_pass;
-  // For tests: generates the 16-lane kernels of AVX-512, but as AVX2 code.
-  bool emulate_avx512 = false;
+  Explain explain;
+  // Whether to verify the IR after each pass.
+  bool verify = false;
+  std::optional<cpu::Emulation> emulation;
   Target target;
 };
 
 // In order, starting with "import".
 std::vector<std::string_view> PassNames();
+
+// Refuses a precision that the device does not offer.
+absl::Status CheckTarget(const Target& target);
 
 absl::StatusOr<vm::ProgramImage> CompileGraph(Graph graph, const CompileOptions& options = {});
 

@@ -9,15 +9,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "kernels/instruction_sets.h"
 
 namespace limber::vm {
 namespace {
-
-struct Target {
-  format::InstructionSet instruction_set;
-  std::string_view name;
-  bool supported;  // by the processor and the operating system
-};
 
 absl::StatusOr<MachineCode> Install(const ProgramImage& image, const format::CodeImageT& code,
                                     std::string_view name) {
@@ -38,23 +33,22 @@ absl::StatusOr<MachineCode> Install(const ProgramImage& image, const format::Cod
 }  // namespace
 
 absl::StatusOr<MachineCode> LoadMachineCode(const ProgramImage& image) {
-  __builtin_cpu_init();
-  const Target best_first[] = {
-      {format::InstructionSet::Avx512, "avx512", __builtin_cpu_supports("x86-64-v4")},
-      {format::InstructionSet::Avx2, "avx2", __builtin_cpu_supports("x86-64-v3")},
-  };
   const char* setting = std::getenv("LIMBER_INSTRUCTION_SET");
   const std::string_view forced = setting == nullptr ? "" : setting;
 
   std::vector<std::string_view> known;
   std::vector<std::string_view> allowed;
   std::vector<std::string_view> present;
-  for (const Target& target : best_first) {
+  // A program without integer routines has no code of its own for an extension.
+  const InstructionSet* const chosen = FindInstructionSet(forced);
+  const std::string_view base = chosen != nullptr && chosen->is_supported() ? chosen->base : "";
+  for (const InstructionSet& target : kInstructionSets) {
     known.push_back(target.name);
-    const bool is_allowed = target.supported && (forced.empty() || forced == target.name);
+    const bool is_allowed =
+        target.is_supported() && (forced.empty() || forced == target.name || base == target.name);
     if (is_allowed) allowed.push_back(target.name);
     for (const auto& code : image.contents.images) {
-      if (code->instruction_set != target.instruction_set || code->entries.empty()) {
+      if (code->instruction_set != target.number || code->entries.empty()) {
         continue;
       }
       if (is_allowed) return Install(image, *code, target.name);
@@ -63,11 +57,10 @@ absl::StatusOr<MachineCode> LoadMachineCode(const ProgramImage& image) {
   }
 
   if (!forced.empty() && allowed.empty()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("LIMBER_INSTRUCTION_SET is '", forced, "', ",
-                     std::ranges::count(known, forced) > 0
-                         ? "which this processor does not support"
-                         : absl::StrCat("but must be ", absl::StrJoin(known, " or "))));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "LIMBER_INSTRUCTION_SET is '", forced, "', ",
+        chosen != nullptr ? "which this processor does not support"
+                          : absl::StrCat("but must be ", absl::StrJoin(known, " or "))));
   }
   if (image.contents.kernels.empty()) return MachineCode{};
   auto list = [](const std::vector<std::string_view>& names, std::string_view if_none) {
@@ -77,7 +70,7 @@ absl::StatusOr<MachineCode> LoadMachineCode(const ProgramImage& image) {
       absl::StrCat("the model has no code for this processor: it was compiled for ",
                    list(present, "another device"), ", and ",
                    forced.empty() ? "the processor supports " : "LIMBER_INSTRUCTION_SET allows ",
-                   list(allowed, "neither avx2 nor avx512")));
+                   list(allowed, "none of these")));
 }
 
 }  // namespace limber::vm

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
+#include "kernels/instruction_sets.h"
 #include "vm/executable.h"
 #include "vm/program_file.h"
 #include "vm/session.h"
@@ -93,7 +94,7 @@ TEST(LoadProgram, PicksTheBestCodeThatIsAllowed) {
   ProgramImage image = Chain(1)->Image();
   auto& images = image.contents.images;
   images.push_back(std::make_unique<format::CodeImageT>(*images[0]));
-  images[1]->instruction_set = format::InstructionSet::Avx512;
+  images[1]->instruction_set = FindInstructionSet("avx512")->number;
   auto load = [&](const char* setting) {
     const ScopedVariable forced("LIMBER_INSTRUCTION_SET", setting);
     const auto program = LoadProgram(image);
@@ -103,7 +104,12 @@ TEST(LoadProgram, PicksTheBestCodeThatIsAllowed) {
   EXPECT_EQ(load(""), has_avx512 ? "avx512" : "avx2");
   EXPECT_EQ(load("avx2"), "avx2");
   EXPECT_THAT(load("avx512"), HasSubstr(has_avx512 ? "avx512" : "does not support"));
-  EXPECT_EQ(load("sse"), "LIMBER_INSTRUCTION_SET is 'sse', but must be avx512 or avx2");
+  EXPECT_THAT(
+      load("avx_vnni"),
+      HasSubstr(FindInstructionSet("avx_vnni")->is_supported() ? "avx2" : "does not support"));
+  EXPECT_EQ(
+      load("sse"),
+      "LIMBER_INSTRUCTION_SET is 'sse', but must be avx512_vnni or avx512 or avx_vnni or avx2");
   images.erase(images.begin());
   EXPECT_THAT(load("avx2"), HasSubstr("no code for this processor: it was compiled for avx512"));
 }

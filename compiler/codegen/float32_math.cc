@@ -102,15 +102,19 @@ Expr HyperbolicTangent(Expr x) {
   return WithSignOf(x, Select(a >= 0.625, far, near));
 }
 
+// erf(a) = 1 - 2^(a * slope), which is taken apart as for expm1 so that a small one stays accurate.
 Expr ErrorFunction(Expr x) {
   const Expr a = Min(Abs(x), 4.0);
-  const Expr tail = Polynomial(a * a, {0.128379151, -0.376125038, 0.112819076, -0.0267694686,
-                                       0.00499675144, -0.000600612897});
-  const Expr log_erfc =
-      Polynomial(a - 0.875, {-1.5328244, -2.4302237, -0.82648015, -0.0472288728, 0.0121314004,
-                             -0.00311173126, 0.000782164396, -0.000117281539});
-  return WithSignOf(x,
-                    Select(a >= 0.875, 1 - ModerateExponential(log_erfc), MultiplyAdd(tail, a, a)));
+  const Expr slope =
+      Polynomial(a, {-1.62790704, -0.918444693, -0.148321569, 0.0278522093, -0.000265111361,
+                     -0.00182816689, 0.000557353662, -5.97538274e-05});
+  const Expr shifter = Cast(DType::kFloat32, 0x1.8p23 + kBias);
+  const Expr shifted = MultiplyAdd(a, slope, shifter);
+  const Expr r = MultiplyAdd(a, slope, shifter - shifted);
+  const Expr scale = FromBits(Bits(shifted) << kMantissaBits);
+  const Expr lack = Polynomial(r, {-0.693147182, -0.240226492, -0.0555036739, -0.00961831026,
+                                   -0.00133873848, -0.000153825255});
+  return WithSignOf(x, MultiplyAdd(r * scale, lack, 1 - scale));
 }
 
 // x = quadrant * pi / 2 + rest, give or take whole turns.

@@ -40,7 +40,7 @@ struct Function {
     return registers.try_emplace(value, registers.size()).first->second;
   }
 
-  KernelLibraries& kernels;
+  CodeGenerator& kernels;
   ProgramTables& tables;
   SizeRegisters sizes{tables};
   absl::flat_hash_map<Value, uint32_t> registers;
@@ -455,7 +455,7 @@ uint32_t EmitVersion(Function& function, const Graph& graph, bool is_main) {
 
 }  // namespace
 
-void EmitBytecode(const Graph& graph, KernelLibraries& kernels, ProgramTables& tables) {
+void EmitBytecode(const Graph& graph, CodeGenerator& kernels, ProgramTables& tables) {
   Function function{kernels, tables};
   const auto inputs = static_cast<uint32_t>(graph.input_count());
   for (uint32_t input = 0; input < inputs; ++input) function.code.CheckInput({input});

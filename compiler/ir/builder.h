@@ -84,8 +84,7 @@ class Builder {
   Values Loop(Dim trips, const Values& initial,
               absl::FunctionRef<LoopStep(Dim trip, const Values& carried)> body);
 
-  Values Composite(std::string name, Values operands, std::vector<Dim> attributes,
-                   absl::FunctionRef<Values()> definition);
+  Values Composite(composite::Operation operation, absl::FunctionRef<Values()> definition);
 
   // While one of these lives, nodes go to the end of `region`. It may be entered again later.
   class RegionScope {

@@ -160,8 +160,7 @@ Values Builder::Loop(Dim trips, const Values& initial,
   }
 }
 
-Values Builder::Composite(std::string name, Values operands, std::vector<Dim> attributes,
-                          absl::FunctionRef<Values()> definition) {
+Values Builder::Composite(composite::Operation operation, absl::FunctionRef<Values()> definition) {
   const uint32_t first_inner_id = NextSymbolId();
   Block block;
   {
@@ -172,10 +171,9 @@ Values Builder::Composite(std::string name, Values operands, std::vector<Dim> at
   for (Value result : block.results) {
     types.push_back(result.type());
     Expect(JoinTypes(result.type(), result.type(), first_inner_id) == result.type(),
-           "the shape of '", name, "' must follow from its operands");
+           "the shape of a result must follow from the operands");
   }
-  Node& node =
-      Add(primitive::Composite{std::move(name), std::move(attributes)}, std::move(operands), types);
+  Node& node = Add(primitive::Composite{std::move(operation)}, {}, types);
   node.regions.push_back(std::move(block));
   return node.results;
 }

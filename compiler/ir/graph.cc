@@ -56,6 +56,15 @@ const Expr* ElementOf(Value value) {
   return generate == nullptr ? nullptr : &generate->element;
 }
 
+std::optional<Scalar> UniformElement(Value value) {
+  if (const Expr* element = ElementOf(value))
+    return IsView(*element) ? UniformElement(element->tensor()) : element->constant();
+  const absl::Span<const std::byte> bytes = value.bytes();
+  const size_t size = ByteSize(value.dtype());
+  if (bytes.empty() || bytes.subspan(size) != bytes.first(bytes.size() - size)) return std::nullopt;
+  return Scalar::Read(value.dtype(), bytes.data());
+}
+
 Expr Inline(Expr load) {
   return ElementAt(*ElementOf(load.tensor()), load.tensor().shape(), IndexOf(load));
 }
@@ -74,19 +83,28 @@ void ForEachExpr(Node& node, absl::FunctionRef<void(Expr&)> visit) {
     visit(update->element);
   } else if (auto* call = node.As<Call>()) {
     for (Call::Argument& argument : call->arguments) {
-      if (auto* hook = std::get_if<Call::Hook>(&argument)) visit(hook->element);
+      if (auto* hook = std::get_if<Call::Hook>(&argument.value)) visit(hook->element);
     }
   }
 }
 
 void ForEachDirectUse(Node& node, absl::FunctionRef<void(Value&)> visit) {
   std::ranges::for_each(node.operands, visit);
-  auto* call = node.As<Call>();
-  if (call == nullptr) return;
-  for (Call::Argument& argument : call->arguments) {
-    auto* matrices = std::get_if<Call::Matrices>(&argument);
-    Value* value = matrices == nullptr ? std::get_if<Value>(&argument) : &matrices->buffer;
-    if (value != nullptr && value->producer() != &node) visit(*value);
+  auto use = [&](Value& value) {
+    if (value && value.producer() != &node) visit(value);
+  };
+  if (auto* call = node.As<Call>()) {
+    for (Call::Argument& argument : call->arguments) {
+      std::visit(Overloaded{use, [&](Call::Matrices& matrices) { use(matrices.buffer); },
+                            [](const auto&) {}},
+                 argument.value);
+    }
+  } else if (auto* composite = node.As<primitive::Composite>()) {
+    const Overloaded on_field = {[&](std::string_view, Value& value) { use(value); },
+                                 []<typename Other>(std::string_view, const Other&)
+                                   requires(!std::is_aggregate_v<Other>)
+                                 {}};
+    std::visit([&](auto& operation) { ForEachField(operation, on_field); }, composite->operation);
   }
 }
 

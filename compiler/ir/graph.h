@@ -8,7 +8,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/device.h"
+#include "compiler/ir/composites.h"
 #include "compiler/ir/expr.h"
+#include "compiler/ir/fields.h"
 #include "compiler/ir/message.h"
 #include "compiler/ir/value.h"
 
@@ -83,15 +85,13 @@ struct Loop {
   Condition proceed;
 };
 
-// The results of its region, under a name by which a pass may know something faster. The operands
-// and attributes only tell that pass what the region computes.
+// The results of its region. The operation only tells a back end what the region computes.
 struct Composite {
-  std::string name;
-  std::vector<Dim> attributes;
+  composite::Operation operation;
 };
 
-// A tuned routine, with the fields of its struct in kernels/cpu/routines.h or kernels/cuda/abi.h.
-// It writes the results.
+// A tuned routine, with the fields of the struct that declares its arguments. It writes the
+// results.
 struct Call {
   // Element (row, column) of matrix `batch` is buffer[offset + row * row_stride + column], in
   // row-major order. `offset` is over Dim::Index(0, batches).
@@ -108,7 +108,10 @@ struct Call {
     Expr element;
     Value target;
   };
-  using Argument = std::variant<Dim, Value, Matrices, Hook>;
+  struct Argument {
+    std::string name;
+    std::variant<Dim, Value, Matrices, Hook> value;  // An absent Value is a null pointer.
+  };
 
   std::string routine;
   std::vector<Argument> arguments;
@@ -170,6 +173,11 @@ struct Node {
   const Kind* As() const {
     return std::get_if<Kind>(&primitive);
   }
+  template <typename Operation>
+  const Operation* AsComposite() const {
+    const auto* composite = As<primitive::Composite>();
+    return composite == nullptr ? nullptr : std::get_if<Operation>(&composite->operation);
+  }
   Value result() const { return results[0]; }
   void AddOrigins(const Node& other);
 };
@@ -208,6 +216,9 @@ std::vector<Graph*> Versions(Graph& graph);
 // The expression of the Generate that produces `value`, if one does.
 const Expr* ElementOf(Value value);
 
+// The one number that a constant or a Generate holds throughout, if that is plain to see.
+std::optional<Scalar> UniformElement(Value value);
+
 inline Index IndexOf(Expr load) { return Index(load.operands().begin(), load.operands().end()); }
 
 // What `load` reads, computed in place by the Generate that produces its tensor.
@@ -228,10 +239,5 @@ Values Uses(const Node& node);
 void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit);
 // Inner blocks first, so `visit` may add and remove nodes.
 void ForEachBlock(Block& block, absl::FunctionRef<void(Block&)> visit);
-
-template <typename... Handlers>
-struct Overloaded : Handlers... {
-  using Handlers::operator()...;
-};
 
 }  // namespace limber

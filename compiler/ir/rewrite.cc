@@ -147,6 +147,10 @@ Expr Rebuild(Expr expr, std::vector<Expr> operands) {
 
 Expr Rewrite(Expr expr, absl::FunctionRef<Expr(Expr)> rule) { return Rewriter(rule)(expr); }
 
+Expr Replace(Expr expr, Expr part, Expr replacement) {
+  return Rewrite(expr, [&](Expr candidate) { return candidate == part ? replacement : candidate; });
+}
+
 Expr Substitute(Expr expr, absl::Span<const Dim> variables, absl::Span<const Expr> values) {
   return Substitution(variables, values)(expr);
 }

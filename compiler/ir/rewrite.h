@@ -16,6 +16,8 @@ Expr Rebuild(Expr expr, std::vector<Expr> operands);
 // Rebuilds from the leaves up. `rule` sees each part with its operands already rewritten.
 Expr Rewrite(Expr expr, absl::FunctionRef<Expr(Expr part)> rule);
 
+Expr Replace(Expr expr, Expr part, Expr replacement);
+
 // Replaces loop variables, all at once. Entries of `variables` that are constants are skipped.
 Expr Substitute(Expr expr, absl::Span<const Dim> variables, absl::Span<const Expr> values);
 

@@ -94,12 +94,14 @@ Value Convolution(Builder& op, Value x, Value weights, Value bias,
   if (options.groups == 1 && std::ranges::all_of(window.axes(), IsPointwise)) {
     return Finish(op, sums()[0], bias, x.dtype());
   }
-  Shape geometry = {options.groups};
+  composite::Convolution convolution = {
+      .input = {x}, .filters = {weights}, .groups = options.groups};
   for (const WindowAxis& axis : window.axes()) {
-    geometry = geometry.Then(
-        {axis.image, axis.windows, axis.taps, axis.stride, axis.dilation, axis.before});
+    convolution.strides.push_back(axis.stride);
+    convolution.dilations.push_back(axis.dilation);
+    convolution.padding.push_back(axis.before);
   }
-  return Finish(op, op.Composite("convolution", {x, weights}, geometry, sums)[0], bias, x.dtype());
+  return Finish(op, op.Composite(convolution, sums)[0], bias, x.dtype());
 }
 
 Value TransposedConvolution(Builder& op, Value x, Value weights, Value bias,

@@ -13,10 +13,6 @@ struct ConvolutionOptions {
 };
 
 // `weights` is [out channels, in channels / groups, kernel...].
-//
-// The sums are a Composite "convolution" of `x` and `weights`, which gives them channels-last and
-// in the ComputeType. Its attributes are the groups and then, for each spatial axis, the image,
-// windows, taps, stride, dilation and padding before.
 Value Convolution(Builder& op, Value x, Value weights, Value bias,
                   const ConvolutionOptions& options);
 

@@ -1,19 +1,16 @@
 #include "compiler/ops/quantization.h"
 
-#include <algorithm>
 #include <functional>
 
+#include "compiler/ir/nearest_level.h"
 #include "compiler/ops/cast.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/reduce.h"
 
 namespace limber {
 namespace {
-
-// This many products of two differences of bytes sum to less than 2^24, so exactly in float32.
-constexpr int64_t kExactDepth = 256;
-constexpr int64_t kMaxExactSlices = 128;
 
 // x - zero_point, as `dtype`.
 Value Center(Builder& op, Value x, Value zero_point, DType dtype) {
@@ -31,8 +28,12 @@ Value Encode(Builder& op, DType dtype, const Shape& shape, Value zero_point, boo
              Builder::Element scaled) {
   if (zero_point) RequireBroadcastsTo(op, zero_point, shape);
   return op.Generate(dtype, shape, [&](const Index& at) {
-    Expr level = IsInteger(dtype) ? Round(scaled(at)) : Widen(scaled(at));
-    if (zero_point) level = level + Cast(level.dtype(), Broadcasted(zero_point, shape, at));
+    const Expr zero = zero_point ? Broadcasted(zero_point, shape, at) : Expr(0);
+    Expr level = Widen(scaled(at));
+    if (IsInteger(dtype) && Info(dtype).bits <= 16 && level.dtype() == DType::kFloat32)
+      return NearestLevel{dtype, level, zero}.Stored();
+    if (IsInteger(dtype)) level = Round(level);
+    if (zero_point) level = level + Cast(level.dtype(), zero);
     return saturate || IsInteger(dtype) ? SaturatingCast(dtype, level) : level;
   });
 }
@@ -80,7 +81,9 @@ Value Dequantize(Builder& op, Value x, const Quantization& quantization, DType d
 Quantization FitQuantization(Builder& op, Value x) {
   ExpectFloat(x);
   auto bound = [&](Op extreme) {
-    const Expr found = Reduce(extreme, x.shape(), [&](const Index& at) { return x[at]; });
+    // Row by row first, which threads can share.
+    const Value rows = x.rank() < 2 ? x : ReduceAxes(op, x, {x.rank() - 1}, extreme);
+    const Expr found = Reduce(extreme, rows.shape(), [&](const Index& at) { return rows[at]; });
     return Full(op, x.dtype(), {}, Apply(extreme, {found, 0}));
   };
   const Value least = bound(Op::kMinimum);
@@ -93,28 +96,9 @@ Quantization FitQuantization(Builder& op, Value x) {
 Value CenteredMatMul(Builder& op, Value a, Value a_zero, Value b, Value b_zero) {
   Expect(ByteSize(a.dtype()) == 1 && ByteSize(b.dtype()) == 1, "expected 8-bit factors, got ",
          a.type(), " and ", b.type());
-  const Value left = Center(op, a, a_zero, DType::kFloat32);
-  const Value right = Center(op, b, b_zero, DType::kFloat32);
-  if (IsFloat(a.dtype()) || IsFloat(b.dtype())) return MatMul(op, left, right);
-
-  const int depth_axis = b.rank() == 1 ? 0 : -2;
-  op.Require(Eq(a.dim(-1), b.dim(depth_axis)), "expected the columns of ", a.shape(),
-             " to match the rows of ", b.shape());
-  const int64_t depth = b.dim(depth_axis).constant().value_or(a.dim(-1).constant().value_or(0));
-  if (depth == 0 || depth > kExactDepth * kMaxExactSlices) {
-    return MatMul(op, Center(op, a, a_zero, DType::kInt32), Center(op, b, b_zero, DType::kInt32));
-  }
-  // The tuned matmul is much faster than an integer loop, and exact a slice at a time.
-  Value total;
-  for (int64_t start = 0; start < depth; start += kExactDepth) {
-    const int64_t count = std::min(kExactDepth, depth - start);
-    const Value part = Convert(
-        op,
-        MatMul(op, Narrow(op, left, -1, start, count), Narrow(op, right, depth_axis, start, count)),
-        DType::kInt32);
-    total = total ? Map(op, total, part, std::plus()) : part;
-  }
-  return total;
+  const DType dtype = IsFloat(a.dtype()) || IsFloat(b.dtype()) ? DType::kFloat32 : DType::kInt32;
+  const Value left = Center(op, a, a_zero, dtype);
+  return MatMul(op, left, Center(op, b, b_zero, dtype));
 }
 
 Value QuantizedMatMul(Builder& op, Value a, const Quantization& of_a, Value b,

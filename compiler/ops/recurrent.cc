@@ -187,11 +187,17 @@ RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Val
   auto run = [&] { return RunSteps(op, layer, state); };
   const bool is_usual = options.cell != Cell::kPlain && options.activations.empty() &&
                         !options.clip && !options.couple_input_forget && !layer.peepholes;
-  Values operands = {layer.inputs, layer.weights, layer.lengths, layer.reset_bias};
-  operands.insert(operands.end(), state.begin(), state.end());
-  Values results = is_usual ? op.Composite(is_lstm ? "lstm" : "gru", operands,
-                                           {options.reverse, options.linear_before_reset}, run)
-                            : run();
+  const RecurrentCell gru =
+      options.linear_before_reset ? RecurrentCell::kGruLinearBeforeReset : RecurrentCell::kGru;
+  const composite::Recurrent usual = {.cell = is_lstm ? RecurrentCell::kLstm : gru,
+                                      .reverse = options.reverse,
+                                      .inputs = layer.inputs,
+                                      .weights = {layer.weights},
+                                      .lengths = layer.lengths,
+                                      .reset_bias = layer.reset_bias,
+                                      .first_hidden = state[0],
+                                      .first_cell = is_lstm ? state[1] : Value()};
+  Values results = is_usual ? op.Composite(usual, run) : run();
   for (Value& result : results) result = Convert(op, result, x.dtype());
   return {results[0], {results[1], is_lstm ? results[2] : Value()}};
 }

@@ -49,10 +49,8 @@ struct RecurrentResult {
 // One direction of a layer over `x`, [steps, batch, features]. An initial state that is left out is
 // 0. Past its entry in `lengths`, if those are given, a sequence gives 0 and keeps its state.
 //
-// With the usual activations and no peepholes, clipping or coupling, the steps are a Composite
-// "lstm" or "gru" in the ComputeType. Its operands are the inputs' share of the gates, the hidden
-// weights, the lengths, the bias that a GRU's reset gate scales, and the initial state. Its
-// attributes are `reverse` and `linear_before_reset`, and it gives the outputs and the last state.
+// With the usual activations and no peepholes, clipping or coupling, the steps are a
+// composite::Recurrent in the ComputeType.
 RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Value lengths,
                       const RecurrentState& initial, const RecurrentOptions& options);
 

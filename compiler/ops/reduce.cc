@@ -122,7 +122,7 @@ Value Hardmax(Builder& op, Value x, int64_t axis) {
 }
 
 Value Softmax(Builder& op, Value x, int64_t axis) {
-  return op.Composite("softmax", {x}, {NormalizeAxis(axis, x.rank())}, [&] {
+  return op.Composite(composite::Softmax{x, NormalizeAxis(axis, x.rank())}, [&] {
     const Value weights = Map(op, SubtractMaximum(op, x, axis), Exp);
     return Values{
         Map(op, weights, ReduceAxes(op, weights, {axis}, Op::kAdd), std::divides(), x.dtype())};
@@ -130,7 +130,8 @@ Value Softmax(Builder& op, Value x, int64_t axis) {
 }
 
 Value SafeSoftmax(Builder& op, Value x, int64_t axis) {
-  return op.Composite("safe_softmax", {x}, {NormalizeAxis(axis, x.rank())}, [&] {
+  const composite::Softmax softmax = {x, NormalizeAxis(axis, x.rank()), ZeroedRows::kMasked};
+  return op.Composite(softmax, [&] {
     const Value greatest = ReduceAxes(op, x, {axis}, Op::kMaximum);
     const Value weights = Map(
         op, x, greatest,

@@ -34,7 +34,7 @@ Value Suppress(Builder& op, Value corners, Value candidates, Value threshold, Di
     });
     return {{problem, box}, taken < limit, box < candidates[{problem}]};
   };
-  return op.Composite("suppress", {corners, candidates, threshold}, {limit}, [&] {
+  return op.Composite(composite::Suppression{corners, candidates, threshold, limit}, [&] {
     const Value none = Full(op, DType::kBool, {problems, boxes}, 0);
     return Values{op.Update(none, {boxes, problems}, decide)};
   })[0];

@@ -16,9 +16,6 @@ struct SuppressionOptions {
 
 // Greedy suppression of `boxes`, [batch, boxes, 4], by `scores`, [batch, classes, boxes]. Gives a
 // row of batch, class and box for each that is kept, by falling score within each class.
-//
-// Its core is a Composite "suppress" whose operands, attribute and result are those of
-// cpu::SuppressArguments: corners, candidates and threshold; the limit; and which boxes are kept.
 Value NonMaxSuppression(Builder& op, Value boxes, Value scores, const SuppressionOptions& options);
 
 }  // namespace limber

@@ -10,7 +10,6 @@ namespace {
 
 // Padding a few columns to a panel is worth storing. Broadcasting a scalar to a matrix is not.
 constexpr int64_t kMaxGrowth = 16;
-constexpr int64_t kSmallConstant = 4096;
 
 Value Replaced(Value value, const Replacements& replacements) {
   const auto found = replacements.find(value);
@@ -28,7 +27,12 @@ void CountUsersIn(const Block& block, absl::flat_hash_map<Value, int>& users) {
 
 }  // namespace
 
-Values OwnUses(const Node& node) { return node.regions.empty() ? Uses(node) : node.operands; }
+Values OwnUses(const Node& node) {
+  if (node.regions.empty()) return Uses(node);
+  Values uses;
+  ForEachDirectUse(const_cast<Node&>(node), [&](Value value) { uses.push_back(value); });
+  return uses;
+}
 
 void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)> visit) {
   for (auto next = block.nodes.begin(); next != block.nodes.end();) {
@@ -36,6 +40,18 @@ void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)>
     for (Block& region : node->regions) ForEachPosition(region, visit);
     visit(block, node);
   }
+}
+
+Value Compactly(Builder& op, const Shape& shape, Expr element) {
+  Shape own = LoopVariables(shape);
+  for (Dim& axis : own) axis = element.DependsOn(axis) ? axis.extent() : 1;
+  return op.Generate(element.dtype(), own, [&](const Index&) { return element; });
+}
+
+void DefineAs(Block& block, NodePosition position, Value value, Expr element,
+              const std::vector<Origin>& origins) {
+  value.set_producer(
+      &*block.nodes.insert(position, {primitive::Generate{element}, {}, {value}, {}, origins}));
 }
 
 void ReplaceNode(Block& block, NodePosition node, const Values& replacements) {
@@ -48,9 +64,7 @@ void ReplaceNode(Block& block, NodePosition node, const Values& replacements) {
   }
   for (size_t i = 0; i < replacements.size(); ++i) {
     const Value result = node->results[i];
-    const Expr element = replacements[i][LoopIndex(result.shape())];
-    result.set_producer(&*block.nodes.insert(
-        node, {primitive::Generate{element}, {}, {result}, {}, node->origins}));
+    DefineAs(block, node, result, replacements[i][LoopIndex(result.shape())], node->origins);
   }
   block.nodes.erase(node);
 }

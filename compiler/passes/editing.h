@@ -3,14 +3,25 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "compiler/ir/graph.h"
+#include "compiler/ir/builder.h"
 
 // What passes share for looking at a graph and changing it.
 namespace limber {
 
+// A constant of fewer elements is not worth keeping small.
+inline constexpr int64_t kSmallConstant = 4096;
+
 // Visits each node in program order, after its regions. `visit` may insert nodes before it, and may
 // replace it.
 void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)> visit);
+
+// A tensor of `element` that broadcasts to `shape`: its size is 1 along the axes that `element`
+// does not depend on, so any index into `shape` may load from it.
+Value Compactly(Builder& op, const Shape& shape, Expr element);
+
+// Gives `value` a new producer before `position`: a Generate of `element`.
+void DefineAs(Block& block, NodePosition position, Value value, Expr element,
+              const std::vector<Origin>& origins);
 
 // Removes a node, and defines its results as views of `replacements`, which InlineViews will
 // remove. The size checks within a Composite stay.

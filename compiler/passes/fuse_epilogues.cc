@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "compiler/codegen/cuda/library_calls.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
@@ -13,7 +12,7 @@ using primitive::Call;
 
 Call::Hook* HookThatStores(Node& node, Value tensor) {
   for (Call::Argument& argument : node.As<Call>()->arguments) {
-    auto* hook = std::get_if<Call::Hook>(&argument);
+    auto* hook = std::get_if<Call::Hook>(&argument.value);
     if (hook != nullptr && hook->target == tensor) return hook;
   }
   return nullptr;
@@ -22,12 +21,12 @@ Call::Hook* HookThatStores(Node& node, Value tensor) {
 // The consumer's element at the hook's position, with `load` as what the hook stored until now.
 Expr Compose(const Call::Hook& hook, Expr element, const Shape& shape, Expr load) {
   const Value placeholder(Type{load.dtype(), {}});
-  element = Rewrite(element, [&](Expr part) { return part == load ? placeholder[{}] : part; });
+  element = Replace(element, load, placeholder[{}]);
   element = ElementAt(element, shape, ReshapeIndex(LoopIndex(hook.domain), hook.domain, shape));
-  return Rewrite(element, [&](Expr part) { return part == placeholder[{}] ? hook.element : part; });
+  return Replace(element, placeholder[{}], hook.element);
 }
 
-void FuseInBlock(Block& block, absl::flat_hash_map<Value, int>& users) {
+void FuseInBlock(Block& block, const Backend& backend, absl::flat_hash_map<Value, int>& users) {
   // The calls so far that have only one result in use, by that result.
   absl::flat_hash_map<Value, std::pair<int, NodePosition>> calls;
   int count = 0;
@@ -57,9 +56,7 @@ void FuseInBlock(Block& block, absl::flat_hash_map<Value, int>& users) {
     const NodePosition call = calls[latest->tensor()].second;
     Call::Hook& hook = *HookThatStores(*call, latest->tensor());
     const Expr composed = Compose(hook, generate->element, result.shape(), *latest);
-    if (call->device == Device::kCuda &&
-        !LibraryCanApply(*call->As<Call>(), {hook.domain, composed}))
-      continue;
+    if (!backend.CanApply(*call->As<Call>(), {hook.domain, composed})) continue;
     hook.element = composed;
     hook.target = call->results[0] = result;
     result.set_producer(&*call);
@@ -72,9 +69,9 @@ void FuseInBlock(Block& block, absl::flat_hash_map<Value, int>& users) {
 
 }  // namespace
 
-void FuseEpilogues(Graph& graph) {
+void FuseEpilogues(Graph& graph, const Backend& backend) {
   absl::flat_hash_map<Value, int> users = CountUsers(graph);
-  ForEachBlock(graph.body, [&](Block& block) { FuseInBlock(block, users); });
+  ForEachBlock(graph.body, [&](Block& block) { FuseInBlock(block, backend, users); });
 }
 
 }  // namespace limber

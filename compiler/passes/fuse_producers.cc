@@ -17,6 +17,12 @@ constexpr size_t kMaxPasses = 3;
 // Past this, a kernel spills registers and is slow to compile.
 constexpr int kMaxKernelWeight = 200;
 
+// Whether it is the first stage of a reduction to one number, which only one thread could do.
+bool IsSharedStage(const Node& producer, const Node& consumer) {
+  return ElementOf(producer.result())->Contains(Op::kReduce) && consumer.result().count() == 1 &&
+         !(producer.result().count() < kSmallConstant).proved();
+}
+
 int Weight(Expr element) { return Cost(element) + 4 * static_cast<int>(Loads(element).size()); }
 
 // The loops around a part of a kernel. Code generation hoists the part out of those from `fixed`
@@ -120,6 +126,7 @@ class Fuser {
       positions_[&*node] = --position_;
       if (Node* consumer = ChooseConsumer(*node)) {
         Fuse(*node, *consumer);
+        positions_.erase(&*node);
         node = block_.nodes.erase(node);
       } else {
         Keep(*node);
@@ -147,12 +154,23 @@ class Fuser {
     for (Block& region : node.regions) ForEachNode(region, note_update);
   }
 
+  // Whether it is bytes that wait for a later routine, which is cheaper than what they come from.
+  bool WaitsAsBytes(const Node& producer, const Node& consumer) const {
+    if (ByteSize(producer.result().dtype()) != 1 || !IsInteger(producer.result().dtype()))
+      return false;
+    return std::ranges::any_of(Uses(consumer), [&](Value used) {
+      const Node* source = used.producer();
+      return positions_.contains(source) && source->As<primitive::Call>();
+    });
+  }
+
   Node* ChooseConsumer(const Node& producer) {
     const auto* generate = producer.As<primitive::Generate>();
     const auto found = generate == nullptr ? consumers_.end() : consumers_.find(producer.result());
     Node* const consumer = found == consumers_.end() ? nullptr : found->second;
     if (consumer == nullptr || weights_[consumer] + Weight(generate->element) > kMaxKernelWeight)
       return nullptr;
+    if (IsSharedStage(producer, *consumer) || WaitsAsBytes(producer, *consumer)) return nullptr;
     // A read must not move past an update of its tensor, which could then not be in place.
     for (Value used : Uses(producer)) {
       const auto update = next_updates_.find(used);

@@ -12,6 +12,24 @@ constexpr int kMaxFormulaCost = 3;
 // Index maps that do not cancel would grow without bound along a chain of reshapes and transposes.
 constexpr int kMaxIndexAtoms = 40;
 
+// Enough to dequantise.
+constexpr int kMaxWideningCost = 6;
+
+// Whether `element` widens a tensor of 8 or 16 bits, which is then the cheaper one to read.
+bool OnlyWidens(Expr element) {
+  if (ByteSize(element.dtype()) != 4 || element.Contains(Op::kReduce) ||
+      element.Contains(Op::kIf) || element.Contains(Op::kFault) || Cost(element) > kMaxWideningCost)
+    return false;
+  std::vector<Expr> loads = Loads(element);
+  if (!std::ranges::all_of(loads, IsView)) return false;
+  std::erase_if(loads, [&](Expr load) { return load.indices().size() < element.indices().size(); });
+  if (loads.size() != 1) return false;
+  const Value narrow = loads[0].tensor();
+  if (narrow.is_constant() && (narrow.count() < kSmallConstant).proved()) return false;
+  return ByteSize(narrow.dtype()) == 2 ||
+         (ByteSize(narrow.dtype()) == 1 && IsInteger(narrow.dtype()));
+}
+
 int CountIndexAtoms(Expr view) {
   int atoms = 0;
   for (Expr index : view.operands())
@@ -29,6 +47,11 @@ bool ViewInliner::IsFree(Value value) const {
   // Read late, a tensor could no longer be updated in place. FuseProducers knows when it is safe.
   if (IsView(*element))
     return !updated_.contains(element->tensor()) && CountIndexAtoms(*element) <= kMaxIndexAtoms;
+  if (OnlyWidens(*element)) {
+    return std::ranges::none_of(Loads(*element), [&](Expr load) {
+      return updated_.contains(load.tensor()) || CountIndexAtoms(load) > kMaxIndexAtoms;
+    });
+  }
   return !element->Contains(Op::kLoad) && !element->Contains(Op::kReduce) &&
          !element->Contains(Op::kFault) && Cost(*element) <= kMaxFormulaCost;
 }

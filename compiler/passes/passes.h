@@ -1,13 +1,21 @@
 #pragma once
 
+#include "compiler/backend.h"
 #include "compiler/ir/graph.h"
-#include "compiler/target.h"
 
 // Each pass is one function in the file of its name. compiler/compiler.cc puts them in order.
 namespace limber {
 
-// Replaces each load from a view, or from a tensor that is a cheap formula of its index, by what it
-// stands for.
+// Lets the values between the operators of a 16-bit model stay float32. A cast still rounds, and so
+// does what is returned, compared or made an integer.
+void KeepFloat32(Graph& graph);
+
+// Stores each large float32 constant in 16 bits, if that loses nothing. It covers the graph's
+// general version too, so that the two share their weights.
+void NarrowConstants(Graph& graph);
+
+// Replaces each load from a view, from a tensor that is a cheap formula of its index, or from one
+// that only widens a narrower tensor, by what it stands for.
 void InlineViews(Graph& graph);
 
 // Makes equal constants one, and equal Generates too.
@@ -19,32 +27,25 @@ void RemoveDeadNodes(Graph& graph);
 // a KV cache.
 void GrowInPlace(Graph& graph);
 
-// Finds matmul, any element-wise function, softmax, matmul, and calls the tuned routine.
-void MatchAttention(Graph& graph, const Target& target);
+// Makes a composite::Attention of matmul, any element-wise function, softmax and matmul.
+void RecognizeAttention(Graph& graph);
 
-// These call the tuned routines for float32 Composites: "convolution" in up to three dimensions,
-// "lstm" and "gru", and "suppress".
-void MatchConvolution(Graph& graph, const Target& target);
-void MatchRecurrent(Graph& graph);
-void MatchSuppression(Graph& graph);
+// Finds what the factors of convolutions and recurrent layers are made from: integers with their
+// scales and zero points, floats of 16 bits, constants.
+void RecognizeFactors(Graph& graph);
 
-// Replaces each Composite that is left by its definition.
-void ExpandComposites(Graph& graph);
-
-// Calls the tuned routine for each float32 sum of products, and packs its weights.
-void MatchMatMul(Graph& graph, const Target& target);
-
-void LowerSorts(Graph& graph);
+// Makes a composite::MatMul of each sum of products, and finds the same for its factors.
+void RecognizeMatMul(Graph& graph);
 
 // Stores each tensor with its axes in the order of its main operand's, behind a view.
 void AssignLayouts(Graph& graph);
 
 // Lets tuned routines read matrices where they lie, instead of from a dense copy.
-void ReadMatricesInPlace(Graph& graph);
+void ReadMatricesInPlace(Graph& graph, const Backend& backend);
 
 // Computes now, with generated code, what depends on constants alone. It covers the graph's general
 // version too, so that the two share their weights.
-void PrecomputeConstants(Graph& graph);
+void PrecomputeConstants(Graph& graph, const Backend& backend);
 
 // Computes a tensor within its one consumer, where that repeats little or no work.
 void FuseProducers(Graph& graph);
@@ -58,13 +59,13 @@ void OrientTables(Graph& graph);
 void ExpandTables(Graph& graph);
 
 // Moves the element-wise consumer of a tuned routine into the hook that stores the routine's tiles.
-void FuseEpilogues(Graph& graph);
+void FuseEpilogues(Graph& graph, const Backend& backend);
+
+// Where integer sums are quantised again, multiplies instead of dividing. Where a kernel
+// dequantises what it has just quantised, stays in float32.
+void SimplifyRequantization(Graph& graph);
 
 // Replaces each copy that keeps the order of the elements by an Alias.
 void AliasReshapes(Graph& graph);
-
-// Puts each kernel on the GPU, unless it has no form there or only works out a size from a few
-// numbers, and adds the Transfers that this takes.
-void PlaceOnGpu(Graph& graph);
 
 }  // namespace limber

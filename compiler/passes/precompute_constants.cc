@@ -33,13 +33,13 @@ void ExtractComputable(Graph& graph, Block& weights) {
 }
 
 // A constant for each of the graph's results.
-Replacements Compute(Graph weights) {
+Replacements Compute(Graph weights, const Backend& backend) {
   absl::flat_hash_set<Value> seen;
   std::erase_if(weights.body.results, [&](Value result) { return !seen.insert(result).second; });
   RemoveDeadNodes(weights);
   FuseProducers(weights);
-  // Always AVX2, so that every machine writes the same file.
-  Session session(OrRefuse(vm::LoadProgram(OrRefuse(EmitProgram(weights, {kAvx2Target})))));
+  Session session(
+      OrRefuse(vm::LoadProgram(OrRefuse(EmitProgram(weights, *backend.NewHostCodeGenerator())))));
   const std::vector<OwnedValue> outputs = OrRefuse(session.Run({}));
 
   Replacements constants;
@@ -54,14 +54,14 @@ Replacements Compute(Graph weights) {
 
 }  // namespace
 
-void PrecomputeConstants(Graph& graph) {
+void PrecomputeConstants(Graph& graph, const Backend& backend) {
   Graph weights;
   for (Graph* version : Versions(graph)) ExtractComputable(*version, weights.body);
   if (weights.body.results.empty()) return;
   const Values needed = weights.body.results;
   ShareEqualValues(weights);
   const Values shared = weights.body.results;
-  const Replacements computed = Compute(std::move(weights));
+  const Replacements computed = Compute(std::move(weights), backend);
 
   Replacements constants;
   for (size_t i = 0; i < needed.size(); ++i) constants[needed[i]] = computed.at(shared[i]);

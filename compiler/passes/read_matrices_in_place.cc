@@ -1,4 +1,3 @@
-#include "compiler/codegen/cuda/library_calls.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/passes/passes.h"
 
@@ -7,7 +6,7 @@ namespace {
 
 using primitive::Call;
 
-void ReadInPlace(const Call& call, Call::Matrices& matrices) {
+void ReadInPlace(const Call& call, Call::Matrices& matrices, const Backend& backend) {
   const Expr* view = ElementOf(matrices.buffer);
   if (view == nullptr || !IsView(*view) || matrices.buffer.rank() != 3) return;
   const Shape& domain = matrices.buffer.shape();
@@ -22,18 +21,18 @@ void ReadInPlace(const Call& call, Call::Matrices& matrices) {
   if (!row_stride || !row_stride->indices().empty()) return;
   const Call::Matrices in_place = {view->tensor(), matrices.batches,
                                    *position - at[1] * *row_stride - at[2], *row_stride};
-  if (call.routine != kCublas || LibraryCanRead(in_place, domain[1], domain[2]))
-    matrices = in_place;
+  if (backend.CanRead(call, in_place, domain[1], domain[2])) matrices = in_place;
 }
 
 }  // namespace
 
-void ReadMatricesInPlace(Graph& graph) {
-  ForEachNode(graph.body, [](Node& node) {
+void ReadMatricesInPlace(Graph& graph, const Backend& backend) {
+  ForEachNode(graph.body, [&](Node& node) {
     auto* call = node.As<Call>();
     if (call == nullptr) return;
     for (Call::Argument& argument : call->arguments) {
-      if (auto* matrices = std::get_if<Call::Matrices>(&argument)) ReadInPlace(*call, *matrices);
+      if (auto* matrices = std::get_if<Call::Matrices>(&argument.value))
+        ReadInPlace(*call, *matrices, backend);
     }
   });
 }

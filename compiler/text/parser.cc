@@ -195,13 +195,47 @@ class GraphParser {
     return {trips, trip, ParseRegion(body)};
   }
 
+  void ParseField(auto& operation) {
+    const std::string_view wanted = lexer_.Take(kName, "a field").spelling;
+    lexer_.Skip("=");
+    const Overloaded parse = {[&](Value& value) { value = parser_.ParseValue(); },
+                              [&](Shape& sizes) { sizes = parser_.ParseShape(); },
+                              [&](Axes& axes) {
+                                for (Dim axis : parser_.ParseShape())
+                                  axes.push_back(axis.constant_term());
+                              },
+                              [&](Dim& size) { size = parser_.ParseSize(); },
+                              [&]<Choice Field>(Field& choice) {
+                                choice = static_cast<Field>(parser_.ParseSize().constant_term());
+                              }};
+    bool is_known = false;
+    ForEachField(operation, [&](std::string_view name, auto& field) -> decltype(parse(field)) {
+      if (name == wanted) parse(field);
+      is_known |= name == wanted;
+    });
+    Expect(is_known, operation.kName, " has no field '", wanted, "'");
+  }
+
+  template <size_t kAlternative = 0>
+  composite::Operation ParseOperation() {
+    if constexpr (kAlternative == std::variant_size_v<composite::Operation>) {
+      Refuse("expected the name of a composite");
+    } else {
+      std::variant_alternative_t<kAlternative, composite::Operation> operation;
+      if (!lexer_.Accept(operation.kName)) return ParseOperation<kAlternative + 1>();
+      lexer_.Skip("(");
+      lexer_.List(")", [&] { ParseField(operation); });
+      return operation;
+    }
+  }
+
   primitive::Composite ParseComposite(Block& definition) {
-    primitive::Composite composite{lexer_.Take(kString, "a name").Unquoted(), parser_.ParseShape()};
+    primitive::Composite composite{ParseOperation()};
     ParseRegion(definition);
     return composite;
   }
 
-  Call::Argument ParseArgument() {
+  decltype(Call::Argument::value) ParseArgument() {
     if (lexer_.Accept("size")) return parser_.ParseSize();
     if (lexer_.Accept("buffer")) return lexer_.Accept("none") ? Value() : parser_.ParseValue();
     if (lexer_.Accept("matrices")) {
@@ -227,7 +261,9 @@ class GraphParser {
         ParseStatement(none);
         Expect(none.nodes.empty(), "expected a constant or an argument");
       } else {
-        call.arguments.push_back(ParseArgument());
+        const std::string name(lexer_.Take(kName, "an argument").spelling);
+        lexer_.Skip("=");
+        call.arguments.push_back({name, ParseArgument()});
       }
     }
     return call;
@@ -243,7 +279,7 @@ class GraphParser {
     if (lexer_.Accept("cuda")) node.device = Device::kCuda;
     if (lexer_.Accept("if")) return ParseIf(node);
     if (is("loop")) return ParseLoop(node.regions.emplace_back());
-    if (is("composite")) return ParseComposite(node.regions.emplace_back());
+    if (lexer_.Accept("composite")) return ParseComposite(node.regions.emplace_back());
     if (is("call")) return ParseCall();
 
     Expect(node.results.size() == 1, "expected one result, got ", node.results.size());

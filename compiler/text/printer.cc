@@ -121,22 +121,42 @@ class GraphPrinter {
   }
 
   void PrintArgument(const Call::Argument& argument) {
-    std::visit(Overloaded{
-                   [&](Dim size) { Line(Cat("size ", size)); },
-                   [&](Value value) { Line(value ? Cat("buffer ", value) : "buffer none"); },
-                   [&](const Call::Matrices& matrices) {
-                     const std::string head =
-                         Cat("matrices ", matrices.buffer, " batches ", matrices.batches,
-                             " stride ", matrices.row_stride);
-                     LineWithBody(head + " at", Cat(matrices.offset));
-                   },
-                   [&](const Call::Hook& hook) {
-                     std::string head = Cat("hook ", hook.domain);
-                     if (hook.target) head += Cat(" into ", hook.target);
-                     LineWithBody(head + " =", Element(hook.element));
-                   },
-               },
-               argument);
+    const std::string name = argument.name + " = ";
+    std::visit(
+        Overloaded{
+            [&](Dim size) { Line(Cat(name, "size ", size)); },
+            [&](Value value) { Line(name + (value ? Cat("buffer ", value) : "buffer none")); },
+            [&](const Call::Matrices& matrices) {
+              const std::string head = Cat(name, "matrices ", matrices.buffer, " batches ",
+                                           matrices.batches, " stride ", matrices.row_stride);
+              LineWithBody(head + " at", Cat(matrices.offset));
+            },
+            [&](const Call::Hook& hook) {
+              std::string head = Cat(name, "hook ", hook.domain);
+              if (hook.target) head += Cat(" into ", hook.target);
+              LineWithBody(head + " =", Element(hook.element));
+            },
+        },
+        argument.value);
+  }
+
+  // Leaves out the fields that are absent, empty or 0.
+  std::string OperationText(const auto& operation) {
+    std::vector<std::string> fields;
+    auto add = [&]<typename Field>(std::string_view name, const Field& field) {
+      if (field != Field()) fields.push_back(Cat(name, " = ", field));
+    };
+    ForEachField(operation,
+                 Overloaded{[&](std::string_view name, Value value) { add(name, value); },
+                            [&](std::string_view name, const Shape& sizes) { add(name, sizes); },
+                            [&](std::string_view name, const Axes& axes) {
+                              add(name, Shape(axes.begin(), axes.end()));
+                            },
+                            [&](std::string_view name, Dim size) { add(name, size); },
+                            [&](std::string_view name, Choice auto choice) {
+                              add(name, Dim(static_cast<int64_t>(choice)));
+                            }});
+    return Cat(operation.kName, "(", absl::StrJoin(fields, ", "), ")");
   }
 
   void PrintNode(const Node& node) {
@@ -174,8 +194,8 @@ class GraphPrinter {
             },
             [&](const Loop& loop) { PrintLoop(head, node, loop); },
             [&](const Composite& composite) {
-              Open(Cat(head, " composite(", node.operands, ") ", text::QuoteText(composite.name),
-                       " ", Shape(composite.attributes)));
+              auto text = [&](const auto& operation) { return OperationText(operation); };
+              Open(Cat(head, " composite ", std::visit(text, composite.operation)));
               Region(node.regions[0]);
               Close();
             },

@@ -73,16 +73,16 @@ graph(x: f32[n, 4], keys: i64[n, 4], count: i64[], maybe: optional f32[?]) {
   v11: f32[r] = concatenate(v9) axis 0
   v12: f32[s, t] = stack(v9) axis 1
   v13: optional f32[...] = nothing()
-  v14: f32[n, 4] = composite(x) "double" [1] {
+  v14: f32[n, 4] = composite convolution(input_values = x, input_is_constant = 1, strides = [n, 2]) {
     v15: f32[n, 4] = x[i0, i1] * 2.0
     yield v15
   }
   v16: f32[n, 4] = call() "matmul" flops 32*n {
-    size n
-    buffer v14
-    buffer none
-    matrices x batches n stride 4 at 4*i0
-    hook [1, n, 4] into v16 = tile + x[i1, i2]
+    rows = size n
+    b = buffer v14
+    bias = buffer none
+    a = matrices x batches n stride 4 at 4*i0
+    epilogue = hook [1, n, 4] into v16 = tile + x[i1, i2]
   }
   return v16 as y
 }

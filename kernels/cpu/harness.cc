@@ -7,6 +7,8 @@
 #include <random>
 
 #include "absl/log/check.h"
+#include "base/float_format.h"
+#include "kernels/cpu/images.h"
 
 namespace limber::cpu {
 namespace {
@@ -52,7 +54,7 @@ TileHook Routine::hook() {
   };
 }
 
-Matrices Routine::Strided(int slot, float* first, int64_t batch_stride, int64_t row_stride) {
+Matrices Routine::Strided(int slot, void* first, int64_t batch_stride, int64_t row_stride) {
   constexpr decltype(Matrices::locate) kLocate[kSlots] = {Locate<0>, Locate<1>, Locate<2>,
                                                           Locate<3>};
   buffers_[slot] = first;
@@ -72,25 +74,56 @@ int64_t PackedSize(int64_t depth, int64_t columns) {
   return (columns + kPanelWidth - 1) / kPanelWidth * kPanelWidth * depth;
 }
 
-void Pack(const float* matrix, int64_t depth, int64_t columns, float* packed) {
-  for (int64_t first = 0; first < columns; first += kPanelWidth) {
-    for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t c = first; c < first + kPanelWidth; ++c) {
-        *packed++ = c < columns ? matrix[k * columns + c] : 0;
-      }
+std::vector<Factors> FactorsOf(std::string_view routine) {
+  std::vector<Factors> all;
+  for (const DTypeInfo& left : kDTypes) {
+    for (const DTypeInfo& right : kDTypes) {
+      if (FindImage(TiledName(routine, left.dtype, right.dtype), kBaselineInstructionSet))
+        all.push_back({left.dtype, right.dtype});
     }
   }
+  return all;
+}
+
+std::vector<std::byte> Encode(DType dtype, absl::Span<const float> numbers) {
+  const size_t size = ByteSize(dtype);
+  std::vector<std::byte> bytes(numbers.size() * size);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const uint64_t bits =
+        IsFloat(dtype) ? EncodeFloat(dtype, numbers[i]) : static_cast<int64_t>(numbers[i]);
+    std::memcpy(&bytes[i * size], &bits, size);
+  }
+  return bytes;
+}
+
+std::vector<float> Pack(absl::Span<const float> matrices, int64_t batches, int64_t depth,
+                        int64_t columns, int64_t step) {
+  const int64_t size = PackedSize(depth, columns);
+  std::vector<float> packed(batches * size);
+  for (int64_t row = 0; row < batches * depth; ++row) {
+    const int64_t k = row % depth;
+    for (int64_t c = 0; c < columns; ++c) {
+      const int64_t line = c / kPanelWidth * depth + k / step * step;
+      packed[row / depth * size + line * kPanelWidth + c % kPanelWidth * step + k % step] =
+          matrices[row * columns + c];
+    }
+  }
+  return packed;
+}
+
+std::vector<int32_t> ColumnSums(absl::Span<const float> packed, int64_t panels, int64_t step) {
+  std::vector<int32_t> sums(panels * kPanelWidth);
+  for (size_t i = 0; i < packed.size(); ++i) {
+    const size_t panel = i / (packed.size() / panels);
+    sums[panel * kPanelWidth + i / step % kPanelWidth] += static_cast<int32_t>(packed[i]);
+  }
+  return sums;
 }
 
 void Randomize(absl::Span<float> values, float scale) {
   static std::minstd_rand generator;
   const float step = 2 * scale / static_cast<float>(std::minstd_rand::max());
   for (float& value : values) value = static_cast<float>(generator()) * step - scale;
-}
-
-bool HasAvx512() {
-  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-         __builtin_cpu_supports("avx512vl");
 }
 
 }  // namespace limber::cpu

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "base/dtype.h"
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
 
@@ -37,8 +38,9 @@ class Routine {
   void OnTile(std::function<void(const Tile&)> action) { on_tile_ = std::move(action); }
   static TileHook hook();
 
-  // Matrices that start `batch_stride` apart. Each operand of a call has its own `slot`, 0 to 3.
-  Matrices Strided(int slot, float* first, int64_t batch_stride, int64_t row_stride);
+  // Matrices that start `batch_stride` Words apart. Each operand of a call has its own `slot`, 0
+  // to 3.
+  Matrices Strided(int slot, void* first, int64_t batch_stride, int64_t row_stride);
 
   void Run(const void* arguments);
 
@@ -59,12 +61,28 @@ class Routine {
 
 int64_t PackedSize(int64_t depth, int64_t columns);
 
-// Packs a row-major [depth, columns] matrix into panels.
-void Pack(const float* matrix, int64_t depth, int64_t columns, float* packed);
+// The types that a tile multiplies.
+struct Factors {
+  DType left = DType::kFloat32;
+  DType right = DType::kFloat32;
+
+  int64_t step() const { return sizeof(Word) / ByteSize(left); }
+};
+
+// Those of each build of a routine.
+std::vector<Factors> FactorsOf(std::string_view routine);
+
+// The numbers as elements of `dtype`, which must hold them.
+std::vector<std::byte> Encode(DType dtype, absl::Span<const float> numbers);
+
+// Row-major [depth, columns] matrices in the order of their panels.
+std::vector<float> Pack(absl::Span<const float> matrices, int64_t batches, int64_t depth,
+                        int64_t columns, int64_t step = 1);
+
+// The sum of each column of packed matrices.
+std::vector<int32_t> ColumnSums(absl::Span<const float> packed, int64_t panels, int64_t step);
 
 // Fills with seeded values between -scale and scale.
 void Randomize(absl::Span<float> values, float scale = 1);
-
-bool HasAvx512();
 
 }  // namespace limber::cpu

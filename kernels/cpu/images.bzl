@@ -1,5 +1,8 @@
 """Builds tuned routines into flat, position-independent images, and embeds them in C++."""
 
+load("//kernels:instruction_sets.bzl", "INSTRUCTION_SETS", "compile_flags")
+load(":tiles/table.bzl", "TILES")
+
 # The images take none of the build's own flags: a sanitizer would give them imports.
 _COMPILE_FLAGS = """
     -std=c++20 -O2 -DNDEBUG -I. -fPIE -fvisibility=hidden -ffunction-sections -fdata-sections
@@ -8,19 +11,38 @@ _COMPILE_FLAGS = """
     -Wall -Wextra -Werror
 """.replace("\n", " ").split(" ")
 
-_VARIANT_FLAGS = {
-    "avx2": ["-march=x86-64-v3"],
-    "avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"],
-    # AVX-512's lanes and tiles on pairs of AVX2 registers, so that any machine can test them.
-    "paired_avx2": ["-march=x86-64-v3", "-DLIMBER_REGISTERS_PER_VECTOR=2"],
+_BASELINE = INSTRUCTION_SETS[-1]
+
+# The types of the left factors for which a routine is built, with each tile that takes them.
+_TILED_ROUTINES = {
+    "convolution": ["f32", "u8"],
+    "matmul": ["f32", "i16", "u8"],
+    "recurrent": ["f32", "u8"],
 }
 
-def _image(ctx, source, stem):
+def _emulation_flags(row):
+    """Groups of the baseline's registers stand in for wider ones, and SIMDe for an extension."""
+    return compile_flags(_BASELINE) + ["-DLIMBER_REGISTERS_PER_VECTOR=%d" % (row.lanes // _BASELINE.lanes)]
+
+def _builds(routine, row):
+    """The name and the flags of each build of a routine for an instruction set."""
+    if routine not in _TILED_ROUTINES:
+        return {routine: []} if row.base == row.name else {}
+    return {
+        routine + ("" if tile.right == "f32" else "_%s_%s" % (tile.left, tile.right)): [
+            "-include",
+            "kernels/cpu/tiles/" + tile.header,
+            "-DLIMBER_TILE=" + tile.name,
+        ]
+        for tile in TILES
+        if row.name in tile.sets and tile.left in _TILED_ROUTINES[routine]
+    }
+
+def _image(ctx, source, stem, flags):
     code = ctx.actions.declare_file(stem + ".o")
     ctx.actions.run(
         executable = ctx.file._clang,
-        arguments = [flag for flag in _COMPILE_FLAGS if flag] + _VARIANT_FLAGS[ctx.attr.variant] +
-                    ["-c", source.path, "-o", code.path],
+        arguments = [flag for flag in _COMPILE_FLAGS if flag] + flags + ["-c", source.path, "-o", code.path],
         inputs = [source] + ctx.files.hdrs,
         outputs = [code],
         mnemonic = "CompileRoutine",
@@ -36,36 +58,41 @@ def _image(ctx, source, stem):
     )
     return image
 
+def _initialiser(ctx, source, name, row, flags):
+    stem = "%s/%s/%s" % (ctx.attr.name, row.name, name)
+    image = _image(ctx, source, stem, flags)
+    initialiser = ctx.actions.declare_file(stem + ".inc")
+    ctx.actions.run_shell(
+        command = r"""(echo "{\"$1\", \"$2\","; od -An -v -tx1 "$3" | sed 's/ /\\x/g; s/.*/"&"/'
+                       echo '""sv},') >"$4" """,
+        arguments = [name, row.name, image.path, initialiser.path],
+        inputs = [image],
+        outputs = [initialiser],
+    )
+    return initialiser
+
 def _routine_images(ctx):
-    rows = []
-    for source in ctx.files.srcs:
-        name = source.basename.removesuffix(".cc")
-        stem = "%s/%s" % (ctx.attr.variant, name)
-        image = _image(ctx, source, stem)
-        row = ctx.actions.declare_file(stem + ".row")
-        ctx.actions.run_shell(
-            command = r"""(echo "{\"$1\","; od -An -v -tx1 "$2" | sed 's/ /\\x/g; s/.*/"&"/'
-                           echo '""sv},') >"$3" """,
-            arguments = [name, image.path, row.path],
-            inputs = [image],
-            outputs = [row],
-        )
-        rows.append(row)
+    initialisers = [
+        _initialiser(ctx, source, name, row, flags + (_emulation_flags if ctx.attr.emulated else compile_flags)(row))
+        for row in (INSTRUCTION_SETS[:-1] if ctx.attr.emulated else INSTRUCTION_SETS)
+        for source in ctx.files.srcs
+        for name, flags in _builds(source.basename.removesuffix(".cc"), row).items()
+    ]
     ctx.actions.run_shell(
         command = 'cat "${@:2}" >"$1"',
-        arguments = [file.path for file in [ctx.outputs.table] + rows],
-        inputs = rows,
+        arguments = [file.path for file in [ctx.outputs.table] + initialisers],
+        inputs = initialisers,
         outputs = [ctx.outputs.table],
     )
 
 routine_images = rule(
-    doc = "Writes `table`, which has an initialiser `{name, bytes}` for each source's image.",
+    doc = "Writes `table`, which has the initialiser of a NamedImage for each build of each source.",
     implementation = _routine_images,
     attrs = {
+        "emulated": attr.bool(doc = "Whether to build the other instruction sets' images as the baseline's code, for tests."),
         "hdrs": attr.label_list(allow_files = [".h"]),
         "srcs": attr.label_list(allow_files = [".cc"]),
         "table": attr.output(mandatory = True),
-        "variant": attr.string(values = _VARIANT_FLAGS.keys()),
         "_clang": attr.label(default = "@environment//:clang", allow_single_file = True),
         "_linker": attr.label(default = "@environment//:ld.lld", allow_single_file = True),
         "_script": attr.label(default = ":image.ld", allow_single_file = True),

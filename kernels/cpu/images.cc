@@ -1,22 +1,33 @@
 #include "kernels/cpu/images.h"
 
-#include "kernels/cpu/image_table.h"
+#include "absl/strings/str_cat.h"
 
 namespace limber::cpu {
 namespace {
 
-constexpr NamedImage kAvx2Images[] = {
-#include "kernels/cpu/avx2_images.inc"
-};
+using std::string_view_literals::operator""sv;
 
-constexpr NamedImage kAvx512Images[] = {
-#include "kernels/cpu/avx512_images.inc"
+constexpr NamedImage kImages[] = {
+#include "kernels/cpu/native_images.inc"
 };
 
 }  // namespace
 
-absl::Span<const std::byte> RoutineImage(std::string_view name, InstructionSet set) {
-  return FindImage(set == InstructionSet::kAvx512 ? kAvx512Images : kAvx2Images, name);
+absl::Span<const NamedImage> RoutineImages() { return kImages; }
+
+std::string TiledName(std::string_view routine, DType left, DType right) {
+  if (left == DType::kFloat32 && right == left) return std::string(routine);
+  return absl::StrCat(routine, "_", Info(left).short_name, "_", Info(right).short_name);
+}
+
+const NamedImage* FindImage(std::string_view routine, const InstructionSet& set,
+                            absl::Span<const NamedImage> images) {
+  for (const std::string_view name : {set.name, set.base}) {
+    for (const NamedImage& image : images) {
+      if (image.routine == routine && image.instruction_set == name) return &image;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace limber::cpu

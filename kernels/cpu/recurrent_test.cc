@@ -9,7 +9,7 @@
 namespace limber::cpu {
 namespace {
 
-enum class Cell { kLstm, kGru, kGruLinearBeforeReset };
+using Cell = RecurrentCell;
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -26,25 +26,34 @@ struct Layer {
   int64_t state_size = batch * hidden;
   float optional_scale = optional_arguments ? 1 : 0;
   std::vector<float> inputs = RandomFloats(steps * gates * state_size, input_scale);
-  // ONNX's R.
-  std::vector<float> weights =
-      RandomFloats(gates * hidden * hidden, 2 / std::sqrt(static_cast<float>(hidden)));
+  // ONNX's R, which every type of weights holds exactly.
+  float weight_scale = std::exp2(-6 - std::floor(std::log2(hidden + 1.0f) / 2));
+  std::vector<float> weights = WholeMultiples();
   std::vector<float> reset_bias = RandomFloats(hidden, optional_scale);
   std::vector<float> initial_hidden = RandomFloats(state_size, optional_scale);
   std::vector<float> initial_cell = RandomFloats(state_size, optional_scale);
 
   int64_t Length(int64_t b) const { return optional_arguments ? steps - b % (steps + 1) : steps; }
 
-  std::vector<float> PackedWeights() const {
-    std::vector<float> packed(gates * PackedSize(hidden, hidden));
+  std::vector<float> WholeMultiples() const {
+    std::vector<float> multiples = RandomFloats(gates * hidden * hidden, 127);
+    for (float& weight : multiples) weight = std::round(weight) * weight_scale;
+    return multiples;
+  }
+
+  int64_t Panels() const { return gates * PackedSize(1, hidden) / kPanelWidth; }
+
+  std::vector<float> PackedWeights(int64_t step, float scale) const {
+    const int64_t depth = (hidden + step - 1) / step * step;
+    std::vector<float> matrices(Panels() * depth * kPanelWidth);
     for (int64_t row = 0; row < gates * hidden; ++row) {
       const int64_t unit = row % hidden;
       const int64_t panel = unit / kPanelWidth * gates + row / hidden;
-      for (int64_t k = 0; k < hidden; ++k) {
-        packed[(panel * hidden + k) * kPanelWidth + unit % kPanelWidth] = weights[row * hidden + k];
-      }
+      for (int64_t k = 0; k < hidden; ++k)
+        matrices[(panel * depth + k) * kPanelWidth + unit % kPanelWidth] =
+            weights[row * hidden + k] / scale;
     }
-    return packed;
+    return Pack(matrices, Panels(), depth, kPanelWidth, step);
   }
 
   void Step(const float* x, double* h, double* c) const {
@@ -94,7 +103,10 @@ struct Layer {
 
 class RecurrentTest : public RoutineTest {
  protected:
-  void Check(const Layer& layer) {
+  void Check(const Layer& layer, Factors factors = {}) {
+    const bool has_scales = IsInteger(factors.right);
+    const std::vector<float> packed =
+        layer.PackedWeights(factors.step(), has_scales ? layer.weight_scale : 1);
     const bool lstm = layer.cell == Cell::kLstm;
     const int64_t size = layer.state_size;
     std::vector<int64_t> lengths(layer.batch);
@@ -102,31 +114,37 @@ class RecurrentTest : public RoutineTest {
     const auto optional = [&](const auto& values) {
       return layer.optional_arguments ? Guarded(values) : nullptr;
     };
-    const std::vector<float> got = OnAnyThreads(lstm ? "lstm" : "gru", [&](Routine& routine) {
-      auto* outputs = Guarded<float>(layer.steps * size);
-      const RecurrentArguments a = {
-          layer.steps,
-          layer.batch,
-          layer.hidden,
-          layer.reverse ? 1 : 0,
-          layer.cell == Cell::kGruLinearBeforeReset ? 1 : 0,
-          routine.Strided(0, Guarded(layer.inputs), layer.gates * size, layer.gates * layer.hidden),
-          routine.Strided(1, outputs, size, layer.hidden),
-          Guarded(layer.PackedWeights()),
-          optional(layer.reset_bias),
-          optional(lengths),
-          optional(layer.initial_hidden),
-          optional(layer.initial_cell),
-          Guarded<float>(size),
-          lstm ? Guarded<float>(size) : nullptr,
-          Guarded<float>(3 * size)};
-      routine.Run(&a);
-      std::vector<float> results(outputs, outputs + layer.steps * size);
-      results.insert(results.end(), a.final_hidden, a.final_hidden + size);
-      if (lstm) results.insert(results.end(), a.final_cell, a.final_cell + size);
-      return results;
-    });
-    EXPECT_TRUE(AllClose(got, layer.Reference(), 2e-6))
+    const std::vector<float> got =
+        OnAnyThreads(TiledName("recurrent", factors.left, factors.right), [&](Routine& routine) {
+          auto* outputs = Guarded<float>(layer.steps * size);
+          const RecurrentArguments a = {
+              layer.steps,
+              layer.batch,
+              layer.hidden,
+              layer.reverse ? 1 : 0,
+              layer.cell,
+              routine.Strided(0, Guarded(layer.inputs), layer.gates * size,
+                              layer.gates * layer.hidden),
+              routine.Strided(1, outputs, size, layer.hidden),
+              Guarded(Encode(factors.right, packed)),
+              optional(layer.reset_bias),
+              optional(lengths),
+              optional(layer.initial_hidden),
+              optional(layer.initial_cell),
+              Guarded<float>(size),
+              lstm ? Guarded<float>(size) : nullptr,
+              Guarded<float>(3 * size),
+              has_scales ? Guarded(std::vector(layer.Panels() * kPanelWidth, layer.weight_scale))
+                         : nullptr,
+              Guarded(ColumnSums(packed, layer.Panels(), factors.step()))};
+          routine.Run(&a);
+          std::vector<float> results(outputs, outputs + layer.steps * size);
+          results.insert(results.end(), a.final_hidden, a.final_hidden + size);
+          if (lstm) results.insert(results.end(), a.final_cell, a.final_cell + size);
+          return results;
+        });
+    // A state in bytes is off by up to 1/254 of its greatest element.
+    EXPECT_TRUE(AllClose(got, layer.Reference(), IsFloat(factors.left) ? 2e-6 : 0.02))
         << "cell " << static_cast<int>(layer.cell) << ", " << layer.steps << " x " << layer.batch
         << " x " << layer.hidden;
   }
@@ -166,7 +184,19 @@ TEST_P(RecurrentTest, GatesSaturateAndNanSpreads) {
   }
 }
 
-LIMBER_ROUTINE_TEST_SUITE(RecurrentTest);
+TEST_P(RecurrentTest, EveryTile) {
+  for (const Factors factors : FactorsOf("recurrent")) {
+    for (const Cell cell : kCells) {
+      Check({cell, 4, 15, 37, false, true}, factors);
+      Check({cell, 3, 1, 130, true, false}, factors);
+      Layer spoilt = {cell, 3, 200, 9, false, false};
+      spoilt.inputs[0] = NAN;
+      Check(spoilt, factors);
+    }
+  }
+}
+
+LIMBER_TILE_TEST_SUITE(RecurrentTest);
 
 }  // namespace
 }  // namespace limber::cpu

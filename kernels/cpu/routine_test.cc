@@ -4,52 +4,48 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/cpu/image_table.h"
-#include "kernels/cpu/images.h"
+#include "kernels/cpu/emulated_images.h"
 
 namespace limber::cpu {
 namespace {
-
-constexpr NamedImage kPairedImages[] = {
-#include "kernels/cpu/paired_avx2_images.inc"
-};
-
-absl::Span<const std::byte> Image(std::string_view name, Variant variant) {
-  if (variant == Variant::kPairedAvx2) return FindImage(kPairedImages, name);
-  return RoutineImage(name,
-                      variant == Variant::kAvx2 ? InstructionSet::kAvx2 : InstructionSet::kAvx512);
-}
 
 bool SameValue(float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 }  // namespace
 
+std::vector<Variant> Variants(bool with_extensions) {
+  std::vector<Variant> variants;
+  for (const InstructionSet& set : kInstructionSets) {
+    if (set.base != set.name && !with_extensions) continue;
+    variants.push_back({&set, false});
+    if (&set != &kBaselineInstructionSet) variants.push_back({&set, true});
+  }
+  return variants;
+}
+
+std::string NameOf(const testing::TestParamInfo<Variant>& variant) {
+  return (variant.param.is_emulated ? "emulated_" : "") + std::string(variant.param.set->name);
+}
+
 void RoutineTest::SetUp() {
-  if (GetParam() == Variant::kAvx512 && !HasAvx512()) GTEST_SKIP() << "this CPU has no AVX-512";
+  const auto [set, is_emulated] = GetParam();
+  if (!is_emulated && !set->is_supported()) GTEST_SKIP() << "this CPU has no " << set->name;
 }
 
 std::vector<float> RoutineTest::OnAnyThreads(
     std::string_view name, const std::function<std::vector<float>(Routine&)>& body) {
+  const auto [set, is_emulated] = GetParam();
+  const NamedImage* image = FindImage(name, *set, is_emulated ? EmulatedImages() : RoutineImages());
   std::vector<float> first;
   for (const int threads : {1, 2, 13}) {
     touch_ = threads == 2 ? GuardedBytes::Touch::kStart : GuardedBytes::Touch::kEnd;
-    Routine routine(Image(name, GetParam()), threads);
+    Routine routine(image->bytes(), threads);
     const std::vector<float> results = body(routine);
     tensors_.clear();
     if (threads == 1) first = results;
     EXPECT_TRUE(std::ranges::equal(results, first, SameValue)) << "on " << threads << " threads";
   }
   return first;
-}
-
-float* RoutineTest::Packed(const std::vector<float>& matrices, int64_t batches, int64_t depth,
-                           int64_t columns) {
-  const int64_t size = PackedSize(depth, columns);
-  auto* packed = Guarded<float>(batches * size);
-  for (int64_t b = 0; b < batches; ++b) {
-    Pack(matrices.data() + b * depth * columns, depth, columns, packed + b * size);
-  }
-  return packed;
 }
 
 std::vector<float> RoutineTest::RunForTiles(Routine& routine, const void* arguments,

@@ -7,10 +7,18 @@
 #include "absl/types/span.h"
 #include "gtest/gtest.h"
 #include "kernels/cpu/harness.h"
+#include "kernels/cpu/images.h"
 
 namespace limber::cpu {
 
-enum class Variant { kAvx2, kPairedAvx2, kAvx512 };
+struct Variant {
+  const InstructionSet* set;
+  bool is_emulated;
+};
+
+// Each instruction set, natively and emulated. The extensions only differ in their tiles.
+std::vector<Variant> Variants(bool with_extensions);
+std::string NameOf(const testing::TestParamInfo<Variant>& variant);
 
 // Runs each test on every build of the routines that this machine can execute.
 class RoutineTest : public testing::TestWithParam<Variant> {
@@ -35,10 +43,6 @@ class RoutineTest : public testing::TestWithParam<Variant> {
     return tensor;
   }
 
-  // Guarded panels of `batches` row-major [depth, columns] matrices.
-  float* Packed(const std::vector<float>& matrices, int64_t batches, int64_t depth,
-                int64_t columns);
-
   // Runs the routine, and gathers the [batches, rows, columns] that it hands to its hook. Each
   // element must come once.
   static std::vector<float> RunForTiles(Routine& routine, const void* arguments, int64_t batches,
@@ -50,8 +54,9 @@ class RoutineTest : public testing::TestWithParam<Variant> {
 };
 
 #define LIMBER_ROUTINE_TEST_SUITE(suite) \
-  INSTANTIATE_TEST_SUITE_P(              \
-      Variants, suite, testing::Values(Variant::kAvx2, Variant::kPairedAvx2, Variant::kAvx512))
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Variants(/*with_extensions=*/false)), NameOf)
+#define LIMBER_TILE_TEST_SUITE(suite) \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Variants(/*with_extensions=*/true)), NameOf)
 
 std::vector<float> RandomFloats(int64_t count, float scale = 1);
 

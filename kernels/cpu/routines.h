@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/abi.h"
+#include "kernels/operands.h"
 
 // The arguments of the tuned routines. A generated kernel fills one of these blocks and calls the
 // routine's image, `void(const abi::Launch*, const Arguments*)`, at its first byte. Both travel in
@@ -10,10 +11,14 @@
 // 0. A routine that is told to stop returns with its results unfinished.
 namespace limber::cpu {
 
+// Any 32 bits, which the routines only move: a float32, an int32 sum, or a step of the depth, which
+// is one float32, two int16 or four bytes.
+using Word = float;
+
 // A block of a matrix that a routine has just computed: its element (row + r, column + c) is
-// data[r * row_stride + c].
+// data[r * row_stride + c]. Integer factors give int32.
 struct Tile {
-  float* data;
+  Word* data;
   int64_t row_stride;
   int64_t batch;
   int64_t row;
@@ -29,66 +34,86 @@ using TileHook = void (*)(const abi::Launch* launch, const Tile* tile);
 // heads and transposed batch axes need no copy.
 struct Matrices {
   float* (*locate)(const abi::Launch* launch, int64_t batch);
-  int64_t row_stride;
+  int64_t row_stride;  // in elements
 };
 
-// A packed [depth, columns] matrix is [ceil(columns / kPanelWidth)][depth][kPanelWidth], padded
-// with zeros and aligned to abi::kAlignment.
+// A packed [depth, columns] matrix is [ceil(columns / kPanelWidth)][depth / n][kPanelWidth][n],
+// padded with zeros and aligned to abi::kAlignment, where n of the left factor's elements fill a
+// Word. The depth must be a multiple of n.
 inline constexpr int64_t kPanelWidth = 16;
 
-// epilogue(a x b), which stores the result.
-struct MatMulArguments {
-  int64_t batches;
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  Matrices a;
-  Matrices packed_b;  // `row_stride` is unused
-  TileHook epilogue;
+// A left factor of uint8 counts from a zero point, and the sums are exact modulo 2^32. Other types
+// leave all this null.
+template <template <typename> typename As>
+struct ZeroPointsOf {
+  As<const uint8_t*> first;
+  As<int64_t> stride;              // 1, or 0 if one serves all
+  As<const int32_t*> column_sums;  // of the right factor: [batches, panels, kPanelWidth]
 };
+using ZeroPoints = ZeroPointsOf<Plain>;
 
-// The softmax of a row is NaN if all its scores are minus infinity, which is to say masked, or if
-// one is NaN or plus infinity. This says which such rows have weights of 0 instead.
-enum class ZeroedRows : int64_t { kNone, kMasked, kAll };
+// Without VNNI, bytes are multiplied fastest while their mean distance from the zero point is
+// within this. See tiles/x86_bytes.h.
+inline constexpr int kFastMeanLevel = 12;
+
+// epilogue(a x b), which stores the result.
+template <template <typename> typename As>
+struct MatMulCall {
+  As<int64_t> batches;
+  As<int64_t> rows;
+  As<int64_t> columns;
+  As<int64_t> depth;
+  As<Matrices> a;  // whose rows are a whole number of Words apart
+  As<const void*> packed_b;
+  As<TileHook> epilogue;
+  ZeroPointsOf<As> zero_points;  // for each row of each batch
+};
+using MatMulArguments = MatMulCall<Plain>;
 
 // out = softmax(score(scale * query x transpose(key))) x value, where a batch is one head of one
 // sequence.
-struct AttentionArguments {
-  int64_t batches;
-  int64_t queries;
-  int64_t keys;
-  int64_t key_depth;
-  int64_t value_depth;
-  ZeroedRows zeroed_rows;
-  const float* scale;  // a scalar of at most 1 in magnitude, applied before the product
-  Matrices query;
-  Matrices key;
-  Matrices value;
-  Matrices out;
-  TileHook score;  // rewrites a tile of [queries, keys] in place
+template <template <typename> typename As>
+struct AttentionCall {
+  As<int64_t> batches;
+  As<int64_t> queries;
+  As<int64_t> keys;
+  As<int64_t> key_depth;
+  As<int64_t> value_depth;
+  As<ZeroedRows> zeroed_rows;
+  As<const float*> scale;  // a scalar of at most 1 in magnitude, applied before the product
+  As<Matrices> query;
+  As<Matrices> key;
+  As<Matrices> value;
+  As<Matrices> out;
+  As<TileHook> score;  // rewrites a tile of [queries, keys] in place
 };
+using AttentionArguments = AttentionCall<Plain>;
 
 // For each row, the positions of its `count` least keys, in ascending order. Ties keep their order.
-struct SortArguments {
-  int64_t rows;
-  int64_t length;
-  int64_t count;
-  const int64_t* keys;  // [rows, length]
-  int64_t* positions;   // [rows, count]
-  int64_t* workspace;   // [rows, length, 2]
+template <template <typename> typename As>
+struct SortCall {
+  As<int64_t> rows;
+  As<int64_t> length;
+  As<int64_t> count;
+  As<const int64_t*> keys;  // [rows, length]
+  As<int64_t*> positions;   // [rows, count]
+  As<int64_t*> workspace;   // [rows, length, 2]
 };
+using SortArguments = SortCall<Plain>;
 
 // Greedy non-maximum suppression over boxes that are in order of falling score. A box is kept if it
 // is among the first `candidates`, fewer than `limit` are kept before it, and none of those
 // overlaps it by more than `threshold`: intersection / (area + area - intersection) > threshold.
-struct SuppressArguments {
-  int64_t problems;
-  int64_t boxes;
-  int64_t limit;
-  const float* corners;       // [problems, 4, boxes]: low y, low x, high y, high x
-  const int64_t* candidates;  // [problems]
-  const float* threshold;     // a scalar
-  bool* kept;                 // [problems, boxes]
+template <template <typename> typename As>
+struct SuppressCall {
+  As<int64_t> problems;
+  As<int64_t> boxes;
+  As<int64_t> limit;
+  As<const float*> corners;       // [problems, 4, boxes]: low y, low x, high y, high x
+  As<const int64_t*> candidates;  // [problems]
+  As<const float*> threshold;     // a scalar
+  As<bool*> kept;                 // [problems, boxes]
 };
+using SuppressArguments = SuppressCall<Plain>;
 
 }  // namespace limber::cpu

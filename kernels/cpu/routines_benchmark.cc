@@ -2,6 +2,7 @@
 // give the two limits to compare with. Cold weights rotate through more memory than a cache holds.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <random>
@@ -41,9 +42,10 @@ float* Weights(int64_t count, bool cold) {
   return pool.data() + std::exchange(next, next + count);
 }
 
-Routine Load(std::string_view name) {
-  return {RoutineImage(name, HasAvx512() ? InstructionSet::kAvx512 : InstructionSet::kAvx2), 1};
-}
+const InstructionSet& best = *std::ranges::find_if(
+    kInstructionSets, [](const InstructionSet& set) { return set.is_supported(); });
+
+Routine Load(std::string_view name) { return {FindImage(name, best)->bytes(), 1}; }
 
 void StoreTiles(Routine& routine, float* out, int64_t columns) {
   routine.OnTile([=](const Tile& tile) {
@@ -74,14 +76,14 @@ void Peak(benchmark::State& state) {
     asm volatile("vzeroall" ::
                      : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
                        "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
-    if (HasAvx512()) {
+    if (best.lanes == 16) {
       LIMBER_PEAK_ROUNDS("zmm")
     } else {
       LIMBER_PEAK_ROUNDS("ymm")
     }
     asm volatile("vzeroupper");
   }
-  Report(state, kPeakRounds * 12 * (HasAvx512() ? 16 : 8), 0);
+  Report(state, kPeakRounds * 12 * best.lanes, 0);
 }
 BENCHMARK(Peak);
 
@@ -107,14 +109,13 @@ void MatMul(benchmark::State& state, bool cold) {
   Routine routine = Load("matmul");
   StoreTiles(routine, out.data(), columns);
   for (auto _ : state) {
-    const MatMulArguments arguments = {
-        1,
-        rows,
-        columns,
-        depth,
-        routine.Strided(0, a.data(), 0, depth),
-        routine.Strided(1, Weights(PackedSize(depth, columns), cold), 0, 0),
-        Routine::hook()};
+    const MatMulArguments arguments = {1,
+                                       rows,
+                                       columns,
+                                       depth,
+                                       routine.Strided(0, a.data(), 0, depth),
+                                       Weights(PackedSize(depth, columns), cold),
+                                       Routine::hook()};
     routine.Run(&arguments);
   }
   Report(state, rows * columns * depth, columns * depth);
@@ -131,6 +132,42 @@ BENCHMARK_CAPTURE(MatMul, warm, false)
     ->ArgsProduct({{1, 6, 128}, {768}, {768}})
     ->Args({12544, 96, 16})
     ->Args({3136, 24, 144});
+
+// Each tile on a product that is bound by arithmetic. Bytes lie `level` from their zero point, on
+// average.
+void Tiles(benchmark::State& state, Factors factors) {
+  constexpr int64_t kRows = 144;
+  constexpr int64_t kSize = 768;
+  const uint8_t zero_point = 128;
+  std::vector<float> levels(kRows * kSize);
+  Randomize(absl::MakeSpan(levels), 2 * state.range(0));
+  for (float& level : levels) level = std::round(level) + zero_point;
+  std::vector<std::byte> left = Encode(factors.left, levels);
+  const Floats zeros(kSize * kSize);
+  std::fill_n(zeros.data(), kSize * kSize, 0);
+  Routine routine = Load(TiledName("matmul", factors.left, factors.right));
+  routine.OnTile([](const Tile&) {});
+  const MatMulArguments arguments = {1,
+                                     kRows,
+                                     kSize,
+                                     kSize,
+                                     routine.Strided(0, left.data(), 0, kSize),
+                                     zeros.data(),
+                                     Routine::hook(),
+                                     {&zero_point, 0, reinterpret_cast<int32_t*>(zeros.data())}};
+  for (auto _ : state) routine.Run(&arguments);
+  Report(state, kRows * kSize * kSize, 0);
+}
+
+[[maybe_unused]] const bool tiles_are_registered = [] {
+  for (const Factors factors : FactorsOf("matmul")) {
+    auto* tiles = benchmark::RegisterBenchmark(
+        "Tiles/" + TiledName("matmul", factors.left, factors.right), Tiles, factors);
+    tiles->ArgName("level")->Arg(4);
+    if (factors.left == DType::kUInt8) tiles->Arg(10)->Arg(20)->Arg(60);
+  }
+  return true;
+}();
 
 void Attention(benchmark::State& state) {
   constexpr int64_t kHeads = 12;
@@ -228,7 +265,7 @@ void Lstm(benchmark::State& state) {
   const Floats inputs(kSteps * 4 * size);
   const Floats outputs(kSteps * size);
   const Floats states(6 * size);
-  Routine routine = Load("lstm");
+  Routine routine = Load("recurrent");
   const RecurrentArguments arguments = {
       .steps = kSteps,
       .batch = batch,

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/operands.h"
+
 // All that is frozen between a `.vmb` file's GPU code and the runtime. Saved programs depend on
 // these layouts: never move a field.
 namespace limber::cuda {
@@ -29,37 +31,33 @@ struct Matrices {
 
 // Its buffers are a, b, the dense float32 result, and perhaps a float32 bias for each column. With
 // a depth of 0 it writes nothing.
-struct MatMulSizes {
-  int64_t dtype;
-  int64_t allows_tf32;
-  int64_t batches;
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  int64_t b_is_transposed;
-  Matrices a;
-  Matrices b;
+template <template <typename> typename As>
+struct MatMulSizesOf {
+  As<int64_t> dtype;
+  As<int64_t> allows_tf32;
+  As<int64_t> batches;
+  As<int64_t> rows;
+  As<int64_t> columns;
+  As<int64_t> depth;
+  As<int64_t> b_is_transposed;
+  As<Matrices> a;
+  As<Matrices> b;
 };
-
-struct ConvolutionAxis {
-  int64_t input;
-  int64_t output;
-  int64_t kernel;
-  int64_t stride;
-  int64_t dilation;
-  int64_t padding;  // at each end
-};
+using MatMulSizes = MatMulSizesOf<Plain>;
 
 // Its buffers are the images, the filters and the result, each of `dtype` with the channels last.
-struct ConvolutionSizes {
-  int64_t dtype;
-  int64_t allows_tf32;
-  int64_t batches;
-  ConvolutionAxis height;
-  ConvolutionAxis width;
-  int64_t groups;
-  int64_t in_channels;   // of one group
-  int64_t out_channels;  // of one group
+// Both ends of an axis have the same padding.
+template <template <typename> typename As>
+struct ConvolutionSizesOf {
+  As<int64_t> dtype;
+  As<int64_t> allows_tf32;
+  As<int64_t> batches;
+  ConvolutionAxisOf<As> height;
+  ConvolutionAxisOf<As> width;
+  As<int64_t> groups;
+  As<int64_t> in_channels;   // of one group
+  As<int64_t> out_channels;  // of one group
 };
+using ConvolutionSizes = ConvolutionSizesOf<Plain>;
 
 }  // namespace limber::cuda

@@ -1,5 +1,6 @@
 """Small models, written in ONNX's text syntax."""
 
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,14 @@ Arrays = dict[str, NDArray[Any]]
 class TextModel:
     """A compiled graph, whose outputs are all the results without a leading underscore."""
 
-    def __init__(self, inputs: str, nodes: str, opset: int = 24, **constants: ArrayLike) -> None:
+    def __init__(
+        self,
+        inputs: str,
+        nodes: str,
+        opset: int = 24,
+        precision: str = "fp32",
+        **constants: ArrayLike,
+    ) -> None:
         self.model = onnx.parser.parse_model(
             f'<ir_version: 11, opset_import: ["": {opset}]> test ({inputs}) => () {{ {nodes} }}'
         )
@@ -29,17 +37,24 @@ class TextModel:
                 if name and not name.startswith("_"):
                     graph.output.add(name=name)
         self._folder = tempfile.TemporaryDirectory()
-        source = Path(self._folder.name, "model.onnx")
-        self._program = source.with_suffix(".vmb")
-        onnx.save(self.model, source)
-        limber.compile(source, self._program)
+        self.source = Path(self._folder.name, "model.onnx")
+        onnx.save(self.model, self.source)
+        self.precision = precision
+        self.program = limber.compile(self.source, precision=precision)
         self.restart()
 
     def restart(self, threads: int = 2) -> None:
-        self._session = limber.Session(self._program, threads=threads)
+        self._session = limber.Session(self.program, threads=threads)
 
     def __call__(self, **inputs: ArrayLike) -> Arrays:
         return dict(self._session.run({name: np.asarray(x) for name, x in inputs.items()}))
+
+    def routines(self) -> list[str]:
+        """What `vmc --explain` says of each heavy node on the CPU."""
+        output = self.source.with_name("explained.vmb")
+        command = ["vmc", self.source, "--explain", "--verify-ir", f"--precision={self.precision}"]
+        lines = subprocess.check_output([*command, "-o", output], text=True).splitlines()
+        return [line.rpartition("): ")[2] for line in lines]
 
     def reference(self, **inputs: ArrayLike) -> Arrays:
         evaluator = ReferenceEvaluator(self.model)

@@ -2,6 +2,7 @@
 
 #include "base/status_macros.h"
 #include "compiler/reference/evaluator.h"
+#include "kernels/cpu/emulated_images.h"
 #include "vm/program_image.h"
 #include "vm/value_views.h"
 
@@ -24,7 +25,10 @@ absl::Status CompareAll(std::string_view what, absl::Span<const reference::Datum
 }  // namespace
 
 absl::StatusOr<Session> CompiledGraphTest::Compile(Graph graph, CompileOptions options) {
-  options.emulate_avx512 = GetParam() == "Emulated";
+  options.verify = true;
+  const InstructionSet* set =
+      GetParam() == "Emulated" ? kInstructionSets : FindInstructionSet(GetParam());
+  if (set != nullptr) options.emulation = {*set, cpu::EmulatedImages()};
   if (GetParam() == "Cuda") options.target.device = Device::kCuda;
   auto name = [](std::vector<std::string>& names, std::string_view prefix, size_t count) {
     while (names.size() < count) names.push_back(absl::StrCat(prefix, names.size()));

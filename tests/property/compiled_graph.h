@@ -11,8 +11,8 @@
 
 namespace limber {
 
-// "Native" is the code for this machine, "Emulated" is 16 lanes on AVX2, and "Cuda" needs a GPU or
-// //tests/cuda/simulator.
+// "Native" is the code for this machine, and "Cuda" needs a GPU or //tests/cuda/simulator. The name
+// of an instruction set stands for its emulation, and "Emulated" for that of the best.
 inline constexpr std::array<std::string_view, 3> kBackEnds = {"Native", "Emulated", "Cuda"};
 
 class CompiledGraphTest : public testing::TestWithParam<std::string_view> {

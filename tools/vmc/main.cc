@@ -30,6 +30,8 @@ struct Settings {
   std::vector<StatePattern> states;
   std::vector<std::string> print_after;
   bool ignore_export_guards = false;
+  bool explain = false;
+  bool verify = false;
   bool quiet = false;
 };
 
@@ -68,9 +70,8 @@ absl::Status Choose(std::string_view text, absl::Span<const std::string_view> na
 }
 
 absl::Status Compile(const std::string& model, const Settings& settings) {
-  if (settings.target.device == Device::kCpu && settings.target.precision != Precision::kFloat32) {
-    return UsageError("--precision needs --target cuda");
-  }
+  if (const absl::Status status = CheckTarget(settings.target); !status.ok())
+    return UsageError(status.message());
   const std::string output = settings.output.empty()
                                  ? std::filesystem::path(model).replace_extension(".vmb").string()
                                  : settings.output;
@@ -81,7 +82,7 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
   if (IsSameFile(model, output)) return refuse_output("is the model itself");
   if (HoldsData(output) && !HasExtension(output, ".vmb") && !vm::StartsLikeProgram(output))
     return refuse_output("is a file of another kind");
-  Progress progress(settings.quiet);
+  Progress progress(settings.quiet || settings.explain);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
   bool would_replace_weights = false;
   auto on_data_file = [&](const std::string& path) {
@@ -109,9 +110,15 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
       return progress.Report("optimising", passes_done, PassNames().size());
     progress.Report("generating code");
   };
+  auto explain = [](Origin node, std::string_view outcome) {
+    std::cout << Printable(absl::StrCat(node.text(), ": ", outcome)) << std::endl;
+  };
   LIMBER_ASSIGN_OR_RETURN(
       const vm::ProgramImage image,
-      CompileGraph(std::move(graph), {.after_pass = after_pass, .target = settings.target}));
+      CompileGraph(std::move(graph), {.after_pass = after_pass,
+                                      .explain = settings.explain ? explain : Explain(),
+                                      .verify = settings.verify,
+                                      .target = settings.target}));
   progress.Report("writing");
   return vm::WriteProgramFile(image, output);
 }
@@ -155,11 +162,12 @@ int Main(int argc, char** argv) {
            [&](std::string_view text) {
              return Choose(text, {"cpu", "cuda"}, settings.target.device);
            }},
-          {"precision", "fp32|tf32|fp16|bf16",
-           "For cuda: what the factors of matmul, convolution and attention are rounded to. Sums "
-           "stay float32. The default is fp32.",
+          {"precision", "NAME",
+           "What the factors of matmul, convolution and attention may be rounded to: bf16 or int8 "
+           "for cpu; tf32, fp16 or bf16 for cuda. The default, fp32, rounds no more than the model "
+           "says.",
            [&](std::string_view text) {
-             return Choose(text, {"fp32", "tf32", "fp16", "bf16"}, settings.target.precision);
+             return Choose(text, kPrecisionNames, settings.target.precision);
            }},
           {"shape", "NAME=SIZES",
            "Replaces an input's declared shape, as in image=batch,3,h,w. A number fixes a size, "
@@ -171,9 +179,13 @@ int Main(int argc, char** argv) {
            [&](std::string_view text) { return AddState(text, settings); }},
           {"ignore-export-guards", "", "Does not check the ranges and guards of a .pt2 file.",
            SetTrue(settings.ignore_export_guards)},
+          {"explain", "", "Prints which routine each heavy node got, or why it got none.",
+           SetTrue(settings.explain)},
           {"print-after", "PASS",
            "Prints the IR after a pass, or after all. An unknown name lists the passes.",
            [&](std::string_view pass) { return AddPass(pass, settings); }},
+          {"verify-ir", "", "Checks the IR after each pass, to find a fault in the compiler.",
+           SetTrue(settings.verify)},
           {"quiet", "", "Shows no progress.", SetTrue(settings.quiet), 'q'},
       }};
   return RunCommand(command, argc, argv, [&](const std::string& model) {

@@ -15,7 +15,7 @@
 namespace limber {
 namespace {
 
-struct Backend {
+struct Machine {
   const char* triple;
   const char* processor;
   const char* features;
@@ -44,7 +44,7 @@ void InitializeLlvm() {
   LLVMInitializeNVPTXAsmPrinter();
 }
 
-absl::StatusOr<std::string> Compile(std::string_view module_text, const Backend& wanted) {
+absl::StatusOr<std::string> Compile(std::string_view module_text, const Machine& wanted) {
   static std::once_flag initialized;
   std::call_once(initialized, InitializeLlvm);
 
@@ -81,14 +81,14 @@ absl::StatusOr<std::string> Compile(std::string_view module_text, const Backend&
 
 }  // namespace
 
-absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const char* processor) {
+absl::StatusOr<std::string> CompileToObject(std::string_view module_text, const char* triple,
+                                            const char* processor) {
   // The IR is vectorised already. What is left is to put variables in registers and tidy the loops.
   constexpr const char* kPasses =
       "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
       "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
   // Without fast-gather, a masked gather becomes a branch for each lane.
-  return Compile(module_text,
-                 {"x86_64-unknown-linux-gnu", processor, "+fast-gather", kPasses, LLVMObjectFile});
+  return Compile(module_text, {triple, processor, "+fast-gather", kPasses, LLVMObjectFile});
 }
 
 absl::StatusOr<std::string> CompileToPtx(std::string_view module_text) {

@@ -6,8 +6,8 @@
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/routines/online_softmax.h"
 #include "kernels/cpu/routines/tasks.h"
-#include "kernels/cpu/routines/tile_product.h"
 #include "kernels/cpu/routines/transpose.h"
+#include "kernels/cpu/tiles/floats.h"
 
 namespace limber::cpu {
 namespace {
@@ -264,10 +264,11 @@ class TiledAttention {
   // `slot` is where the first query's state is in the scratch.
   void AttendTile(const Head& head, Range queries, Range keys, int64_t slot,
                   Scratch& scratch) const {
-    Multiply(StridedRows(head.queries + queries.begin * a_.query.row_stride, a_.query.row_stride,
-                         queries.size, a_.key_depth),
-             {scratch.keys, a_.key_depth * kPanelWidth, CeilDiv(keys.size, kPanelWidth)},
-             NothingUpcoming(), {scratch.scores, kScoreStride, false});
+    Multiply<FloatTile<float>>(
+        StridedRows(head.queries + queries.begin * a_.query.row_stride, a_.query.row_stride,
+                    queries.size, a_.key_depth),
+        {scratch.keys, a_.key_depth * kPanelWidth, CeilDiv(keys.size, kPanelWidth)},
+        NothingUpcoming(), {scratch.scores, kScoreStride, false});
     const Tile tile = {scratch.scores, kScoreStride, head.batch, queries.begin,
                        queries.size,   keys.begin,   keys.size};
     a_.score(launch_, &tile);
@@ -286,9 +287,10 @@ class TiledAttention {
     }
     for (int64_t r = 0; r < queries.size; ++r) softmax[r].Weigh(scores(r), weighty);
     if (first || weighty > 0) {
-      Multiply(StridedRows(scratch.scores, kScoreStride, queries.size, weighty),
-               {scratch.values, ValuePanelStride(keys.size), sum_stride_ / kPanelWidth},
-               NothingUpcoming(), {sums, sum_stride_, !first});
+      Multiply<FloatTile<float>>(
+          StridedRows(scratch.scores, kScoreStride, queries.size, weighty),
+          {scratch.values, ValuePanelStride(keys.size), sum_stride_ / kPanelWidth},
+          NothingUpcoming(), {sums, sum_stride_, !first});
     }
     const bool last = keys.end() == a_.keys;
     if (!last && keys.end() % kKeysPerSum != 0) return;

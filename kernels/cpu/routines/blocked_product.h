@@ -5,8 +5,9 @@
 
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/routines/grid.h"
 #include "kernels/cpu/routines/tasks.h"
-#include "kernels/cpu/routines/tile_product.h"
+#include "kernels/cpu/tiles/floats.h"
 
 // A batch of products with packed weights, cut up for the caches and the threads. Matmul and direct
 // convolution differ only in where the rows of the left operand lie.
@@ -15,17 +16,6 @@ namespace limber::cpu {
 // A block of the left operand and two strips of weights share the second-level cache, which is at
 // least 512 KB with AVX2 and 1 MB with AVX-512.
 inline constexpr int64_t kBlockRows = kLanes == 16 ? 192 : 144;
-inline constexpr int64_t kBlockDepth = 512;
-inline constexpr int64_t kBlockPanels = 128;
-
-struct ProductShape {
-  int64_t batches;
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-
-  int64_t panels() const { return CeilDiv(columns, kPanelWidth); }
-};
 
 // Rows of the left operand, spread evenly over tiles, in one block of depth.
 struct LeftBlock {
@@ -34,7 +24,7 @@ struct LeftBlock {
 
   LeftRows tiles[kBlockRows / kTileRows];
   int64_t run_offsets[kBlockDepth];
-  alignas(abi::kAlignment) float copies[kBlockRows * kCopyStride];
+  alignas(abi::kAlignment) Word copies[kBlockRows * kCopyStride];
 };
 
 // What one thread does at a time.
@@ -45,52 +35,45 @@ struct ProductUnit {
   Range panels;
 };
 
-// How a product is cut into units.
-struct Grid {
-  Split rows;
-  Split panels;
-
-  int64_t units() const { return rows.pieces() * panels.pieces(); }
-};
-
-// The grid that leaves the busiest thread least to do. Every unit fetches its own rows and its own
-// weights, which cost as much as `row_cost` more columns and `column_cost` more rows.
-inline Grid ChooseGrid(const ProductShape& shape, int64_t threads, int64_t most_rows,
-                       int64_t row_cost, int64_t column_cost) {
-  const int64_t panels = shape.panels();
-  const Grid fewest = {Split::AtMost(shape.rows, most_rows), Split::AtMost(panels, kBlockPanels)};
-  if (threads == 1 || shape.batches * fewest.units() >= 16 * threads) return fewest;
-  Grid best = fewest;
-  int64_t least = INT64_MAX;
-  const int64_t most_blocks = std::min(shape.rows, fewest.rows.pieces() + threads - 1);
-  for (int64_t blocks = fewest.rows.pieces(); blocks <= most_blocks; ++blocks) {
-    const int64_t across = shape.batches * blocks;
-    // Cut the columns just enough to fill the threads' last round, or once for each thread.
-    const int64_t fewest_rounds = CeilDiv(across * fewest.panels.pieces(), threads);
-    for (const int64_t rounds : {fewest_rounds, across}) {
-      const int64_t cuts =
-          std::min(std::max(rounds * threads / across, fewest.panels.pieces()), panels);
-      const Grid grid = {{shape.rows, blocks}, {panels, cuts}};
-      const int64_t cost = CeilDiv(across * cuts, threads) * (grid.rows[0].size + column_cost) *
-                           (grid.panels[0].size * kPanelWidth + row_cost);
-      if (cost < least) {
-        least = cost;
-        best = grid;
-      }
+// Shares the prefetching of the `next` panels, if any, among the tiles that multiply by `right`.
+template <typename Right>
+class Prefetcher {
+ public:
+  Prefetcher(const RightPanels<Right>& right, int64_t depth, const Right* next, int64_t tiles)
+      : idle_{right.first, 0, 0}, upcoming_(idle_), depth_(depth) {
+    constexpr int64_t kNearSteps = 768 / kStepBytes<Right>;
+    const auto stride = static_cast<int64_t>(right.stride * sizeof(Right));
+    if (tiles == 1 && depth >= 8 * kNearSteps) {
+      // A lone tile waits for memory anyway, which is fastest with the fewest streams.
+      upcoming_ = {right.first + kNearSteps * kPanelWidth, stride, kStepBytes<Right>};
+    } else if (next != nullptr) {
+      upcoming_ = {next, stride, CeilDiv(kStepBytes<Right>, tiles)};
     }
   }
-  return best;
-}
 
-// `Operands` provides
+  Upcoming ForTile(int64_t tile) const {
+    // The step was rounded up, so the last tiles may have nothing left.
+    const int64_t done = tile * upcoming_.step;
+    if (done >= kStepBytes<Right>) return idle_;
+    return {static_cast<const char*>(upcoming_.first) + done * depth_, upcoming_.stride,
+            upcoming_.step};
+  }
+
+ private:
+  Upcoming idle_;
+  Upcoming upcoming_;
+  int64_t depth_;
+};
+
+// `Inner` is the tile's type. `Operands` provides
 //   depth_blocks() and DepthBlock(i), ranges of at most kBlockDepth that depend on the depth alone;
-//   Weights(batch), the packed right operand;
 //   FindRows(unit, i, block), which fills the LeftBlock for block i of the depth;
 //   Finish(tile), which takes a tile of the result.
-template <typename Operands>
+template <typename Inner, typename Operands>
 class BlockedProduct {
  public:
-  static void Run(const abi::Launch* launch, const ProductShape& shape, const Operands& operands) {
+  static void Run(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
+                  const void* packed, const int32_t* column_sums) {
     if (shape.batches == 0 || shape.rows == 0 || shape.columns == 0) return;
     // Loading a weight takes about as long as using it for three rows.
     const double products = static_cast<double>(shape.batches * (shape.rows + 3)) *
@@ -98,31 +81,61 @@ class BlockedProduct {
                             static_cast<double>(shape.depth + 8);
     const int64_t threads = ThreadsFor(launch, products / kProductsPerCycle);
     const Grid grid = ChooseGrid(shape, threads, kBlockRows, /*row_cost=*/24, /*column_cost=*/16);
-    const BlockedProduct product(launch, shape, operands, grid);
+    const BlockedProduct product(launch, shape, operands, grid, packed, column_sums);
     ForEachUnit<Scratch>(launch, threads, shape.batches * grid.units(),
                          [&](int64_t unit, Scratch& scratch) { product.RunUnit(unit, scratch); });
   }
 
  private:
+  using Right = Inner::Right;
+  static constexpr bool kSumsFloats = Inner::kDepthStep == 1;
+
+  // From this many tiles up, narrow weights are widened once for all of them.
+  static constexpr bool kWidens = sizeof(Right) < sizeof(Word);
+  static constexpr int64_t kTilesThatPayForWidening = 12;
+  static constexpr int64_t kWidenedStride = (kBlockDepth + 1) * kPanelWidth;
+
   // Rows are finished this many at a time: enough to pay for the call, and still in the first
   // cache.
   static constexpr int64_t kFinishedRows = 4 * kTileRows;
 
-  static constexpr int64_t kFirstCacheFloats = 6144;
+  static constexpr int64_t kFirstCacheWords = 6144;
 
-  // The sums take in this many blocks of depth, and then move to the totals, so that they do not
-  // drift.
+  // Sums of floats take in this many blocks of depth, and then move to the totals, so that they do
+  // not drift.
   static constexpr int64_t kStepsPerSum = 32;
+
+  static constexpr int64_t kBlockSums = kBlockRows * kBlockPanels * kPanelWidth;
 
   struct Scratch {
     LeftBlock left;
-    alignas(abi::kAlignment) float sums[kBlockRows * kBlockPanels * kPanelWidth];
-    alignas(abi::kAlignment) float totals[kBlockRows * kBlockPanels * kPanelWidth];
+    Inner::Rows rows[kBlockRows / kTileRows];
+    alignas(abi::kAlignment) Word sums[kBlockSums];
+    alignas(abi::kAlignment) float totals[kSumsFloats ? kBlockSums : 1];
+    alignas(abi::kAlignment) float widened[kWidens ? kStripPanels * kWidenedStride : 1];
   };
 
   BlockedProduct(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
-                 const Grid& grid)
-      : launch_(launch), shape_(shape), operands_(operands), grid_(grid) {}
+                 const Grid& grid, const void* packed, const int32_t* column_sums)
+      : launch_(launch),
+        shape_(shape),
+        operands_(operands),
+        grid_(grid),
+        packed_(static_cast<const Right*>(packed)),
+        column_sums_(column_sums) {}
+
+  RightPanels<Right> PanelsAt(int64_t batch, Range panels, int64_t step) const {
+    const int64_t panel = batch * shape_.panels() + panels.begin;
+    return {packed_ + (panel * shape_.depth + operands_.DepthBlock(step).begin) * kPanelWidth,
+            shape_.depth * kPanelWidth, panels.size,
+            TakesBytes<Inner> && step == 0 ? column_sums_ + panel * kPanelWidth : nullptr};
+  }
+
+  void PrepareRows(const ProductUnit& unit, int64_t step, Scratch& scratch) const {
+    operands_.FindRows(unit, step, scratch.left);
+    for (int64_t t = 0; t < unit.tiles.pieces(); ++t)
+      Inner::Prepare(scratch.left.tiles[t], scratch.rows[t]);
+  }
 
   // Before `step`, moves the sums to the totals, or before the last one back again. This is Kahan's
   // summation: what a total cannot hold stays in the sum.
@@ -145,22 +158,20 @@ class BlockedProduct {
     const Range rows = grid_.rows[block];
     const ProductUnit unit = {index / grid_.units(), rows, Split::AtMost(rows.size, kTileRows),
                               grid_.panels[cut]};
-    const float* const weights = operands_.Weights(unit.batch);
-    const auto strip_at = [&](int64_t panel, int64_t depth_block) {
-      return weights +
-             (panel * shape_.depth + operands_.DepthBlock(depth_block).begin) * kPanelWidth;
+    const auto strip_at = [&](int64_t panel, int64_t step) {
+      return PanelsAt(unit.batch, {panel, 1}, step).first;
     };
     const int64_t last = operands_.depth_blocks() - 1;
-    if (last == 0 && shape_.depth * unit.panels.size * kPanelWidth <= kFirstCacheFloats) {
-      return RunRows(unit, strip_at(unit.panels.begin, 0), scratch);
+    if (last == 0 && shape_.depth * unit.panels.size * kPanelWidth <= kFirstCacheWords) {
+      return RunRows(unit, scratch);
     }
     for (int64_t step = 0; step <= last; ++step) {
       if (step > 0 && ShouldStop(launch_)) return;
-      if (step >= kStepsPerSum && (step % kStepsPerSum == 0 || step == last))
+      if (kSumsFloats && step >= kStepsPerSum && (step % kStepsPerSum == 0 || step == last))
         Settle(unit, step, step == last, scratch);
-      operands_.FindRows(unit, step, scratch.left);
+      PrepareRows(unit, step, scratch);
       for (int64_t panel = unit.panels.begin; panel < unit.panels.end(); panel += kStripPanels) {
-        const float* next = nullptr;
+        const Right* next = nullptr;
         if (panel + kStripPanels < unit.panels.end()) {
           next = strip_at(panel + kStripPanels, step);
         } else if (step < last) {
@@ -168,21 +179,22 @@ class BlockedProduct {
         } else if (block + 1 < grid_.rows.pieces() && grid_.panels.pieces() == 1) {
           next = strip_at(0, 0);
         }
-        RunStrip(unit, step, panel, strip_at(panel, step), next, scratch);
+        RunStrip(unit, step, panel, next, scratch);
       }
     }
   }
 
   // With so few weights, storing the result sets the pace, and whole rows are stored in order.
-  void RunRows(const ProductUnit& unit, const float* weights, Scratch& scratch) const {
-    operands_.FindRows(unit, 0, scratch.left);
+  void RunRows(const ProductUnit& unit, Scratch& scratch) const {
+    PrepareRows(unit, 0, scratch);
+    const RightPanels<Right> right = PanelsAt(unit.batch, unit.panels, 0);
     const int64_t column = unit.panels.begin * kPanelWidth;
     const int64_t width = unit.panels.size * kPanelWidth;
     int64_t finished = 0;
     for (int64_t t = 0; t < unit.tiles.pieces(); ++t) {
       const Range rows = unit.tiles[t];
-      Multiply(scratch.left.tiles[t], {weights, shape_.depth * kPanelWidth, unit.panels.size},
-               NothingUpcoming(), {scratch.sums + (rows.begin - finished) * width, width, false});
+      Multiply<Inner>(scratch.rows[t], right, NothingUpcoming(),
+                      {scratch.sums + (rows.begin - finished) * width, width, false});
       if (rows.end() == unit.rows.size ||
           (rows.end() - finished) * width >= kFinishedRows * kStripWidth) {
         operands_.Finish({scratch.sums, width, unit.batch, unit.rows.begin + finished,
@@ -193,22 +205,46 @@ class BlockedProduct {
   }
 
   // Multiplies the block of rows by one strip, while the `next` one, if any, comes from memory.
-  void RunStrip(const ProductUnit& unit, int64_t step, int64_t panel, const float* strip,
-                const float* next, Scratch& scratch) const {
-    const RightPanels right = {strip, shape_.depth * kPanelWidth,
-                               std::min(kStripPanels, unit.panels.end() - panel)};
+  void RunStrip(const ProductUnit& unit, int64_t step, int64_t panel, const Right* next,
+                Scratch& scratch) const {
+    const RightPanels<Right> right =
+        PanelsAt(unit.batch, {panel, std::min(kStripPanels, unit.panels.end() - panel)}, step);
+    const int64_t depth = operands_.DepthBlock(step).size;
+    const Prefetcher prefetcher(right, depth, next, unit.tiles.pieces());
+    if constexpr (kWidens) {
+      if (unit.tiles.pieces() >= kTilesThatPayForWidening) {
+        return MultiplyStrip<FloatTile<float>>(unit, step, panel, Widen(right, depth, scratch),
+                                               prefetcher, scratch);
+      }
+    }
+    MultiplyStrip<Inner>(unit, step, panel, right, prefetcher, scratch);
+  }
+
+  static RightPanels<float> Widen(const RightPanels<Right>& right, int64_t depth,
+                                  Scratch& scratch) {
+    for (int64_t p = 0; p < right.count; ++p) {
+      const Right* const from = right.first + p * right.stride;
+      float* const to = scratch.widened + p * kWidenedStride;
+      for (int64_t i = 0; i < depth * kPanelWidth; i += kLanes) Store(Load(from + i), to + i);
+    }
+    return {scratch.widened, kWidenedStride, right.count};
+  }
+
+  template <typename Used>
+  void MultiplyStrip(const ProductUnit& unit, int64_t step, int64_t panel,
+                     const RightPanels<typename Used::Right>& right,
+                     const Prefetcher<Right>& prefetcher, Scratch& scratch) const {
     const int64_t tiles = unit.tiles.pieces();
-    const Prefetcher prefetcher(right, operands_.DepthBlock(step).size, next, tiles);
     const bool one_step = operands_.depth_blocks() == 1;
     const bool last_step = step == operands_.depth_blocks() - 1;
-    float* const kept = scratch.sums + (panel - unit.panels.begin) * kPanelWidth * unit.rows.size;
+    Word* const kept = scratch.sums + (panel - unit.panels.begin) * kPanelWidth * unit.rows.size;
     const int64_t column = panel * kPanelWidth;
     int64_t finished = 0;
     for (int64_t t = 0; t < tiles; ++t) {
       const Range rows = unit.tiles[t];
-      float* const unfinished = one_step ? scratch.sums : kept + finished * kStripWidth;
-      Multiply(scratch.left.tiles[t], right, prefetcher.ForTile(t),
-               {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
+      Word* const unfinished = one_step ? scratch.sums : kept + finished * kStripWidth;
+      Multiply<Used>(scratch.rows[t], right, prefetcher.ForTile(t),
+                     {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
       if (last_step && (t + 1 == tiles || rows.end() - finished + kTileRows > kFinishedRows)) {
         operands_.Finish({unfinished, kStripWidth, unit.batch, unit.rows.begin + finished,
                           rows.end() - finished, column,
@@ -222,6 +258,8 @@ class BlockedProduct {
   const ProductShape& shape_;
   const Operands& operands_;
   Grid grid_;
+  const Right* packed_;
+  const int32_t* column_sums_;
 };
 
 }  // namespace limber::cpu

@@ -10,8 +10,11 @@
 namespace limber::cpu {
 namespace {
 
+using Inner = LIMBER_TILE;
+
 // The taps from the first to the last that can reach the input. On a tiny image most cannot.
 Range UsefulTaps(const ConvolutionAxis& axis) {
+  if (TakesBytes<Inner>) return {0, axis.kernel};  // The sums of the columns count them all.
   const auto first_from = [&](int64_t distance) {
     return std::min(CeilDiv(std::max<int64_t>(distance, 0), axis.dilation), axis.kernel);
   };
@@ -48,18 +51,19 @@ class WindowOperands {
   WindowOperands(const abi::Launch* launch, const ConvolutionArguments& a)
       : launch_(launch),
         a_(a),
-        pixel_stride_(a.groups * a.in_channels),
+        channels_(a.in_channels / Inner::kDepthStep),
+        pixel_stride_(a.groups * channels_),
         whole_rows_(a.groups == 1 && a.width.dilation == 1),
         height_(a.height, UsefulTaps(a.height)),
         width_(a.width, whole_rows_ ? UsefulTaps(a.width) : Range{0, a.width.kernel}),
         runs_in_row_(whole_rows_ ? 1 : std::max<int64_t>(a.width.kernel, 1)),
-        run_length_(width_.taps.size / runs_in_row_ * a.in_channels),
+        run_length_(width_.taps.size / runs_in_row_ * channels_),
         parts_(Split::AtMost(run_length_, kBlockDepth)),
         runs_(Split::AtMost(height_.taps.size * runs_in_row_, RunsInBlock())) {}
 
   ProductShape shape() const {
     return {a_.groups, a_.batches * a_.height.output * a_.width.output, a_.out_channels,
-            a_.height.kernel * a_.width.kernel * a_.in_channels};
+            a_.height.kernel * a_.width.kernel * channels_};
   }
 
   int64_t depth_blocks() const { return runs_.pieces() * parts_.pieces(); }
@@ -68,11 +72,7 @@ class WindowOperands {
     const Block block = BlockAt(index);
     const int64_t tap =
         (height_.taps.begin + block.y) * a_.width.kernel + width_.taps.begin + block.x;
-    return {tap * a_.in_channels + block.part.begin, block.runs * block.part.size};
-  }
-
-  const float* Weights(int64_t group) const {
-    return a_.weights + group * shape().panels() * shape().depth * kPanelWidth;
+    return {tap * channels_ + block.part.begin, block.runs * block.part.size};
   }
 
   void Finish(Tile tile) const {
@@ -87,11 +87,19 @@ class WindowOperands {
       left.run_offsets[run] = (dy * width_.input + dx) * pixel_stride_ + block.part.begin;
     });
     const int64_t line = unit.rows.begin / a_.width.output;
-    Pixel pixel = {a_.input + line / a_.height.output * ImageSize() + unit.batch * a_.in_channels,
-                   line % a_.height.output, unit.rows.begin % a_.width.output};
+    const int64_t image = line / a_.height.output;
+    Pixel pixel = {
+        static_cast<const Word*>(a_.input) + image * ImageSize() + unit.batch * channels_,
+        a_.zero_points.first + image * a_.zero_points.stride, line % a_.height.output,
+        unit.rows.begin % a_.width.output};
     for (int64_t t = 0; t < unit.tiles.pieces(); ++t) {
       const Range rows = unit.tiles[t];
       LeftRows& tile = left.tiles[t];
+      if constexpr (TakesBytes<Inner>) {
+        Pixel each = pixel;
+        for (int64_t r = 0; r < rows.size; ++r, Advance(each, 1))
+          tile.zero_points[r] = *each.zero_point;
+      }
       if (FindInPlace(pixel, rows.size, tile)) {
         tile.runs = block.runs;
         tile.run_length = block.part.size;
@@ -99,11 +107,11 @@ class WindowOperands {
         Advance(pixel, rows.size);
         continue;
       }
-      float* const copies = left.copies + rows.begin * LeftBlock::kCopyStride;
+      Word* const copies = left.copies + rows.begin * LeftBlock::kCopyStride;
       for (int64_t r = 0; r < rows.size; ++r, Advance(pixel, 1)) {
         CopyWindow(pixel, block, copies + r * LeftBlock::kCopyStride);
       }
-      tile = StridedRows(copies, LeftBlock::kCopyStride, rows.size, block.runs * block.part.size);
+      SetStridedRows(copies, LeftBlock::kCopyStride, rows.size, block.runs * block.part.size, tile);
     }
   }
 
@@ -118,7 +126,8 @@ class WindowOperands {
 
   // A position in the output.
   struct Pixel {
-    const float* image;
+    const Word* image;
+    const uint8_t* zero_point;
     int64_t y;
     int64_t x;
   };
@@ -153,11 +162,12 @@ class WindowOperands {
       if (++pixel.y == a_.height.output) {
         pixel.y = 0;
         pixel.image += ImageSize();
+        pixel.zero_point += a_.zero_points.stride;
       }
     }
   }
 
-  LIMBER_INLINE const float* Corner(const Pixel& pixel) const {
+  LIMBER_INLINE const Word* Corner(const Pixel& pixel) const {
     return pixel.image +
            (height_.Start(pixel.y) * width_.input + width_.Start(pixel.x)) * pixel_stride_;
   }
@@ -166,7 +176,7 @@ class WindowOperands {
   LIMBER_INLINE bool FindInPlace(Pixel pixel, int64_t count, LeftRows& tile) const {
     tile.count = count;
     if (pixel.x + count <= a_.width.output) {
-      const float* const corner = Corner(pixel);
+      const Word* const corner = Corner(pixel);
       const int64_t step = width_.stride * pixel_stride_;
       LIMBER_UNROLL for (int r = 0; r < kTileRows; ++r) tile.starts[r] = corner + r * step;
       return height_.Inside(pixel.y) && width_.Inside(pixel.x) &&
@@ -180,8 +190,11 @@ class WindowOperands {
   }
 
   // May write up to a vector past the window.
-  void CopyWindow(const Pixel& pixel, const Block& block, float* to) const {
+  void CopyWindow(const Pixel& pixel, const Block& block, Word* to) const {
     const Range part = block.part;
+    const Vector padding = TakesBytes<Inner>
+                               ? SplatBits(static_cast<int32_t>(*pixel.zero_point * 0x01010101U))
+                               : Zeros();
     ForEachRun(block, [&](int64_t run, int64_t dy, int64_t dx) {
       const int64_t y = height_.Start(pixel.y) + dy;
       // Where the part starts in its row of the image, and which of its elements are in that row.
@@ -189,9 +202,9 @@ class WindowOperands {
       const int64_t row_size = width_.input * pixel_stride_;
       const int64_t begin = std::max<int64_t>(-start, 0);
       const int64_t end = y < 0 || y >= height_.input ? 0 : std::min(part.size, row_size - start);
-      float* const copy = to + run * part.size;
+      Word* const copy = to + run * part.size;
       if (end - begin < part.size) {
-        for (int64_t i = 0; i < part.size; i += kLanes) Store(Zeros(), copy + i);
+        for (int64_t i = 0; i < part.size; i += kLanes) Store(padding, copy + i);
       }
       if (begin < end)
         CopyFloats(pixel.image + y * row_size + start + begin, end - begin, copy + begin);
@@ -200,6 +213,7 @@ class WindowOperands {
 
   const abi::Launch* launch_;
   const ConvolutionArguments& a_;
+  int64_t channels_;  // of a group, in steps
   int64_t pixel_stride_;
   bool whole_rows_;  // whether a run is a row of the window, and not one tap
   Window height_;
@@ -215,9 +229,12 @@ class WindowOperands {
 LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
   const ConvolutionArguments& a = *arguments;
   if (a.batches == 0 || a.height.output == 0 || a.width.output == 0 || a.out_channels == 0) return;
-  if (*a.allows_winograd && Winograd::Pays(a)) return Winograd(launch, a).Run();
+  using Transformed = Winograd<Inner::Right>;
+  if (Inner::kDepthStep == 1 && *a.allows_winograd && Transformed::Pays(a))
+    return Transformed(launch, a).Run();
   const WindowOperands operands(launch, a);
-  BlockedProduct<WindowOperands>::Run(launch, operands.shape(), operands);
+  BlockedProduct<Inner, WindowOperands>::Run(launch, operands.shape(), operands, a.weights,
+                                             a.zero_points.column_sums);
 }
 
 }  // namespace limber::cpu

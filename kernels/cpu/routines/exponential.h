@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "kernels/cpu/routines/vector.h"
+#include "kernels/cpu/tiles/vector.h"
 
 // The exponential and the functions made from it. Each takes NaN to NaN.
 namespace limber::cpu {

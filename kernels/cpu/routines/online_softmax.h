@@ -8,7 +8,7 @@
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/routines/exponential.h"
 #include "kernels/cpu/routines/tasks.h"
-#include "kernels/cpu/routines/vector.h"
+#include "kernels/cpu/tiles/vector.h"
 
 namespace limber::cpu {
 

@@ -5,8 +5,8 @@
 
 #include "kernels/abi.h"
 #include "kernels/cpu/recurrent.h"
+#include "kernels/cpu/routines/state_product.h"
 #include "kernels/cpu/routines/tasks.h"
-#include "kernels/cpu/routines/tile_product.h"
 
 // The loop over steps that LSTM and GRU share.
 namespace limber::cpu {
@@ -34,43 +34,43 @@ inline void Initialize(const RecurrentArguments& a, const float* initial, float*
   CopyFloats(initial, a.batch * a.hidden, state);
 }
 
-// A step has one or two phases, each a product with some gates' weights. `Cell` provides
+// A step has one or two phases, each a product with some gates' weights. `Gating` provides
 //   kGates and kPhases;
 //   Gates(phase), a Range;
 //   Advance(units), which ends the last phase and returns the new hidden state;
 // and with two phases,
 //   Prepare(units), which ends the first and writes left_operand() for the second.
-// The first part of the workspace is not the cell's.
-template <typename Cell>
+// The first part of the workspace is not the gating's.
+template <typename Inner, typename Gating>
 class Recurrence {
  public:
-  Recurrence(const abi::Launch* launch, const RecurrentArguments& a, const Cell& cell)
-      : launch_(launch), a_(a), cell_(cell), panels_(CeilDiv(a.hidden, kPanelWidth)) {}
+  Recurrence(const abi::Launch* launch, const RecurrentArguments& a, const Gating& gating)
+      : launch_(launch), a_(a), gating_(gating), panels_(CeilDiv(a.hidden, kPanelWidth)) {}
 
   void Run() const {
     if (a_.batch == 0 || a_.hidden == 0) return;
     Initialize(a_, a_.initial_hidden, HiddenBefore(0));
-    const int64_t weights = panels_ * PanelsSize();
+    const int64_t weights = panels_ * kPanelWidth * Gating::kGates * a_.hidden / Inner::kDepthStep;
     // Loading a weight takes about as long as using it for three sequences.
     const double cycles =
         static_cast<double>(weights) * static_cast<double>(a_.batch + 3) / kProductsPerCycle;
-    const int64_t by_units = std::min(ThreadsFor(launch_, cycles / Cell::kPhases), panels_);
+    const int64_t by_units = std::min(ThreadsFor(launch_, cycles / Gating::kPhases), panels_);
     const int64_t by_sequences =
         std::min(ThreadsFor(launch_, cycles * static_cast<double>(a_.steps)), a_.batch);
     // Threads that take whole sequences never wait for each other, but each needs all the weights.
     const bool can_share = weights <= kCachedWeights || a_.batch >= 4 * kTileRows * by_sequences;
     if (by_units == 1 || (by_sequences >= by_units && can_share)) {
       const Split sequences(a_.batch, by_sequences);
-      ParallelFor<NoScratch>(launch_, by_sequences, [&](int64_t task, NoScratch&) {
+      ParallelFor<Scratch>(launch_, by_sequences, [&](int64_t task, Scratch& scratch) {
         ForEachPhase(cycles, [&](int64_t turn, int phase) {
-          RunPhase(turn, phase, sequences[task], {0, panels_});
+          RunPhase(turn, phase, sequences[task], {0, panels_}, scratch);
         });
       });
     } else {
       const Split panels(panels_, by_units);
       ForEachPhase(cycles, [&](int64_t turn, int phase) {
-        ParallelFor<NoScratch>(launch_, by_units, [&](int64_t task, NoScratch&) {
-          RunPhase(turn, phase, {0, a_.batch}, panels[task]);
+        ParallelFor<Scratch>(launch_, by_units, [&](int64_t task, Scratch& scratch) {
+          RunPhase(turn, phase, {0, a_.batch}, panels[task], scratch);
         });
       });
     }
@@ -79,8 +79,11 @@ class Recurrence {
  private:
   static constexpr int64_t kCachedWeights = 96 * 1024;
 
-  // Of all the gates' panels for the same units.
-  int64_t PanelsSize() const { return Cell::kGates * a_.hidden * kPanelWidth; }
+  static constexpr int64_t kBlockTiles = 32;
+
+  struct Scratch {
+    StateProduct<Inner> tiles[kBlockTiles];
+  };
 
   // The state goes back and forth between two tensors, and ends in the right one.
   float* HiddenBefore(int64_t turn) const {
@@ -91,23 +94,33 @@ class Recurrence {
     StopCheck stops(launch_);
     for (int64_t turn = 0; turn < a_.steps && !stops.After(static_cast<int64_t>(cycles_per_turn));
          ++turn) {
-      for (int phase = 0; phase < Cell::kPhases; ++phase) run(turn, phase);
+      for (int phase = 0; phase < Gating::kPhases; ++phase) run(turn, phase);
     }
   }
 
-  __attribute__((noinline)) void RunPhase(int64_t turn, int phase, Range sequences,
-                                          Range panels) const {
+  LIMBER_INLINE void RunPhase(int64_t turn, int phase, Range sequences, Range panels,
+                              Scratch& scratch) const {
+    const Split blocks = Split::AtMost(sequences.size, kBlockTiles * kTileRows);
+    for (int64_t b = 0; b < blocks.pieces() && (b == 0 || !ShouldStop(launch_)); ++b)
+      RunBlock(turn, phase, {sequences.begin + blocks[b].begin, blocks[b].size}, panels, scratch);
+  }
+
+  __attribute__((noinline)) void RunBlock(int64_t turn, int phase, Range sequences, Range panels,
+                                          Scratch& scratch) const {
     const int64_t step = a_.reverse != 0 ? a_.steps - 1 - turn : turn;
     const float* const inputs = a_.inputs.locate(launch_, step);
     float* const outputs = a_.outputs.locate(launch_, step);
     const float* const previous = HiddenBefore(turn);
     float* const next = HiddenBefore(turn + 1);
     const float* left = previous;
-    if constexpr (Cell::kPhases == 2) left = phase == 0 ? previous : cell_.left_operand();
+    if constexpr (Gating::kPhases == 2) left = phase == 0 ? previous : gating_.left_operand();
     const int64_t depth = turn == 0 && a_.initial_hidden == nullptr ? 0 : a_.hidden;
-    const Range gates = Cell::Gates(phase);
-    const int64_t gate_size = a_.hidden * kPanelWidth;
+    const Range gates = Gating::Gates(phase);
     const Split tiles = Split::AtMost(sequences.size, kTileRows);
+    for (int64_t t = 0; t < tiles.pieces(); ++t) {
+      scratch.tiles[t].Prepare(left + (sequences.begin + tiles[t].begin) * a_.hidden, tiles[t].size,
+                               a_.hidden, depth);
+    }
     // Each turn starts with the weights that the last one ended on, which are still in the cache.
     const int64_t direction = turn % 2 == 0 ? 1 : -1;
     int64_t panel = direction == 1 ? panels.begin : panels.end() - 1;
@@ -116,12 +129,10 @@ class Recurrence {
     StopCheck stops(launch_);
     for (int64_t done = 0; done < panels.size; ++done, panel += direction) {
       if (stops.After(sequences.size * depth)) return;
-      const float* const weights = a_.weights + panel * PanelsSize() + gates.begin * gate_size;
       for (int64_t t = 0; t < tiles.pieces(); ++t) {
         const Range rows = {sequences.begin + tiles[t].begin, tiles[t].size};
-        Multiply(StridedRows(left + rows.begin * a_.hidden, a_.hidden, rows.size, depth),
-                 {weights, gate_size, gates.size}, NothingUpcoming(),
-                 {products[0] + gates.begin * kPanelWidth, kStripWidth, false});
+        scratch.tiles[t].MultiplyBy(a_, {panel * Gating::kGates + gates.begin, gates.size},
+                                    products[0] + gates.begin * kPanelWidth);
         for (int64_t row = rows.begin; row < rows.end(); ++row) {
           const bool live = a_.lengths == nullptr || step < a_.lengths[row];
           for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
@@ -134,13 +145,13 @@ class Recurrence {
                                  inputs + row * a_.inputs.row_stride + column,
                                  products[row - rows.begin] + lane,
                                  previous};
-            if constexpr (Cell::kPhases == 2) {
+            if constexpr (Gating::kPhases == 2) {
               if (phase == 0) {
-                cell_.Prepare(units);
+                gating_.Prepare(units);
                 continue;
               }
             }
-            const Vector state = live ? cell_.Advance(units) : units.Read(previous);
+            const Vector state = live ? gating_.Advance(units) : units.Read(previous);
             units.Write(state, next);
             StoreFirst(live ? state : Zeros(), outputs + row * a_.outputs.row_stride + column,
                        units.count);
@@ -152,7 +163,7 @@ class Recurrence {
 
   const abi::Launch* launch_;
   const RecurrentArguments& a_;
-  Cell cell_;
+  Gating gating_;
   int64_t panels_;
 };
 

@@ -4,7 +4,7 @@
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/routines/tasks.h"
-#include "kernels/cpu/routines/vector.h"
+#include "kernels/cpu/tiles/vector.h"
 
 namespace limber::cpu {
 namespace {

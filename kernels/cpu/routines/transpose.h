@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/cpu/routines.h"
-#include "kernels/cpu/routines/vector.h"
+#include "kernels/cpu/tiles/vector.h"
 
 // What moves data across lanes. It works on 8 lanes with every instruction set.
 namespace limber::cpu {

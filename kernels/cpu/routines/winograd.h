@@ -5,8 +5,9 @@
 
 #include "kernels/abi.h"
 #include "kernels/cpu/convolution.h"
-#include "kernels/cpu/routines/blocked_product.h"
+#include "kernels/cpu/routines/grid.h"
 #include "kernels/cpu/routines/winograd_transforms.h"
+#include "kernels/cpu/tiles/floats.h"
 
 namespace limber::cpu {
 
@@ -16,6 +17,7 @@ namespace limber::cpu {
 // The weights are transformed as they are used. Stored ones would be four times the size, and take
 // about as long to come from memory. This way the method is also chosen when the image's size is
 // known, and the plain sum is at hand for the patches that it would spoil.
+template <typename Weight>
 class Winograd {
  public:
   static bool Pays(const ConvolutionArguments& a) {
@@ -51,6 +53,7 @@ class Winograd {
   }
 
  private:
+  static constexpr int64_t kWeightBytes = sizeof(Weight);
   static constexpr int64_t kSide = winograd::kOutputs;
   static constexpr int64_t kPoints = winograd::kPoints;
   static constexpr int64_t kPositions = kPoints * kPoints;  // x * kPoints + y
@@ -112,13 +115,14 @@ class Winograd {
     y -= a_.height.padding;
     x -= a_.width.padding;
     if (y < 0 || y >= a_.height.input || x < 0 || x >= a_.width.input) return padding;
-    return a_.input + ((batch * a_.height.input + y) * a_.width.input + x) * a_.in_channels;
+    return static_cast<const float*>(a_.input) +
+           ((batch * a_.height.input + y) * a_.width.input + x) * a_.in_channels;
   }
 
   int64_t TapStride() const { return a_.in_channels * kPanelWidth; }
 
-  const float* WeightsAt(int64_t panel, int64_t channel) const {
-    return a_.weights + panel * 9 * TapStride() + channel * kPanelWidth;
+  const Weight* WeightsAt(int64_t panel, int64_t channel) const {
+    return static_cast<const Weight*>(a_.weights) + panel * 9 * TapStride() + channel * kPanelWidth;
   }
 
   void RunUnit(Range patches, Range panels, Scratch& scratch) const {
@@ -130,7 +134,7 @@ class Winograd {
     for (int64_t panel = panels.begin; panel < panels.end(); panel += kStripPanels) {
       const Range strip = {panel, std::min(kStripPanels, panels.end() - panel)};
       for (int64_t channel = 0; channel < a_.in_channels; channel += depth_step_) {
-        const float* next = WeightsAt(panel, channel + depth_step_);
+        const Weight* next = WeightsAt(panel, channel + depth_step_);
         if (channel + depth_step_ >= a_.in_channels) {
           next = WeightsAt(strip.end() < panels.end() ? strip.end() : panels.begin, 0);
         }
@@ -178,7 +182,7 @@ class Winograd {
 
   // Transforms three matrices of weights into those of points kFirst to kLast.
   template <int kFirst, int kLast>
-  LIMBER_INLINE static void TransformFilters(const float* from, int64_t stride, int64_t depth,
+  LIMBER_INLINE static void TransformFilters(const auto* from, int64_t stride, int64_t depth,
                                              float* to) {
     for (int64_t i = 0; i < depth * kPanelWidth; i += kLanes) {
       Vector points[kPoints];
@@ -190,7 +194,7 @@ class Winograd {
   }
 
   // Adds the products over some channels to the sums, while the `next` weights come from memory.
-  void MultiplyStep(Range patches, Range strip, Range channels, const float* next,
+  void MultiplyStep(Range patches, Range strip, Range channels, const Weight* next,
                     Scratch& scratch) const {
     for (int64_t p = 0; p < strip.size; ++p) {
       for (int64_t y = 0; y < 3; ++y) {
@@ -203,8 +207,8 @@ class Winograd {
     const float* const inputs =
         scratch.inputs + channels.begin / depth_step_ * kPositions * InputStride(patches);
     // Four positions share the prefetching of each tap.
-    const int64_t pace = CeilDiv(kLineBytes, 4 * tiles.pieces());
-    const int64_t share = pace * channels.size / static_cast<int64_t>(sizeof(float));
+    const int64_t pace = CeilDiv(kStepBytes<Weight>, 4 * tiles.pieces());
+    const int64_t share = pace * channels.size / kWeightBytes;
     for (int64_t x = 0; x < kPoints; ++x) {
       for (int64_t p = 0; p < strip.size; ++p) {
         TransformFilters<1, kPoints - 2>(scratch.filter_rows[0][x] + p * kFilterPanelStride,
@@ -217,16 +221,17 @@ class Winograd {
                                      : y == kPoints - 1 ? scratch.filter_rows[2][x]
                                                         : scratch.filter_column[y - 1];
         const int64_t position = x * kPoints + y;
-        const float* const ahead =
+        const Weight* const ahead =
             next + position / 4 * TapStride() + position % 4 * tiles.pieces() * share;
         for (int64_t t = 0; t < tiles.pieces(); ++t) {
           const Range rows = tiles[t];
-          Multiply(StridedRows(inputs + position * InputStride(patches) + rows.begin * depth_step_,
-                               depth_step_, rows.size, channels.size),
-                   {filters, kFilterPanelStride, strip.size},
-                   Upcoming{ahead + t * share, 9 * TapStride(), pace},
-                   {scratch.sums + position * SumStride(patches) + rows.begin * kStripWidth,
-                    kStripWidth, channels.begin > 0});
+          Multiply<FloatTile<float>>(
+              StridedRows(inputs + position * InputStride(patches) + rows.begin * depth_step_,
+                          depth_step_, rows.size, channels.size),
+              {filters, kFilterPanelStride, strip.size},
+              Upcoming{ahead + t * share, 9 * TapStride() * kWeightBytes, pace},
+              {scratch.sums + position * SumStride(patches) + rows.begin * kStripWidth, kStripWidth,
+               channels.begin > 0});
         }
       }
     }
@@ -311,7 +316,7 @@ class Winograd {
 
   __attribute__((noinline)) void SumDirectly(const Corner& corner, int64_t column,
                                              const float* zeros, float* patch) const {
-    const float* weights = WeightsAt(column / kPanelWidth, 0) + column % kPanelWidth;
+    const Weight* weights = WeightsAt(column / kPanelWidth, 0) + column % kPanelWidth;
     for (int64_t y = 0; y < kSide; ++y) {
       Vector sums[kSide];
       LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cpu/routines/vector.h"
+#include "kernels/cpu/tiles/vector.h"
 
 // Winograd's F(4, 3) in one dimension: 4 outputs of a 3-tap filter from 6 products, which are
 // values of polynomials at 0, a, -a, b, -b and infinity.

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+// Rounding float32 factors to integers, as a precision allows. Weights are [batches, depth,
+// columns], and get a scale for each column. Activations get theirs in each run, so nothing is
+// calibrated. An infinity or a NaN spoils all that shares its scale.
+namespace limber {
+
+composite::Factor WeightsAsBytes(Builder& op, Value weights);
+
+// With a scale and a zero point that the axes from `first_shared_axis` on share.
+composite::Factor ActivationsAsBytes(Builder& op, Value x, int first_shared_axis);
+
+// Both factors of a matmul as int16, with lengths so bounded that no sum can leave int32.
+std::pair<composite::Factor, composite::Factor> AsPairs(Builder& op, Value rows, Value weights);
+
+}  // namespace limber

@@ -1,0 +1,69 @@
+#include "compiler/backends/cuda/cuda_backend.h"
+
+#include "compiler/backends/cpu/cpu_backend.h"
+#include "compiler/backends/cpu/lower.h"
+#include "compiler/backends/cuda/gpu_kernel_library.h"
+#include "compiler/backends/cuda/library_calls.h"
+#include "compiler/backends/cuda/lower_products.h"
+#include "compiler/backends/cuda/place_on_gpu.h"
+
+namespace limber {
+namespace {
+
+using primitive::Call;
+
+class CudaBackend : public Backend {
+ public:
+  explicit CudaBackend(Precision precision) : precision_(precision) {}
+
+  bool Offers(Precision precision) const override { return precision != Precision::kInt8; }
+
+  bool WidensHalves() const override { return false; }
+
+  void Lower(Graph& graph, const Explain& explain) const override {
+    LowerComposites(graph, explain, [&](Builder& op, const Node& node) -> Lowered {
+      const Value result = node.result();
+      if (const auto* matmul = node.AsComposite<composite::MatMul>())
+        return LowerOnGpu(op, *matmul, result, precision_);
+      if (const auto* attention = node.AsComposite<composite::Attention>())
+        return LowerOnGpu(op, *attention, result, precision_);
+      if (const auto* convolution = node.AsComposite<composite::Convolution>())
+        return LowerOnGpu(op, *convolution, result, precision_);
+      if (const auto* suppression = node.AsComposite<composite::Suppression>())
+        return LowerSuppression(op, *suppression, result);
+      return Decline("the GPU runs a recurrent layer step by step");
+    });
+    LowerSorts(graph);
+  }
+
+  bool CanRead(const Call& call, const Call::Matrices& matrices, Dim rows,
+               Dim columns) const override {
+    return call.routine != kCublas || LibraryCanRead(matrices, rows, columns);
+  }
+
+  bool CanApply(const Call& call, const Call::Hook& hook) const override {
+    return LibraryCanApply(call, hook);
+  }
+
+  void Place(Graph& graph) const override { PlaceOnGpu(graph); }
+
+  std::unique_ptr<CodeGenerator> NewCodeGenerator() const override {
+    return std::make_unique<GpuKernelLibrary>(host_->NewCodeGenerator());
+  }
+
+  std::unique_ptr<CodeGenerator> NewHostCodeGenerator() const override {
+    return host_->NewHostCodeGenerator();
+  }
+
+ private:
+  Precision precision_;
+  std::unique_ptr<Backend> host_ = NewCpuBackend(Precision::kFloat32);
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> NewCudaBackend(Precision precision) {
+  return std::make_unique<CudaBackend>(precision);
+}
+
+}  // namespace limber

@@ -1,0 +1,95 @@
+#include "compiler/backends/lowering.h"
+
+#include "compiler/passes/editing.h"
+#include "compiler/passes/passes.h"
+
+namespace limber {
+namespace {
+
+using composite::Factor;
+
+// With fewer columns or less depth than this, a generated loop is faster.
+constexpr int64_t kMinExtent = 4;
+
+void Expand(Block& block, NodePosition node) {
+  block.nodes.splice(node, node->regions[0].nodes);
+  ReplaceNode(block, node, node->regions[0].results);
+}
+
+// Of the last call before `node`.
+std::string_view RoutineBefore(NodePosition node) {
+  while (!node->As<primitive::Call>()) --node;
+  return node->As<primitive::Call>()->routine;
+}
+
+}  // namespace
+
+void LowerComposites(Graph& graph, const Explain& explain,
+                     absl::FunctionRef<Lowered(Builder&, const Node&)> lower) {
+  absl::flat_hash_map<const Node*, std::string> reasons;
+  ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
+    if (!node->As<primitive::Composite>()) return;
+    Builder op(block, node);
+    const Lowered results = node->AsComposite<composite::Softmax>()
+                                ? Decline("it is no part of an attention that has a routine")
+                                : lower(op, *node);
+    if (!results.ok()) {
+      reasons[&*node] = results.status().message();
+      return;
+    }
+    if (explain) explain(node->origins[0], RoutineBefore(node));
+    ReplaceNode(block, node, *results);
+  });
+
+  // What a routine has taken in is gone now, and needs no explaining.
+  RemoveDeadNodes(graph);
+  ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
+    if (!node->As<primitive::Composite>()) return;
+    if (explain) explain(node->origins[0], "no routine, since " + reasons.at(&*node));
+    Expand(block, node);
+  });
+}
+
+absl::Status CheckWorthARoutine(const composite::MatMul& matmul) {
+  const Shape& right = matmul.right.values.shape();
+  if ((right[1] < kMinExtent).proved()) return Decline("its depth is only ", right[1]);
+  if ((right[2] < kMinExtent).proved()) return Decline("it has only ", right[2], " columns");
+  if (!matmul.right.is_constant && matmul.left.values.dim(1) == 1)
+    return Decline("it has one row, and no constant to pack");
+  return absl::OkStatus();
+}
+
+Value Ungrouped(Builder& op, Value result, const std::vector<Axes>& lists,
+                Builder::Element element) {
+  const Shape& shape = result.shape();
+  Index positions;
+  for (const Axes& axes : lists)
+    positions.push_back(Flatten(LoopIndex(shape).Pick(axes), shape.Pick(axes)));
+  return op.Materialize(shape, Cast(result.dtype(), element(positions)));
+}
+
+Factor Rearranged(Builder& op, const Factor& factor, const Shape& shape,
+                  absl::FunctionRef<Index(const Index&)> source) {
+  const Index at = source(LoopIndex(shape));
+  auto parameter = [&](Value given) { return given ? Compactly(op, shape, given[at]) : given; };
+  return {.values = op.Materialize(shape, factor.values[at]),
+          .zero_point = parameter(factor.zero_point),
+          .scale = parameter(factor.scale),
+          .is_constant = factor.is_constant};
+}
+
+Expr LevelOf(const Factor& factor, const Index& at) {
+  if (IsFloat(factor.dtype())) return Widen(factor.values[at]);
+  const Expr wide = Cast(DType::kInt32, factor.values[at]);
+  return factor.zero_point ? wide - Cast(DType::kInt32, factor.zero_point[at]) : wide;
+}
+
+Value Dequantized(Builder& op, const Factor& factor, DType dtype) {
+  if (factor.dtype() == dtype) return factor.values;
+  const Index at = LoopIndex(factor.values.shape());
+  const Expr level = Cast(DType::kFloat32, LevelOf(factor, at));
+  return op.Materialize(factor.values.shape(),
+                        Cast(dtype, factor.scale ? level * factor.scale[at] : level));
+}
+
+}  // namespace limber

@@ -1,0 +1,55 @@
+#include "compiler/backends/cuda/place_on_gpu.h"
+
+#include "compiler/passes/test_passes.h"
+
+namespace limber {
+namespace {
+
+TEST(PlaceOnGpu, KeepsASizeOnTheCpuAndFetchesOneThatComesFromMuchData) {
+  constexpr std::string_view kBefore = R"(
+    graph(x: i64[n], k: i64[]) {
+      doubled: i64[] = k[] * 2
+      read a = scalar(doubled)
+      total: i64[] = sum(j < n: x[j])
+      read b = scalar(total)
+      y: i64[a, b] = 1
+      return y
+    })";
+  constexpr std::string_view kAfter = R"(
+    graph(x: i64[n], k: i64[]) {
+      x_there: i64[n] = cuda transfer(x)
+      k_here: i64[] = transfer(k)
+      doubled: i64[] = k_here[] * 2
+      read a = scalar(doubled)
+      total: i64[] = cuda sum(j < n: x_there[j])
+      total_here: i64[] = transfer(total)
+      read b = scalar(total_here)
+      y: i64[a, b] = cuda 1
+      return y
+    })";
+  EXPECT_THAT(After(PlaceOnGpu, kBefore), IsGraph(kAfter));
+}
+
+TEST(PlaceOnGpu, LeavesToTheCpuWhatHasNoGpuForm) {
+  constexpr std::string_view kBefore = R"(
+    graph(x: f32[n]) {
+      negated: f32[n] = -x[i0]
+      angle: f32[n] = atan(negated[i0])
+      y: f32[n] = angle[i0] + negated[i0]
+      return y
+    })";
+  constexpr std::string_view kAfter = R"(
+    graph(x: f32[n]) {
+      x_there: f32[n] = cuda transfer(x)
+      negated: f32[n] = cuda -x_there[i0]
+      negated_here: f32[n] = transfer(negated)
+      angle: f32[n] = atan(negated_here[i0])
+      angle_there: f32[n] = cuda transfer(angle)
+      y: f32[n] = cuda angle_there[i0] + negated[i0]
+      return y
+    })";
+  EXPECT_THAT(After(PlaceOnGpu, kBefore), IsGraph(kAfter));
+}
+
+}  // namespace
+}  // namespace limber

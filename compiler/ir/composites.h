@@ -1,0 +1,101 @@
+#pragma once
+
+#include <string_view>
+#include <variant>
+
+#include "compiler/ir/value.h"
+#include "kernels/operands.h"
+
+// The operations that a back end may know something faster for. Each is the same for any target.
+namespace limber::composite {
+
+// One side of a sum of products: (values - zero_point) * scale.
+//
+// The last two have the rank of `values` and broadcast to it, and they do not vary within a sum.
+// Only integers have them, and either may be absent. Integers without a scale give integer sums.
+struct Factor {
+  Value values;
+  Value zero_point;  // of the values' type
+  Value scale;       // float32
+  bool is_constant = false;
+
+  DType dtype() const { return values.dtype(); }
+  bool gives_integers() const { return !IsFloat(dtype()) && !scale; }
+};
+
+struct Softmax {
+  static constexpr std::string_view kName = "softmax";
+
+  Value input;
+  Dim axis;
+  ZeroedRows zeroed_rows = ZeroedRows::kNone;
+};
+
+// The three lists share out the result's axes. Each list counts as one axis, in row-major order.
+struct MatMul {
+  static constexpr std::string_view kName = "matmul";
+
+  Factor left;   // [batches, rows, depth]
+  Factor right;  // [batches, depth, columns]
+  Axes batch_axes;
+  Axes row_axes;
+  Axes column_axes;
+};
+
+// softmax(scores) x value, in float32, where a batch is one head of one sequence. The result's axes
+// are shared out as for MatMul.
+struct Attention {
+  static constexpr std::string_view kName = "attention";
+
+  Value query;     // [batches, queries, depth]
+  Value key;       // [batches, keys, depth]
+  Value value;     // [batches, keys, features]
+  Value scale;     // a scalar of at most 1 in magnitude
+  Value products;  // [batches, queries, keys]: scale * query x transpose(key)
+  Value scores;    // a Generate of that shape, which reads the products only at its own index
+  ZeroedRows zeroed_rows = ZeroedRows::kNone;
+  Axes batch_axes;
+  Axes query_axes;
+  Axes feature_axes;
+};
+
+// Gives [batch, windows..., filters] in a ComputeType. The lists have an entry for each spatial
+// axis.
+struct Convolution {
+  static constexpr std::string_view kName = "convolution";
+
+  Factor input;    // [batch, channels, image...], with one scale and zero point for all
+  Factor filters;  // [filters, channels / groups, taps...]
+  Dim groups;
+  Shape strides;
+  Shape dilations;
+  Shape padding;  // before the first position
+};
+
+// One direction of a layer. Gives the outputs, [steps, batch, hidden], and then the last state.
+struct Recurrent {
+  static constexpr std::string_view kName = "recurrent";
+
+  RecurrentCell cell = RecurrentCell::kLstm;
+  bool reverse = false;
+  Value inputs;      // [steps, batch, gates * hidden]: their share of the gates
+  Factor weights;    // [gates * hidden, hidden]
+  Value lengths;     // [batch]
+  Value reset_bias;  // [hidden]: what a GRU's reset gate scales
+  Value first_hidden;
+  Value first_cell;  // of an LSTM
+};
+
+// Gives which boxes are kept. See cpu::SuppressCall.
+struct Suppression {
+  static constexpr std::string_view kName = "suppression";
+
+  Value corners;
+  Value candidates;
+  Value threshold;
+  Dim limit;
+};
+
+using Operation = std::variant<Softmax, MatMul, Attention, Convolution, Recurrent, Suppression>;
+
+}  // namespace limber::composite

@@ -1,0 +1,81 @@
+"""Models and weights of 16 bits."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from tests.operators.text_model import TextModel, assert_outputs
+from tests.precision.measures import CODE_BYTES, error, error_of, normal, random
+
+HALVES = [(np.float16, "f16"), (ml_dtypes.bfloat16, "bf16")]
+
+
+@pytest.mark.parametrize(("dtype", "name"), HALVES)
+def test_float32_weights_that_fit_are_stored_in_16_bits(dtype, name):
+    def exact(*shape):
+        return normal(*shape, scale=0.05).astype(dtype).astype(np.float32)
+
+    model = TextModel(
+        "int64[n] ids, float[1, 32, h, w] image, float[steps, 2, 4] x",
+        """_rows = Gather(table, ids)
+        _tied = Transpose(table)
+        y = MatMul(_rows, _tied)
+        z = Conv<pads = [1, 1, 1, 1]>(image, filters)
+        states = GRU<hidden_size = 40>(x, gru_w, gru_r)""",
+        table=exact(4000, 256),
+        filters=exact(32, 32, 3, 3),
+        gru_w=exact(1, 120, 4),
+        gru_r=exact(1, 120, 40),
+    )
+    assert {f"{routine}_f32_{name}" for routine in ("matmul", "convolution", "recurrent")} <= set(
+        model.routines()
+    )
+    assert model.program.stat().st_size < model.source.stat().st_size / 2 + CODE_BYTES
+    for size in [1, 80]:
+        ids, image = random.integers(0, 4000, size), normal(1, 32, size, 20)
+        assert error_of(model, ids=ids, image=image, x=normal(size, 2, 4)) < 3e-6
+
+
+def test_values_between_operators_are_not_rounded():
+    w = normal(64, 64, scale=0.1).astype(np.float16)
+    model = TextModel(
+        "float16[n, 64] x",
+        """_a = MatMul(x, w)
+        _b = Add(_a, big)
+        _c = Sub(_b, big)
+        _d = Softmax(_c)
+        _e = MatMul(_d, w)
+        y = Cast<to = 1>(_e)""",
+        w=w,
+        big=np.float16(100),
+    )
+    x = normal(9, 64).astype(np.float16)
+    weights = np.exp(x.astype(np.float64) @ w)
+    assert error(model(x=x)["y"], weights / weights.sum(1, keepdims=True) @ w) < 1e-5
+
+
+def test_a_cast_still_rounds():
+    model = TextModel(
+        "float[n] x",
+        """_third = Div(x, three)
+        _half = Cast<to = 10>(_third)
+        y = Cast<to = 1>(_half)""",
+        three=np.float32(3),
+    )
+    x = normal(100, scale=1e5)
+    with np.errstate(over="ignore"):
+        assert_outputs(model(x=x), {"y": (x / 3).astype(np.float16)})
+
+
+def test_a_value_equals_its_own_stored_copy():
+    model = TextModel(
+        "float16[1, n] x",
+        """_y = Mul(x, x)
+        _top, _at = TopK(_y, one)
+        _found = Equal(_y, _top)
+        _ones = Cast<to = 7>(_found)
+        count = ReduceSum<keepdims = 0>(_ones)""",
+        one=np.array([1]),
+    )
+    x = np.float16([[0.3, 1.001, 0.7]])
+    assert model(x=x)["count"] == 1
