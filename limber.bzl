@@ -7,7 +7,7 @@ def _tool(name):
 def _limber_model(ctx):
     program = ctx.actions.declare_file(ctx.label.name + ".vmb")
     arguments = ctx.actions.args()
-    arguments.add_all(["--quiet", "--output", program, "--target", ctx.attr.target])
+    arguments.add_all(["--quiet", "--output", program, "--target", ctx.attr.target, "--precision", ctx.attr.precision])
     for flag, pairs in [("--shape", ctx.attr.shapes), ("--state", ctx.attr.state)]:
         for pair in pairs.items():
             arguments.add(flag, "%s=%s" % pair)
@@ -27,6 +27,7 @@ limber_model = rule(
     implementation = _limber_model,
     attrs = {
         "data": attr.label_list(allow_files = True, doc = "Files that hold the model's weights."),
+        "precision": attr.string(default = "fp32", doc = "vmc --precision."),
         "shapes": attr.string_dict(doc = "vmc --shape, as {'image': 'batch,3,h,w'}."),
         "src": attr.label(allow_single_file = True, mandatory = True),
         "state": attr.string_dict(doc = "vmc --state, as {'present.*': 'past_key_values.*'}."),

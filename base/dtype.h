@@ -81,5 +81,6 @@ constexpr bool IsHalf(DType dtype) { return IsFloat(dtype) && Info(dtype).bits =
 constexpr bool IsSigned(DType dtype) { return Info(dtype).kind == DTypeKind::kSigned; }
 constexpr bool IsUnsigned(DType dtype) { return Info(dtype).kind == DTypeKind::kUnsigned; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+constexpr bool IsByte(DType dtype) { return IsInteger(dtype) && ByteSize(dtype) == 1; }
 
 }  // namespace limber

@@ -78,6 +78,10 @@ Factor Rearranged(Builder& op, const Factor& factor, const Shape& shape,
           .is_constant = factor.is_constant};
 }
 
+Value UnlessZero(Value value) {
+  return value && UniformElement(value) == Scalar::FromInteger(value.dtype(), 0) ? Value() : value;
+}
+
 Expr LevelOf(const Factor& factor, const Index& at) {
   if (IsFloat(factor.dtype())) return Widen(factor.values[at]);
   const Expr wide = Cast(DType::kInt32, factor.values[at]);

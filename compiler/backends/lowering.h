@@ -30,6 +30,9 @@ Value Ungrouped(Builder& op, Value result, const std::vector<Axes>& lists,
 composite::Factor Rearranged(Builder& op, const composite::Factor& factor, const Shape& shape,
                              absl::FunctionRef<Index(const Index&)> source);
 
+// Absent if it plainly holds nothing but zeros.
+Value UnlessZero(Value value);
+
 // An element less its zero point, as an int32 or a float32.
 Expr LevelOf(const composite::Factor& factor, const Index& at);
 

@@ -20,6 +20,7 @@ struct Factor {
   bool is_constant = false;
 
   DType dtype() const { return values.dtype(); }
+  Factor Unscaled() const { return {values, zero_point, {}, is_constant}; }
   bool gives_integers() const { return !IsFloat(dtype()) && !scale; }
 };
 

@@ -7,7 +7,7 @@
 namespace limber {
 namespace {
 
-// What a load from a Generate stands for.
+// The expression that `x` loads, as far back as it stays 32 bits wide.
 Expr Behind(Expr x) {
   while (x.op() == Op::kLoad && ElementOf(x.tensor()) != nullptr &&
          !ElementOf(x.tensor())->Contains(Op::kReduce) && ByteSize(x.dtype()) == 4)
@@ -20,8 +20,6 @@ std::optional<Expr> CastFrom(Expr x, bool (*is_source)(DType)) {
   if (x.op() != Op::kCast || !is_source(x.operand(0).dtype())) return std::nullopt;
   return x.operand(0);
 }
-
-bool IsByte(DType dtype) { return IsInteger(dtype) && ByteSize(dtype) == 1; }
 
 // An element as (byte - zero_point) * scale.
 struct Quantized {
@@ -52,10 +50,14 @@ std::optional<Quantized> AsQuantized(Expr x) {
   if (x.dtype() == DType::kInt32) return AsLevel(x);
   if (x.dtype() != DType::kFloat32) return std::nullopt;
   x = Behind(x);
-  const bool is_scaled = x.op() == Op::kMultiply;
-  std::optional<Quantized> quantized = AsLevel(is_scaled ? x.operand(0) : x);
-  if (quantized) quantized->scale = is_scaled ? x.operand(1) : Cast(x.dtype(), 1);
-  return quantized;
+  auto scaled = [](Expr level, Expr scale) {
+    std::optional<Quantized> quantized = AsLevel(level);
+    if (quantized) quantized->scale = scale;
+    return quantized;
+  };
+  if (x.op() != Op::kMultiply) return scaled(x, Cast(x.dtype(), 1));
+  const std::optional<Quantized> usual = scaled(x.operand(0), x.operand(1));
+  return usual ? usual : scaled(x.operand(1), x.operand(0));
 }
 
 }  // namespace

@@ -17,10 +17,13 @@ constexpr size_t kMaxPasses = 3;
 // Past this, a kernel spills registers and is slow to compile.
 constexpr int kMaxKernelWeight = 200;
 
+// Too few to share among threads.
+constexpr int64_t kFewRows = 16;
+
 // Whether it is the first stage of a reduction to one number, which only one thread could do.
 bool IsSharedStage(const Node& producer, const Node& consumer) {
   return ElementOf(producer.result())->Contains(Op::kReduce) && consumer.result().count() == 1 &&
-         !(producer.result().count() < kSmallConstant).proved();
+         !(producer.result().count() < kFewRows).proved();
 }
 
 int Weight(Expr element) { return Cost(element) + 4 * static_cast<int>(Loads(element).size()); }
@@ -156,8 +159,7 @@ class Fuser {
 
   // Whether it is bytes that wait for a later routine, which is cheaper than what they come from.
   bool WaitsAsBytes(const Node& producer, const Node& consumer) const {
-    if (ByteSize(producer.result().dtype()) != 1 || !IsInteger(producer.result().dtype()))
-      return false;
+    if (!IsByte(producer.result().dtype())) return false;
     return std::ranges::any_of(Uses(consumer), [&](Value used) {
       const Node* source = used.producer();
       return positions_.contains(source) && source->As<primitive::Call>();

@@ -26,8 +26,7 @@ bool OnlyWidens(Expr element) {
   if (loads.size() != 1) return false;
   const Value narrow = loads[0].tensor();
   if (narrow.is_constant() && (narrow.count() < kSmallConstant).proved()) return false;
-  return ByteSize(narrow.dtype()) == 2 ||
-         (ByteSize(narrow.dtype()) == 1 && IsInteger(narrow.dtype()));
+  return ByteSize(narrow.dtype()) == 2 || IsByte(narrow.dtype());
 }
 
 int CountIndexAtoms(Expr view) {

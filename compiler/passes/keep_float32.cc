@@ -1,6 +1,8 @@
 // A value of 16 bits that is computed in float32 gets a twin, which is that float32. Whatever would
 // widen the value reads the twin, and the value is left to those that need it rounded.
 
+#include <algorithm>
+
 #include "compiler/ir/builder.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
@@ -13,22 +15,66 @@ constexpr DType kWide = DType::kFloat32;
 
 // Whether the least change in an operand may change the result altogether.
 bool Jumps(Expr part) {
-  const Op op = part.op();
-  return op == Op::kEqual || op == Op::kLess || op == Op::kLessEqual || op == Op::kFloor ||
-         op == Op::kCeil || op == Op::kRound;
+  switch (part.op()) {
+    case Op::kEqual:
+    case Op::kLess:
+    case Op::kLessEqual:
+    case Op::kFloor:
+    case Op::kCeil:
+    case Op::kRound:
+    case Op::kBitcast: return true;
+    case Op::kCast: return !IsFloat(part.dtype());
+    case Op::kMath: return part.function() == Math::fmod;
+    default: return false;
+  }
 }
+
+// Whether its result is one of its operands, give or take the sign and the type.
+bool Picks(Expr part) {
+  const Op op = part.op() == Op::kReduce ? part.combine() : part.op();
+  return op == Op::kCast || op == Op::kSelect || op == Op::kIf || op == Op::kMinimum ||
+         op == Op::kMaximum || op == Op::kAbs || op == Op::kNegate;
+}
+
+// The values that all their readers must see rounded: those that are stored in their own type
+// anyway, and those that reach a jump.
+class RoundedValues {
+ public:
+  explicit RoundedValues(Graph& graph) {
+    values_.insert(graph.body.results.begin(), graph.body.results.end());
+    ForEachNode(graph.body, [&](Node& node) {
+      if (node.As<primitive::Composite>()) return;
+      values_.insert(node.operands.begin(), node.operands.end());
+      for (Block& region : node.regions)
+        values_.insert(region.results.begin(), region.results.end());
+      ForEachExpr(node, [&](Expr expr) {
+        ForEachPart(expr, [&](Expr part) {
+          if (Jumps(part)) std::ranges::for_each(Loads(part), [&](Expr load) { AddSources(load); });
+        });
+      });
+    });
+  }
+
+  bool Contains(Value value) const { return values_.contains(value); }
+
+ private:
+  void AddSources(Expr x) {
+    if (!IsFloat(x.dtype()) || !visited_.insert(x).second) return;
+    if (x.op() == Op::kLoad) {
+      values_.insert(x.tensor());
+      if (const Expr* element = ElementOf(x.tensor())) AddSources(*element);
+    } else if (Picks(x)) {
+      for (Expr operand : x.operands()) AddSources(operand);
+    }
+  }
+
+  absl::flat_hash_set<Value> values_;
+  absl::flat_hash_set<Expr> visited_;
+};
 
 class Widener {
  public:
-  explicit Widener(Graph& graph) {
-    stored_.insert(graph.body.results.begin(), graph.body.results.end());
-    ForEachNode(graph.body, [&](Node& node) {
-      if (node.As<primitive::Composite>()) return;
-      stored_.insert(node.operands.begin(), node.operands.end());
-      for (Block& region : node.regions)
-        stored_.insert(region.results.begin(), region.results.end());
-    });
-  }
+  explicit Widener(Graph& graph) : rounded_(graph) {}
 
   void Visit(Block& block, NodePosition node) {
     ForEachExpr(*node, [&](Expr& expr) { expr = ReadTwins(expr); });
@@ -36,36 +82,22 @@ class Widener {
     const auto* generate = node->As<primitive::Generate>();
     if (generate == nullptr || !MayHaveTwin(node->result())) return;
     if (const std::optional<Expr> element = Unrounded(generate->element))
-      Pair(node->result(), Builder(block, node).Materialize(node->result().shape(), *element));
+      twins_[node->result()] = Builder(block, node).Materialize(node->result().shape(), *element);
   }
 
  private:
-  bool MayHaveTwin(Value value) const { return IsHalf(value.dtype()) && !stored_.contains(value); }
-
-  void Pair(Value half, Value twin) {
-    twins_[half] = twin;
-    rounded_types_[twin] = half.dtype();
-  }
+  bool MayHaveTwin(Value value) const { return IsHalf(value.dtype()) && !rounded_.Contains(value); }
 
   std::optional<Expr> FromTwin(Expr load) const {
     const auto twin = load.op() == Op::kLoad ? twins_.find(load.tensor()) : twins_.end();
     return twin == twins_.end() ? std::nullopt : std::optional(twin->second[IndexOf(load)]);
   }
 
-  Expr RoundedAgain(Expr x) const {
-    const auto type = x.op() == Op::kLoad ? rounded_types_.find(x.tensor()) : rounded_types_.end();
-    return type == rounded_types_.end() ? x : Widen(Cast(type->second, x));
-  }
-
   Expr ReadTwins(Expr expr) const {
     if (twins_.empty()) return expr;
     return Rewrite(expr, [&](Expr part) {
-      if (part.op() == Op::kCast && part.dtype() == kWide)
-        return FromTwin(part.operand(0)).value_or(part);
-      if (!Jumps(part)) return part;
-      std::vector<Expr> operands;
-      for (Expr operand : part.operands()) operands.push_back(RoundedAgain(operand));
-      return Rebuild(part, operands);
+      const bool widens = part.op() == Op::kCast && part.dtype() == kWide;
+      return widens ? FromTwin(part.operand(0)).value_or(part) : part;
     });
   }
 
@@ -95,13 +127,12 @@ class Widener {
       twin.set_producer(&*node);
       DefineAs(block, std::next(node), half, Cast(half.dtype(), twin[LoopIndex(half.shape())]),
                node->origins);
-      Pair(half, twin);
+      twins_[half] = twin;
     }
   }
 
-  absl::flat_hash_set<Value> stored_;  // in 16 bits anyway
+  const RoundedValues rounded_;
   Replacements twins_;
-  absl::flat_hash_map<Value, DType> rounded_types_;  // by twin
 };
 
 }  // namespace

@@ -67,15 +67,25 @@ def test_a_cast_still_rounds():
         assert_outputs(model(x=x), {"y": (x / 3).astype(np.float16)})
 
 
-def test_a_value_equals_its_own_stored_copy():
+def test_what_is_compared_or_cut_is_rounded_for_every_reader():
     model = TextModel(
-        "float16[1, n] x",
-        """_y = Mul(x, x)
-        _top, _at = TopK(_y, one)
-        _found = Equal(_y, _top)
-        _ones = Cast<to = 7>(_found)
-        count = ReduceSum<keepdims = 0>(_ones)""",
-        one=np.array([1]),
+        "float16[m, n] x",
+        """_y = Mul(x, factor)
+        best = ArgMax<axis = 1>(_y)
+        _wide = Cast<to = 1>(_y)
+        _most = ReduceMax(_wide)
+        is_most = Equal(_wide, _most)
+        _huge = Mul(x, huge)
+        overflows = IsInf(_huge)
+        _whole = Floor(_y)
+        fraction = Sub(_y, _whole)
+        _z = Mul(x, other)
+        rest = Mod<fmod = 1>(_z, one)""",
+        factor=np.float16(10.1),
+        other=np.float16(7.3),
+        huge=np.float16(40000),
+        one=np.float16(1),
     )
-    x = np.float16([[0.3, 1.001, 0.7]])
-    assert model(x=x)["count"] == 1
+    x = normal(40, 100).astype(np.float16)
+    with np.errstate(over="ignore"):
+        assert_outputs(model(x=x), model.reference(x=x))

@@ -45,7 +45,7 @@ def test_dynamic_quantisation(weight_type):
     [
         ("pads = [1, 1, 1, 1]", (20, 6, 3, 3), "convolution_u8_i8"),
         ("strides = [2, 1], group = 2, pads = [2, 0, 0, 1]", (10, 3, 3, 2), "convolution_u8_i8"),
-        ("group = 6, pads = [1, 1, 1, 1]", (6, 1, 3, 3), "depthwise_bytes"),
+        ("group = 6, pads = [2, 2, 2, 2]", (6, 1, 5, 5), "depthwise_bytes"),
         ("group = 1", (20, 6, 1, 1), "matmul_u8_i8"),
     ],
 )
@@ -130,3 +130,32 @@ def test_real_sums_too_deep_for_int32_do_not_wrap_around():
     )
     y = model(a=np.full((2, 70000), 255, np.uint8))
     assert_outputs(y, {"y": np.full((2, 4), 255 * -128 * 70000.0)}, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+def test_a_tied_embedding_is_stored_once(dtype):
+    model = TextModel(
+        "int64[n] ids",
+        """_table = DequantizeLinear(table, scale, zero)
+        rows = Gather(_table, ids)
+        _q = QuantizeLinear(rows, scale, zero)
+        _x = DequantizeLinear(_q, scale, zero)
+        _tied = Transpose(_table)
+        y = MatMul(_x, _tied)""",
+        table=integers(dtype, 8001, 255),
+        scale=scales(),
+        zero=middle(dtype),
+    )
+    assert model.routines() == ["matmul_u8_i8"]
+    assert model.program.stat().st_size < model.source.stat().st_size + CODE_BYTES
+    assert error_of(model, ids=random.integers(0, 8001, 9)) < 1e-6
+
+
+def test_groups_without_channels_sum_to_zero():
+    model = TextModel(
+        "uint8[1, c, 4, 4] x, uint8[6, k, 3, 3] w",
+        "y = ConvInteger<group = 2>(x, w, zero, zero)",
+        zero=np.uint8(7),
+    )
+    y = model(x=integers(np.uint8, 1, 0, 4, 4), w=integers(np.uint8, 6, 0, 3, 3))
+    assert_outputs(y, {"y": np.zeros((1, 6, 2, 2))})

@@ -46,6 +46,11 @@ class ByteGraph : public Random {
     return Value::Constant(dtype, shape, Elements(dtype, Product(shape).constant_term()));
   }
 
+  // A tiny constant would be folded into int32 before any routine could take it.
+  Value Weights(const Shape& shape) {
+    return Bytes(AnyBytes(), shape, (Product(shape) > 64).proved());
+  }
+
   // None, one for all, or one of `shape`.
   Value ZeroPoint(DType dtype, const Shape& shape) {
     return OneIn(4) ? Value() : Bytes(dtype, OneIn(2) ? Shape() : shape, /*may_be_constant=*/true);
@@ -96,8 +101,7 @@ Value Multiply(ByteGraph& make) {
   const Dim columns = make.SizeAmong({5, 16, 37}, make.OneIn(4));
   const Shape batch = make.OneIn(3) ? Shape{make.SizeAmong({0, 1, 2})} : Shape();
   const Value a = make.Bytes(make.AnyBytes(), batch.Then({rows, depth}), false);
-  const Value b =
-      make.Bytes(make.AnyBytes(), (make.OneIn(2) ? batch : Shape()).Then({depth, columns}), true);
+  const Value b = make.Weights((make.OneIn(2) ? batch : Shape()).Then({depth, columns}));
   const Value a_zero = make.ZeroPoint(a.dtype(), {rows, 1});
   return CenteredMatMul(make.op(), a, a_zero, b, make.ZeroPoint(b.dtype(), {columns}));
 }
@@ -124,7 +128,7 @@ Value Convolve(ByteGraph& make) {
     options.window.strides.push_back(make.Between(1, 2));
   }
   const Value x = make.Bytes(make.AnyBytes(), image, false);
-  const Value weights = make.Bytes(make.AnyBytes(), window, true);
+  const Value weights = make.Weights(window);
   const Value x_zero = make.ZeroPoint(x.dtype(), {});
   return IntegerConvolution(make.op(), x, x_zero, weights,
                             make.ZeroPoint(weights.dtype(), {filters}), {}, options);

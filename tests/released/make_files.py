@@ -14,7 +14,9 @@ if __name__ == "__main__":
     folder.mkdir(exist_ok=True)
     for name, model in MODELS.items():
         for target in ("cpu", "cuda"):
-            if (program := folder / file_name(name, target)).exists():
+            if (program := folder / file_name(name, target)).exists() or int(
+                folder.name
+            ) < model.first_version:
                 continue
             with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
                 onnx.save(model.proto(), file.name)

@@ -46,12 +46,19 @@ RECURRENT = """(float[steps, batch, 8] x) => (y, last) <int64[1] direction = {1}
     hidden = Squeeze(stacked, direction)
     y, last = GRU<hidden_size = 16>(hidden, w2, w3)
 }"""
+QUANTIZED = """(float[batch, 8, height, width] x) => (y)
+    <float step = {0.125}, float fine = {0.0078125}, uint8 middle = {100}, int8 none = {0}> {
+    bytes = QuantizeLinear(x, step, middle)
+    filters = QuantizeLinear(w0, fine, none)
+    y = ConvInteger<pads = [1, 1, 1, 1]>(bytes, filters, middle)
+}"""
 
 
 class Model(NamedTuple):
     graph: str
     weight_shapes: tuple[tuple[int, ...], ...] = ()
     state: dict[str, str] | None = None
+    first_version: int = 1
 
     def proto(self) -> onnx.ModelProto:
         header = '<ir_version: 11, opset_import: ["": 23]>'
@@ -70,6 +77,7 @@ MODELS = {
     "attention": Model(ATTENTION),
     "convolution": Model(CONVOLUTION, ((32, 3, 3, 3), (32, 32, 3, 3), (32, 1, 3, 3))),
     "recurrent": Model(RECURRENT, ((1, 64, 8), (1, 64, 16), (1, 48, 16), (1, 48, 16))),
+    "quantized": Model(QUANTIZED, ((16, 8, 3, 3),), first_version=2),
 }
 
 

@@ -29,13 +29,20 @@ FEEDS = {
     "attention": [attention_inputs(1, 1, 300), attention_inputs(2, 19, 3)],
     "convolution": [{"x": normal(2, 3, 5, 7)}, {"x": normal(1, 3, 33, 41)}],
     "recurrent": [{"x": normal(1, 1, 8)}, {"x": normal(5, 3, 8)}],
+    "quantized": [{"x": normal(2, 8, 5, 7)}, {"x": 9 * normal(1, 8, 9, 11)}],
 }
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
 def released(request):
     target = request.config.getoption("target")
-    return lambda name: limber.Session(request.param / file_name(name, target))
+
+    def load(name):
+        if int(request.param.name) < MODELS[name].first_version:
+            pytest.skip("this version has no such program")
+        return limber.Session(request.param / file_name(name, target))
+
+    return load
 
 
 @pytest.mark.parametrize("name", FEEDS)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/backends/cpu/tiled_product.h"
 #include "compiler/backends/lowering.h"
 
 // Each calls the routine for one kind of Composite. They are in the files of their names.
@@ -21,9 +22,9 @@ class MatMulLowering {
     int column_axis;
   };
 
-  // Absent unless `right` is a whole constant matrix.
-  Value PackForAll(Value right, Origin origin);
-  Expr FromPanels(Expr load) const;
+  // Absent unless `right` is a whole constant matrix, which the product has not rounded.
+  Value PackForAll(Value right, const TiledProduct& product, Origin origin);
+  Expr Repacked(Expr load) const;
 
   Graph& graph_;
   Precision precision_;

@@ -50,19 +50,18 @@ Value CallDepthwise(Builder& op, const PlanarConvolution& planar, Value result) 
   const bool are_bytes = AreBytes(planar);
   const Factor images =
       are_bytes ? AsUnsignedBytes(op, planar.images) : Factor{Dequantized(op, planar.images)};
-  Factor filters = FiltersAsMatrices(op, planar.filters, 1);
-  const Value filter_scale = are_bytes ? std::exchange(filters.scale, {}) : Value();
+  const Factor filters = FiltersAsMatrices(op, planar.filters, 1);
 
   ConvolutionCall call = CallFor(planar, are_bytes ? DType::kInt32 : DType::kFloat32);
   call.input = images.values;
-  call.weights = PackPanels(op, Dequantized(op, filters), DType::kFloat32, planar.in_channels);
+  call.weights = PackPanels(op, Dequantized(op, are_bytes ? filters.Unscaled() : filters));
   call.zero_points.first = images.zero_point;
   CallRoutine(op, are_bytes ? "depthwise_bytes" : "depthwise", call, planar.flops(),
               {call.epilogue.target});
   return FromPlanar(op, result, [&](const Index& at) {
     const Expr sum = call.epilogue.target[planar.InSums(at)];
-    if (!filter_scale) return sum;
-    return Cast(DType::kFloat32, sum) * filter_scale[{0, 0, at[3]}] * images.scale[at];
+    if (!are_bytes || !filters.scale) return sum;
+    return Cast(DType::kFloat32, sum) * filters.scale[{0, 0, at[3]}] * images.scale[at];
   });
 }
 
@@ -87,9 +86,13 @@ Value WindowTotals(Builder& op, const PlanarConvolution& planar, Value pixels) {
 Value CallDense(Builder& op, const PlanarConvolution& planar, Value result, Precision precision) {
   if (precision == Precision::kInt8 && !(planar.in_channels >= kLeastRoundedChannels).proved())
     precision = Precision::kFloat32;
-  const TiledProduct product(
-      op, planar.images, FiltersAsMatrices(op, planar.filters, planar.groups),
-      {.precision = precision, .run_length = planar.in_channels, .first_shared_axis = 1});
+  const TiledProduct product(op, planar.images,
+                             FiltersAsMatrices(op, planar.filters, planar.groups),
+                             {.precision = precision,
+                              .run_length = planar.in_channels,
+                              .left_runs = planar.groups,
+                              .right_runs = planar.height.kernel * planar.width.kernel,
+                              .first_shared_axis = 1});
 
   ConvolutionCall call = CallFor(planar, product.sum_type());
   call.in_channels = product.padded_run_length();

@@ -17,8 +17,7 @@ Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Valu
                               .first_shared_axis = 2,
                               .has_pair_tile = true});
 
-  const Value shared =
-      IsFloat(product.left().dtype()) ? PackForAll(product.right().values, op.origin()) : Value();
+  const Value shared = PackForAll(matmul.right.values, product, op.origin());
   const cpu::MatMulCall<Symbolic> call = {.batches = sizes[0],
                                           .rows = sizes[1],
                                           .columns = sizes[2],
@@ -36,7 +35,10 @@ Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Valu
                           })};
 }
 
-Value MatMulLowering::PackForAll(Value right, Origin origin) {
+Value MatMulLowering::PackForAll(Value right, const TiledProduct& product, Origin origin) {
+  const DType dtype = product.right().dtype();
+  const bool is_rounded = dtype != right.dtype() && !IsByte(right.dtype());
+  if (is_rounded || !product.right().is_constant) return {};
   const Shape& shape = right.shape();
   const Expr element = *ElementOf(right);
   if (element.op() != Op::kLoad || !element.tensor().is_constant() || shape[0] != 1) return {};
@@ -47,8 +49,8 @@ Value MatMulLowering::PackForAll(Value right, Origin origin) {
     // At the very start, where every reader of the matrix can see them.
     Builder start(graph_.body, graph_.body.nodes.begin());
     start.set_origin(origin);
-    const Value panels =
-        PackPanels(start, start.Materialize(shape, element), DType::kFloat32, shape[1]);
+    const Value matrix = start.Materialize(shape, WithSignOf(dtype, element));
+    const Value panels = PackPanels(start, matrix, product.left().dtype());
     packed_.try_emplace(element.tensor(), PackedMatrix{panels, order[0] == 2 ? 0 : 1});
     return panels;
   }
@@ -62,19 +64,17 @@ void MatMulLowering::ReadPanels() {
     if (!node.As<primitive::Generate>() || computable.Contains(node.result())) return;
     ForEachExpr(node, [&](Expr& expr) {
       if (expr.Contains(Op::kReduce)) return;
-      expr = Rewrite(expr,
-                     [&](Expr part) { return part.op() == Op::kLoad ? FromPanels(part) : part; });
+      expr =
+          Rewrite(expr, [&](Expr part) { return part.op() == Op::kLoad ? Repacked(part) : part; });
     });
   });
 }
 
-Expr MatMulLowering::FromPanels(Expr load) const {
+Expr MatMulLowering::Repacked(Expr load) const {
   const auto found = packed_.find(load.tensor());
   if (found == packed_.end()) return load;
   const auto [panels, column_axis] = found->second;
-  const Expr column = load.operand(column_axis);
-  return panels[{0, column / cpu::kPanelWidth, load.operand(1 - column_axis),
-                 column % cpu::kPanelWidth}];
+  return FromPanels(panels, load.dtype(), load.operand(1 - column_axis), load.operand(column_axis));
 }
 
 }  // namespace limber

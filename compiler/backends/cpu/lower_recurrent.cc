@@ -11,10 +11,6 @@ using composite::Factor;
 
 constexpr int64_t kWorkspaceStates = 3;
 
-Value UnlessZero(Value value) {
-  return value && UniformElement(value) == Scalar::FromInteger(value.dtype(), 0) ? Value() : value;
-}
-
 Value UnlessFull(Value lengths, Dim steps) {
   const Expr* element = ElementOf(lengths);
   return element != nullptr && element->size() == steps ? Value() : lengths;
@@ -28,10 +24,11 @@ Value ByPanel(Builder& op, Value by_gate) {
 }
 
 // The routine takes no zero point for the weights. float16 holds their levels exactly.
-Factor Centered(Builder& op, Factor weights) {
+Factor Centered(Builder& op, const Factor& weights) {
   if (!weights.zero_point) return weights;
-  const Value scale = std::exchange(weights.scale, {});
-  return {.values = Dequantized(op, weights, DType::kFloat16), .scale = scale, .is_constant = true};
+  return {.values = Dequantized(op, weights.Unscaled(), DType::kFloat16),
+          .scale = weights.scale,
+          .is_constant = true};
 }
 
 }  // namespace
@@ -63,7 +60,7 @@ Lowered LowerRecurrent(Builder& op, const composite::Recurrent& layer, const Val
       .inputs = DenseMatrices(
           op.Materialize(layer.inputs.shape(), layer.inputs[LoopIndex(layer.inputs.shape())])),
       .outputs = DenseMatrices(written[0]),
-      .weights = ByPanel(op, PackPanels(op, weights.values, state_type, hidden)),
+      .weights = ByPanel(op, PackPanels(op, weights.values, state_type)),
       .reset_bias = UnlessZero(layer.reset_bias),
       .lengths = UnlessFull(layer.lengths, steps),
       .initial_hidden = UnlessZero(layer.first_hidden),
@@ -74,7 +71,7 @@ Lowered LowerRecurrent(Builder& op, const composite::Recurrent& layer, const Val
   if (weights.scale) {
     const Shape row = matrices.With(1, 1);
     const Value scales = op.Materialize(row, weights.scale[LoopIndex(row)]);
-    call.weight_scales = ByPanel(op, PackPanels(op, scales, DType::kFloat32, 1));
+    call.weight_scales = ByPanel(op, PackPanels(op, scales));
   }
   if (state_type == DType::kUInt8) call.weight_sums = ByPanel(op, ColumnSums(op, weights.values));
 

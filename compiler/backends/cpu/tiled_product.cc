@@ -13,19 +13,15 @@ using enum DType;
 
 constexpr int64_t kLeastRoundedExtent = 32;
 
-bool IsBytes(const Factor& factor) { return factor.dtype() == kInt8 || factor.dtype() == kUInt8; }
+bool IsBytes(const Factor& factor) { return IsByte(factor.dtype()); }
 
 int ElementsInStep(DType left_type) { return sizeof(cpu::Word) / ByteSize(left_type); }
-
-Dim RunsIn(Dim depth, Dim run_length) { return depth == run_length ? 1 : depth / run_length; }
 
 // The same levels, from bytes of the given sign. They have a zero point.
 Factor WithType(Builder& op, const Factor& bytes, DType dtype) {
   const Shape& shape = bytes.values.shape();
   const Index at = LoopIndex(shape);
-  auto shifted = [&](Expr x) {
-    return x.dtype() == dtype ? x : Bitcast(dtype, Bitcast(kInt8, x) ^ INT8_MIN);
-  };
+  auto shifted = [&](Expr byte) { return WithSignOf(dtype, byte); };
   Factor result = bytes;
   if (bytes.dtype() != dtype) result.values = op.Materialize(shape, shifted(bytes.values[at]));
   result.zero_point = Compactly(
@@ -34,6 +30,10 @@ Factor WithType(Builder& op, const Factor& bytes, DType dtype) {
 }
 
 }  // namespace
+
+Expr WithSignOf(DType dtype, Expr byte) {
+  return byte.dtype() == dtype ? byte : Bitcast(dtype, Bitcast(kInt8, byte) ^ INT8_MIN);
+}
 
 absl::Status CheckTypes(const Factor& left, const Factor& right) {
   for (const Factor* factor : {&left, &right}) {
@@ -55,7 +55,7 @@ Factor AsUnsignedBytes(Builder& op, const Factor& bytes) { return WithType(op, b
 Factor AsWeights(Builder& op, const Factor& right, Precision precision, bool wants_bytes) {
   if (IsBytes(right) && (wants_bytes || right.is_constant)) {
     Factor bytes = WithType(op, right, kInt8);
-    if (UniformElement(bytes.zero_point) == Scalar::FromInteger(kInt8, 0)) bytes.zero_point = {};
+    bytes.zero_point = UnlessZero(bytes.zero_point);
     return bytes;
   }
   if (wants_bytes) return WeightsAsBytes(op, Dequantized(op, right));
@@ -65,10 +65,11 @@ Factor AsWeights(Builder& op, const Factor& right, Precision precision, bool wan
           .is_constant = right.is_constant};
 }
 
-Value PackPanels(Builder& op, Value right, DType left_type, Dim run_length) {
+Value PackPanels(Builder& op, Value right, DType left_type, Shape runs) {
   const int step = ElementsInStep(left_type);
-  if (step == 1) run_length = right.dim(1);
-  const Shape steps = {RunsIn(right.dim(1), run_length), CeilDivide(run_length, step)};
+  if (step == 1 || runs.empty()) runs = {1, right.dim(1)};
+  const Dim run_length = runs[1];
+  const Shape steps = {runs[0], CeilDivide(run_length, step)};
   const Shape packed = {right.dim(0), CeilDivide(right.dim(2), cpu::kPanelWidth), Product(steps),
                         cpu::kPanelWidth};
   const Index at = LoopIndex(packed);
@@ -88,6 +89,14 @@ Value PackPanels(Builder& op, Value right, DType left_type, Dim run_length) {
   return op.Materialize(packed, If(column < right.dim(2), word, 0));
 }
 
+Expr FromPanels(Value panels, DType dtype, Expr k, Expr column) {
+  const int step = ByteSize(panels.dtype()) / ByteSize(dtype);
+  const Expr word = panels[{0, column / cpu::kPanelWidth, k / step, column % cpu::kPanelWidth}];
+  if (!IsByte(dtype)) return word;
+  const Expr byte = step == 1 ? word : Cast(kInt8, word >> Cast(kUInt32, k % step * 8));
+  return WithSignOf(dtype, byte);
+}
+
 Value ColumnSums(Builder& op, Value right) {
   const Shape shape = {right.dim(0), CeilDivide(right.dim(2), cpu::kPanelWidth), cpu::kPanelWidth};
   const Index at = LoopIndex(shape);
@@ -99,7 +108,7 @@ Value ColumnSums(Builder& op, Value right) {
 
 TiledProduct::TiledProduct(Builder& op, const Factor& left, const Factor& right,
                            const Options& options)
-    : run_length_(options.run_length), first_shared_axis_(options.first_shared_axis) {
+    : options_(options) {
   // Real sums must not wrap around, as integer ones do.
   const bool are_bytes =
       IsBytes(left) && IsBytes(right) &&
@@ -107,7 +116,7 @@ TiledProduct::TiledProduct(Builder& op, const Factor& left, const Factor& right,
   const Precision rounding = IsWorthRounding(right) ? options.precision : Precision::kFloat32;
   if (are_bytes || rounding == Precision::kInt8) {
     left_ = are_bytes ? AsUnsignedBytes(op, left)
-                      : ActivationsAsBytes(op, Dequantized(op, left), first_shared_axis_);
+                      : ActivationsAsBytes(op, Dequantized(op, left), options_.first_shared_axis);
     right_ = AsWeights(op, right, options.precision, /*wants_bytes=*/true);
   } else if (rounding == Precision::kBFloat16 && options.has_pair_tile && !IsBytes(right)) {
     std::tie(left_, right_) = AsPairs(op, Dequantized(op, left), Dequantized(op, right));
@@ -131,27 +140,27 @@ std::string TiledProduct::NameOf(std::string_view routine) const {
 
 Dim TiledProduct::padded_run_length() const {
   const int step = ElementsInStep(left_.dtype());
-  return CeilDivide(run_length_, step) * step;
+  return CeilDivide(options_.run_length, step) * step;
 }
 
 Value TiledProduct::PaddedLeft(Builder& op) const {
   const Value values = left_.values;
-  if (padded_run_length() == run_length_) return values;
-  const Shape runs = {RunsIn(values.dim(-1), run_length_), padded_run_length()};
+  if (padded_run_length() == options_.run_length) return values;
+  const Shape runs = {options_.left_runs, padded_run_length()};
   const Shape shape = values.shape().With(-1, Product(runs));
   const Index at = LoopIndex(shape);
   const Index place = Unflatten(at[-1], runs);
   // The weights of the padding are 0, so any value would do. A level of 0 is the fastest.
-  return op.Materialize(
-      shape, If(place[1] < run_length_, values[at.With(-1, place[0] * run_length_ + place[1])],
-                left_.zero_point ? left_.zero_point[at] : Expr(0)));
+  return op.Materialize(shape, If(place[1] < options_.run_length,
+                                  values[at.With(-1, place[0] * options_.run_length + place[1])],
+                                  left_.zero_point ? left_.zero_point[at] : Expr(0)));
 }
 
 cpu::ZeroPointsOf<Symbolic> TiledProduct::ZeroPoints(Builder& op) const {
   if (!left_.zero_point) return {};
   const bool is_one = left_.zero_point.count() == 1;
   Shape each = left_.values.shape();
-  std::fill(each.begin() + first_shared_axis_, each.end(), 1);
+  std::fill(each.begin() + options_.first_shared_axis, each.end(), 1);
   return {
       .first = is_one ? left_.zero_point : op.Materialize(each, left_.zero_point[LoopIndex(each)]),
       .stride = is_one ? 0 : 1,
@@ -160,10 +169,10 @@ cpu::ZeroPointsOf<Symbolic> TiledProduct::ZeroPoints(Builder& op) const {
 
 Value TiledProduct::RunTotals(Builder& op) const {
   if (!right_.zero_point) return {};
-  const Shape shape = left_.values.shape().With(-1, RunsIn(left_.values.dim(-1), run_length_));
+  const Shape shape = left_.values.shape().With(-1, options_.left_runs);
   const Index at = LoopIndex(shape);
-  return op.Materialize(shape, Reduce(Op::kAdd, run_length_, [&](Expr k) {
-                          return LevelOf(left_, at.With(-1, at[-1] * run_length_ + k));
+  return op.Materialize(shape, Reduce(Op::kAdd, options_.run_length, [&](Expr k) {
+                          return LevelOf(left_, at.With(-1, at[-1] * options_.run_length + k));
                         }));
 }
 

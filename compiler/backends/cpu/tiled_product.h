@@ -19,6 +19,9 @@ absl::Status CheckTypes(const composite::Factor& left, const composite::Factor& 
 // more time than it takes.
 bool IsWorthRounding(const composite::Factor& weights);
 
+// The same level from a byte of either sign, given that its zero point gets the same treatment.
+Expr WithSignOf(DType dtype, Expr byte);
+
 // As uint8 with a zero point.
 composite::Factor AsUnsignedBytes(Builder& op, const composite::Factor& bytes);
 
@@ -27,20 +30,25 @@ composite::Factor AsUnsignedBytes(Builder& op, const composite::Factor& bytes);
 composite::Factor AsWeights(Builder& op, const composite::Factor& right, Precision precision,
                             bool wants_bytes);
 
-// [batches, panels, steps, cpu::kPanelWidth], for a left factor of `left_type`. Each run of
-// `run_length` depths is padded to whole steps.
-Value PackPanels(Builder& op, Value right, DType left_type, Dim run_length);
+// [batches, panels, steps, cpu::kPanelWidth], for a left factor of `left_type`. The depth is
+// `runs`[0] runs of length `runs`[1], each of which is padded to whole steps. By default it is one.
+Value PackPanels(Builder& op, Value right, DType left_type = DType::kFloat32, Shape runs = {});
+
+// The element at a depth and a column of one matrix of `dtype`, from its panels.
+Expr FromPanels(Value panels, DType dtype, Expr k, Expr column);
 
 // Of each column of integer weights, [batches, panels, cpu::kPanelWidth].
 Value ColumnSums(Builder& op, Value right);
 
-// The right factor is [batches, depth, columns]. The left one has the depth last, in runs of
-// `run_length`, and is rounded with one scale for all the axes from `first_shared_axis` on.
+// The right factor is [batches, depth, columns]. The left one has the depth last, and is rounded
+// with one scale for all the axes from `first_shared_axis` on.
 class TiledProduct {
  public:
   struct Options {
     Precision precision;
     Dim run_length;
+    Dim left_runs = 1;   // in its last axis
+    Dim right_runs = 1;  // in its depth
     int first_shared_axis;
     bool has_pair_tile = false;
   };
@@ -57,7 +65,7 @@ class TiledProduct {
   Value PaddedLeft(Builder& op) const;
   Dim padded_run_length() const;
   Value Panels(Builder& op) const {
-    return PackPanels(op, right_.values, left_.dtype(), run_length_);
+    return PackPanels(op, right_.values, left_.dtype(), {options_.right_runs, options_.run_length});
   }
   cpu::ZeroPointsOf<Symbolic> ZeroPoints(Builder& op) const;
 
@@ -72,8 +80,7 @@ class TiledProduct {
  private:
   composite::Factor left_;
   composite::Factor right_;
-  Dim run_length_;
-  int first_shared_axis_;
+  Options options_;
 };
 
 }  // namespace limber

@@ -116,8 +116,7 @@ DType TypeBeforeWidening(Value matrices) {
 Lowered LowerOnGpu(Builder& op, const composite::MatMul& matmul, Value result,
                    Precision precision) {
   LIMBER_RETURN_IF_ERROR(CheckWorthARoutine(matmul));
-  if (matmul.left.gives_integers() && ByteSize(matmul.left.dtype()) == 1 &&
-      ByteSize(matmul.right.dtype()) == 1)
+  if (matmul.left.gives_integers() && IsByte(matmul.left.dtype()) && IsByte(matmul.right.dtype()))
     return LowerByteMatMul(op, matmul, result);
   LIMBER_RETURN_IF_ERROR(CheckSumsAreFloat32(matmul.left));
   const Value sums =
