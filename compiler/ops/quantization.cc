@@ -101,17 +101,21 @@ Value CenteredMatMul(Builder& op, Value a, Value a_zero, Value b, Value b_zero) 
   return MatMul(op, left, Center(op, b, b_zero, dtype));
 }
 
+Value Requantize(Builder& op, Value sums, Value factor, Value zero_point) {
+  RequireBroadcastsTo(op, factor, sums.shape());
+  return Encode(op, zero_point.dtype(), sums.shape(), zero_point, /*saturate=*/true,
+                [&](const Index& at) {
+                  const Expr scale = Widen(Broadcasted(factor, sums.shape(), at));
+                  return Cast(scale.dtype(), sums[at]) * scale;
+                });
+}
+
 Value QuantizedMatMul(Builder& op, Value a, const Quantization& of_a, Value b,
                       const Quantization& of_b, const Quantization& of_result) {
   const Value sums = CenteredMatMul(op, a, of_a.zero_point, b, of_b.zero_point);
   const Value factor = MapAll(op, DType::kFloat32, {of_a.scale, of_b.scale, of_result.scale},
                               [](const auto& scale) { return scale[0] * scale[1] / scale[2]; });
-  RequireBroadcastsTo(op, factor, sums.shape());
-  const Value zero_point = of_result.zero_point;
-  return Encode(op, zero_point.dtype(), sums.shape(), zero_point, /*saturate=*/true,
-                [&](const Index& at) {
-                  return Cast(DType::kFloat32, sums[at]) * Broadcasted(factor, sums.shape(), at);
-                });
+  return Requantize(op, sums, factor, of_result.zero_point);
 }
 
 }  // namespace limber

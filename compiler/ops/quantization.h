@@ -29,6 +29,9 @@ Quantization FitQuantization(Builder& op, Value x);
 // (a - a_zero) @ (b - b_zero): for integers an exact int32, else a float32.
 Value CenteredMatMul(Builder& op, Value a, Value a_zero, Value b, Value b_zero);
 
+// Quantises sums * factor, to the type of the zero point.
+Value Requantize(Builder& op, Value sums, Value factor, Value zero_point);
+
 // The result has the type of its zero point. Scales may vary by row of `a` and by column of `b`.
 Value QuantizedMatMul(Builder& op, Value a, const Quantization& of_a, Value b,
                       const Quantization& of_b, const Quantization& of_result);

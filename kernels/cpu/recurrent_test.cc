@@ -189,6 +189,8 @@ TEST_P(RecurrentTest, EveryTile) {
     for (const Cell cell : kCells) {
       Check({cell, 4, 15, 37, false, true}, factors);
       Check({cell, 3, 1, 130, true, false}, factors);
+      if (cell == Cell::kGru && !IsFloat(factors.left))
+        Check({cell, 2, 1, kMostByteUnits, false, true}, factors);
       Layer spoilt = {cell, 3, 200, 9, false, false};
       spoilt.inputs[0] = NAN;
       Check(spoilt, factors);

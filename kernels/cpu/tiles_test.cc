@@ -2,6 +2,7 @@
 // every sum must be exact.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <random>
@@ -78,6 +79,13 @@ class TilesTest : public RoutineTest {
               (x - zero_points[row]) * right[(row / rows * depth + k) * columns + c];
       }
     }
+    CheckProduct(factors, {batches, rows, columns, depth}, left, zero_points, right, expected);
+  }
+
+  void CheckProduct(Factors factors, std::array<int64_t, 4> sizes, const std::vector<float>& left,
+                    const std::vector<uint8_t>& zero_points, const std::vector<float>& right,
+                    const std::vector<double>& expected) {
+    const auto [batches, rows, columns, depth] = sizes;
     const std::vector<float> packed = Pack(right, batches, depth, columns, factors.step());
     const int64_t panels = batches * PackedSize(1, columns) / kPanelWidth;
     ExpectSums(
@@ -87,7 +95,8 @@ class TilesTest : public RoutineTest {
               rows,
               columns,
               depth,
-              routine.Strided(0, Guarded(Encode(factors.left, left)), rows * steps, depth),
+              routine.Strided(0, Guarded(Encode(factors.left, left)), rows * depth / factors.step(),
+                              depth),
               Guarded(Encode(factors.right, packed)),
               Routine::hook(),
               {Guarded(zero_points), 1, Guarded(ColumnSums(packed, panels, factors.step()))}};
@@ -176,6 +185,27 @@ TEST_P(TilesTest, BytesNeverSaturate) {
       for (const int spread : kSpreads)
         CheckMatMul(bytes, 1, 11, 20, Between(100, 600), spread, is_signed);
       CheckMatMul(bytes, 1, 11, 20, 512, kExtremes, is_signed);
+    }
+  }
+}
+
+// Each span has one pair whose levels total just under, at or over a limit of ByteRows.
+TEST_P(TilesTest, BytesAtTheLimits) {
+  constexpr int64_t kDepth = 256;
+  for (const int total : {127, 128, 129, 255, 256, 257, 258, -127, -128, -129}) {
+    const uint8_t zero_point = total > 200 ? 0 : 128;
+    for (const int64_t gap : {8, 16, 32}) {
+      for (const float weight : {-128, 127}) {
+        std::vector<float> left(kDepth, zero_point);
+        for (int64_t k = 0; k < kDepth; k += gap) {
+          left[k] += total >> 1;
+          left[k + (gap == 16 ? 1 : 5)] += total - (total >> 1);
+        }
+        const int64_t spans = kDepth / gap;
+        CheckProduct({DType::kUInt8, DType::kInt8}, {1, 1, 160, kDepth}, left, {zero_point},
+                     std::vector<float>(kDepth * 160, weight),
+                     std::vector<double>(160, static_cast<double>(spans * total) * weight));
+      }
     }
   }
 }

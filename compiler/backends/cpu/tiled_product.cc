@@ -17,6 +17,15 @@ bool IsBytes(const Factor& factor) { return IsByte(factor.dtype()); }
 
 int ElementsInStep(DType left_type) { return sizeof(cpu::Word) / ByteSize(left_type); }
 
+// The elements of a step, side by side.
+Expr WordOf(int step, absl::FunctionRef<Expr(int)> element) {
+  Expr word = Cast(kUInt32, 0);
+  for (int i = 0; i < step; ++i)
+    word = word | Cast(kUInt32, Bitcast(step == 4 ? kUInt8 : kUInt16, element(i)))
+                      << (i * 32 / step);
+  return word;
+}
+
 // The same levels, from bytes of the given sign. They have a zero point.
 Factor WithType(Builder& op, const Factor& bytes, DType dtype) {
   const Shape& shape = bytes.values.shape();
@@ -78,14 +87,10 @@ Value PackPanels(Builder& op, Value right, DType left_type, Shape runs) {
     return op.Materialize(packed, If(column < right.dim(2), right[{at[0], at[2], column}], 0));
 
   const Index place = Unflatten(at[2], steps);
-  const int bits = Info(right.dtype()).bits;
-  Expr word = Cast(kUInt32, 0);
-  for (int i = 0; i < step; ++i) {
+  const Expr word = WordOf(step, [&](int i) {
     const Expr in_run = place[1] * step + i;
-    const Expr weight = right[{at[0], place[0] * run_length + in_run, column}];
-    const Expr field = Cast(kUInt32, Bitcast(bits == 8 ? kUInt8 : kUInt16, weight)) << (i * bits);
-    word = word | If(in_run < run_length, field, 0);
-  }
+    return If(in_run < run_length, right[{at[0], place[0] * run_length + in_run, column}], 0);
+  });
   return op.Materialize(packed, If(column < right.dim(2), word, 0));
 }
 
@@ -148,12 +153,20 @@ Value TiledProduct::PaddedLeft(Builder& op) const {
   if (padded_run_length() == options_.run_length) return values;
   const Shape runs = {options_.left_runs, padded_run_length()};
   const Shape shape = values.shape().With(-1, Product(runs));
-  const Index at = LoopIndex(shape);
-  const Index place = Unflatten(at[-1], runs);
-  // The weights of the padding are 0, so any value would do. A level of 0 is the fastest.
-  return op.Materialize(shape, If(place[1] < options_.run_length,
-                                  values[at.With(-1, place[0] * options_.run_length + place[1])],
-                                  left_.zero_point ? left_.zero_point[at] : Expr(0)));
+  auto padded = [&](const Index& at) {
+    const Index place = Unflatten(at[-1], runs);
+    // The weights of the padding are 0, so any value would do. A level of 0 is the fastest.
+    return If(place[1] < options_.run_length,
+              values[at.With(-1, place[0] * options_.run_length + place[1])],
+              left_.zero_point ? left_.zero_point[at] : Expr(0));
+  };
+  const int step = ElementsInStep(values.dtype());
+  if (shape[-1] != step || !options_.run_length.constant())
+    return op.Materialize(shape, padded(LoopIndex(shape)));
+  // As one word for each pixel, vectors can run along the pixels.
+  const Index at = LoopIndex(shape.With(-1, 1));
+  return op.Materialize(shape.With(-1, 1),
+                        WordOf(step, [&](int i) { return padded(at.With(-1, i)); }));
 }
 
 cpu::ZeroPointsOf<Symbolic> TiledProduct::ZeroPoints(Builder& op) const {

@@ -134,7 +134,7 @@ class BlockedProduct {
   void PrepareRows(const ProductUnit& unit, int64_t step, Scratch& scratch) const {
     operands_.FindRows(unit, step, scratch.left);
     for (int64_t t = 0; t < unit.tiles.pieces(); ++t)
-      Inner::Prepare(scratch.left.tiles[t], scratch.rows[t]);
+      Inner::Prepare(scratch.left.tiles[t], unit.panels.size, scratch.rows[t]);
   }
 
   // Before `step`, moves the sums to the totals, or before the last one back again. This is Kahan's

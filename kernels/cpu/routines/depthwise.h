@@ -220,7 +220,9 @@ void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t l
                             Outputs{out + done, stride});
   }
   if constexpr (sizeof(Input) == 1) {
-    const auto to_integers = [](Register x) { return FromBits(hn::NearestInt(x)); };
+    const auto to_integers = [](Register x) {
+      return FromBits(hn::ConvertInRangeTo(kIntegers, x));
+    };
     for (int64_t i = 0; i < pixels.size * stride; i += kLanes)
       Store(Map(to_integers, Load(scratch.tile + i)), scratch.tile + i);
   }

@@ -22,7 +22,7 @@ class StateProduct {
         found.zero_points[r] = depth == 0 ? 0 : kZeroPoint;
         scales_[r] = Quantize(states + r * hidden, depth, reinterpret_cast<uint8_t*>(bytes_[r]));
       }
-      Inner::Prepare(found, rows_);
+      Inner::Prepare(found, CeilDiv(hidden, kPanelWidth), rows_);
     } else {
       SetStridedRows(states, hidden, count, depth, rows_);
     }

@@ -42,7 +42,9 @@ struct RegisterTile {
   using Rows = LeftRows;
   static constexpr int kDepthStep = kStep;
 
-  static LIMBER_INLINE void Prepare(const LeftRows& found, Rows& rows) { rows = found; }
+  static LIMBER_INLINE void Prepare(const LeftRows& found, int64_t /*panels*/, Rows& rows) {
+    rows = found;
+  }
 
   // As many panels as leave a register for each operand. Fewer rows need more to hide the latency.
   static constexpr int Widest(int rows) {

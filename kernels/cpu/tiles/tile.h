@@ -10,7 +10,7 @@
 // Depths here count steps, each of which is one Word of a row. A tile's type provides
 //   kDepthStep, the elements in a step;
 //   Right, one column's share of a step;
-//   Rows, and Prepare(LeftRows, Rows), which puts rows in the form that it reads;
+//   Rows, and Prepare(LeftRows, panels, Rows), which readies rows to meet that many panels;
 //   Widest(rows), the most panels that fit in the registers;
 //   Accumulate<rows, panels>(Rows, RightPanels, next, Sums, panel).
 // register_tile.h has all that for a tile that needs no more than a multiply-add.

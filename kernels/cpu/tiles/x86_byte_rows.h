@@ -2,6 +2,7 @@
 
 #include <immintrin.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -19,6 +20,11 @@ class ByteRows {
  public:
   static constexpr int64_t kStride = kBlockDepth + kPanelWidth;
 
+  // With more outliers than one in this many steps, Form::kWide is faster.
+  static constexpr int64_t kStepsPerOutlier = 2;
+  // A step may give two for each sign.
+  static constexpr int64_t kMostOutliersInRow = 4 * kBlockDepth;
+
   enum class Form {
     kUnsigned,  // The zero points are 0. The levels are multiplied by the weights.
     kSigned,    // The levels are multiplied by the weights plus 128, which are unsigned.
@@ -33,23 +39,25 @@ class ByteRows {
     uint16_t step : 13;
   };
 
-  void Prepare(const LeftRows& found) {
+  void Prepare(const LeftRows& found, int64_t panels) {
     count = found.count;
     steps = found.runs * found.run_length;
-    int64_t total = 0;
+    __m256i totals = _mm256_setzero_si256();
     bool is_signed = false;
     for (int64_t r = 0; r < count; ++r) {
-      total += Gather(found, r);
+      totals = _mm256_add_epi32(totals, Gather(found, r));
       is_signed |= found.zero_points[r] != 0;
     }
+    const int64_t total = SumLanes(totals);
     const int64_t elements = count * steps * static_cast<int64_t>(sizeof(Word));
     const auto mean_is_within = [&](int64_t level) { return total <= level * elements; };
     const int64_t level = is_signed ? kFastMeanLevel : kFastMeanLevel * 5 / 4;
-    const bool is_split = mean_is_within(level / 2)   ? Split<8>(found, is_signed)
-                          : mean_is_within(level)     ? Split<4>(found, is_signed)
-                          : mean_is_within(level * 3) ? Split<2>(found, is_signed)
-                                                      : false;
-    if (!is_split) Widen(found);
+    // Finding many outliers only pays over many panels.
+    const int64_t highest_level = level * std::min<int64_t>(2 + panels / 3, 5) / 2;
+    if (mean_is_within(level / 2) && Split<8>(found, is_signed)) return;
+    if (mean_is_within(level) && Split<4>(found, is_signed)) return;
+    if (mean_is_within(highest_level) && Split<2>(found, is_signed)) return;
+    Widen(found);
   }
 
   int64_t count;
@@ -60,13 +68,14 @@ class ByteRows {
   int64_t outlier_count;
   alignas(abi::kAlignment) Word levels[kTileRows][kStride];  // with kWide, the even ones
   alignas(abi::kAlignment) Word odd_levels[kTileRows][kStride];
-  // Room for one row more than is worth having.
-  Outlier outliers[(kTileRows / 2 + 4) * kBlockDepth];
+  Outlier outliers[kTileRows * kBlockDepth / kStepsPerOutlier + kMostOutliersInRow];
 
  private:
   static constexpr int kUnsignedLimit = 256;
   static constexpr int kSignedLimit = 127;
   static constexpr int64_t kVectorSteps = sizeof(__m256i) / sizeof(Word);
+  static_assert(kTileRows <= 1 << 3 && kBlockDepth <= 1 << 13, "an Outlier cannot hold its place");
+  static_assert(kBlockDepth / kVectorSteps * kSignedLimit <= INT16_MAX, "a row's total overflows");
 
   static LIMBER_INLINE __m256i Get(const Word* from) {
     return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
@@ -87,7 +96,7 @@ class ByteRows {
 
   // Joins a row's runs, fills its last vector with the zero point, and gives the levels' total
   // size.
-  LIMBER_INLINE int32_t Gather(const LeftRows& found, int64_t row) {
+  LIMBER_INLINE __m256i Gather(const LeftRows& found, int64_t row) {
     const __m256i zero = Bytes(found.zero_points[row]);
     const int64_t length = found.run_length;
     const int64_t whole = length / kVectorSteps * kVectorSteps;
@@ -109,7 +118,7 @@ class ByteRows {
       take(whole, _mm256_blendv_epi8(zero, rest, in_rest));
     }
     Put(zero, to);
-    return SumLanes(total);
+    return total;
   }
 
   // Says whether the outliers are few enough to pay.
@@ -137,7 +146,7 @@ class ByteRows {
         for (int64_t step = 0; step < depth; step += kVectorSteps)
           Put(Trim<kSpan, kUnsignedLimit>(Get(bytes(r) + step), 1, r, step), levels[r] + step);
       }
-      if (outlier_count > count * depth / 2) return false;
+      if (outlier_count > count * depth / kStepsPerOutlier) return false;
     }
     return true;
   }

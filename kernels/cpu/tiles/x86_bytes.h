@@ -20,7 +20,9 @@ class ByteTile {
   using Rows = ByteRows;
   static constexpr int kDepthStep = 4;
 
-  static LIMBER_INLINE void Prepare(const LeftRows& found, Rows& rows) { rows.Prepare(found); }
+  static LIMBER_INLINE void Prepare(const LeftRows& found, int64_t panels, Rows& rows) {
+    rows.Prepare(found, panels);
+  }
   static constexpr int Widest(int rows) { return PairTile::Widest(rows); }
 
   template <int kRows, int kPanels>

@@ -2,9 +2,9 @@
 
 #include "compiler/import/onnx/node.h"
 #include "compiler/import/onnx/operators/window_attributes.h"
-#include "compiler/ops/cast.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/quantization.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -51,12 +51,8 @@ Outputs AdaptQLinearConv(Builder& op, OnnxNode& node) {
   const Value w_scale = Reshape(op, node.input(4), {node.input(4).count()});
   RequireBroadcastsTo(op, w_scale, {sums.dim(1)});
   const Value scale = Map(op, w_scale, [&](Expr w) { return x_scale * w / y_scale; });
-  return op.Generate(y_zero.dtype(), sums.shape(), [&](const Index& at) {
-    const Expr factor = Widen(Broadcasted(scale, {sums.dim(1)}, {at[1]}));
-    const DType real = factor.dtype();
-    return SaturatingCast(y_zero.dtype(),
-                          Round(Cast(real, sums[at]) * factor) + Cast(real, y_zero));
-  });
+  const Value zero_point = Full(op, y_zero.dtype(), {}, y_zero);
+  return Requantize(op, sums, Unsqueeze(op, scale, AxisRange(1, sums.rank() - 1)), zero_point);
 }
 
 Outputs AdaptDeformConv(Builder& op, OnnxNode& node) {
