@@ -20,11 +20,11 @@ Expr WithoutRoundTrip(Expr part) {
 }
 
 // The scaling of integer sums, with the freedom that the QLinear operators have.
-Expr Scaled(Expr x) {
+Expr WithCheaperScaling(Expr x) {
   const Op op = x.op();
   if (op != Op::kAdd && op != Op::kDivide && op != Op::kMaximum && op != Op::kMinimum) return x;
-  const Expr a = Scaled(x.operand(0));
-  const Expr b = Scaled(x.operand(1));
+  const Expr a = WithCheaperScaling(x.operand(0));
+  const Expr b = WithCheaperScaling(x.operand(1));
   if (op == Op::kDivide && b.constant() &&
       std::isnormal(static_cast<float>(1 / b.constant()->real())))
     return a * (1 / b);
@@ -41,7 +41,7 @@ bool ReadsIntegerSums(Expr x) {
 Expr Simplified(Expr part) {
   std::optional<NearestLevel> level = NearestLevel::Of(part);
   if (!level || !ReadsIntegerSums(level->x)) return WithoutRoundTrip(part);
-  level->x = Scaled(level->x);
+  level->x = WithCheaperScaling(level->x);
   return level->Stored();
 }
 

@@ -13,8 +13,6 @@ using enum DType;
 
 constexpr int64_t kLeastRoundedExtent = 32;
 
-bool IsBytes(const Factor& factor) { return IsByte(factor.dtype()); }
-
 int ElementsInStep(DType left_type) { return sizeof(cpu::Word) / ByteSize(left_type); }
 
 // The elements of a step, side by side.
@@ -46,7 +44,7 @@ Expr WithSignOf(DType dtype, Expr byte) {
 
 absl::Status CheckTypes(const Factor& left, const Factor& right) {
   for (const Factor* factor : {&left, &right}) {
-    if (!IsBytes(*factor) && ComputeType(factor->dtype()) != kFloat32)
+    if (!IsByte(factor->dtype()) && ComputeType(factor->dtype()) != kFloat32)
       return Decline("no tile multiplies ", factor->dtype());
   }
   return absl::OkStatus();
@@ -62,7 +60,7 @@ bool IsWorthRounding(const Factor& weights) {
 Factor AsUnsignedBytes(Builder& op, const Factor& bytes) { return WithType(op, bytes, kUInt8); }
 
 Factor AsWeights(Builder& op, const Factor& right, Precision precision, bool wants_bytes) {
-  if (IsBytes(right) && (wants_bytes || right.is_constant)) {
+  if (IsByte(right.dtype()) && (wants_bytes || right.is_constant)) {
     Factor bytes = WithType(op, right, kInt8);
     bytes.zero_point = UnlessZero(bytes.zero_point);
     return bytes;
@@ -116,14 +114,14 @@ TiledProduct::TiledProduct(Builder& op, const Factor& left, const Factor& right,
     : options_(options) {
   // Real sums must not wrap around, as integer ones do.
   const bool are_bytes =
-      IsBytes(left) && IsBytes(right) &&
+      IsByte(left.dtype()) && IsByte(right.dtype()) &&
       (left.gives_integers() || (right.values.dim(1) <= kMostByteProducts).proved());
   const Precision rounding = IsWorthRounding(right) ? options.precision : Precision::kFloat32;
   if (are_bytes || rounding == Precision::kInt8) {
     left_ = are_bytes ? AsUnsignedBytes(op, left)
                       : ActivationsAsBytes(op, Dequantized(op, left), options_.first_shared_axis);
     right_ = AsWeights(op, right, options.precision, /*wants_bytes=*/true);
-  } else if (rounding == Precision::kBFloat16 && options.has_pair_tile && !IsBytes(right)) {
+  } else if (rounding == Precision::kBFloat16 && options.has_pair_tile && !IsByte(right.dtype())) {
     std::tie(left_, right_) = AsPairs(op, Dequantized(op, left), Dequantized(op, right));
   } else {
     left_ = {Dequantized(op, left)};
