@@ -22,6 +22,8 @@ Expr Log1p(Expr x) {
   return Log(sum) + Select(IsNan(lost), 0, lost);
 }
 
+Expr Affine(Expr x, double slope, double offset) { return x * slope + offset; }
+
 Expr Relu(Expr x) { return Max(x, 0); }
 
 Expr LeakyRelu(Expr x, Expr slope) { return Select(x < 0, x * slope, x); }
@@ -39,6 +41,8 @@ Expr Shrink(Expr x, double threshold, double bias) {
 Expr Sigmoid(Expr x) { return 1 / (1 + Exp(-x)); }
 
 Expr HardSigmoid(Expr x, double slope, double offset) { return Clamp(x * slope + offset, 0, 1); }
+
+Expr ScaledTanh(Expr x, double height, double slope) { return height * Tanh(slope * x); }
 
 Expr Softplus(Expr x) { return Relu(x) + Log1p(Exp(-Abs(x))); }
 

@@ -10,6 +10,7 @@ namespace limber {
 Expr Expm1(Expr x);
 Expr Log1p(Expr x);
 
+Expr Affine(Expr x, double slope, double offset);
 Expr Relu(Expr x);
 Expr LeakyRelu(Expr x, Expr slope);
 Expr ThresholdedRelu(Expr x, double threshold);
@@ -19,6 +20,7 @@ Expr Shrink(Expr x, double threshold, double bias);
 
 Expr Sigmoid(Expr x);
 Expr HardSigmoid(Expr x, double slope, double offset);
+Expr ScaledTanh(Expr x, double height, double slope);
 Expr Softplus(Expr x);
 Expr Softsign(Expr x);
 

@@ -6,7 +6,7 @@ import pytest
 
 import limber
 from tests.operators.microsoft import MicrosoftNode, dequantize, integers, levels, quantization
-from tests.operators.one_node import assert_close, fed, normal
+from tests.operators.one_node import OneNode, assert_close, fed, normal
 
 GAMMA, BETA, BIAS = normal(3, 8)
 WORDS, POSITIONS, SEGMENTS = normal(11, 8), normal(7, 8), normal(2, 8)
@@ -63,6 +63,18 @@ def test_skip_layer_norm_without_biases(tmp_path, dtype, tolerance):
     x, skip = normal(2, 9, 8, dtype=dtype)
     want = layer_norm(x.astype("f") + skip, beta=0).astype(dtype)
     assert_close(node.run(x, skip)[0], want, tolerance)
+
+
+def test_simplified_norms(tmp_path):
+    def rms_norm(x):
+        return x / np.sqrt(np.square(x).mean(-1, keepdims=True) + 0.1) * GAMMA
+
+    rows, (x, skip) = fed("n", 8), normal(2, 9, 8)
+    node = OneNode(tmp_path, "SimplifiedLayerNormalization", rows, GAMMA, epsilon=0.1)
+    assert_close(node.run(x)[0], rms_norm(x))
+    inputs = rows, rows, GAMMA, BIAS
+    node = MicrosoftNode(tmp_path, "SkipSimplifiedLayerNormalization", *inputs, epsilon=0.1)
+    assert_close(node.run(x, skip)[0], rms_norm(x + skip + BIAS))
 
 
 def test_embedding_with_segments_and_a_padded_mask(tmp_path):

@@ -25,8 +25,10 @@ Value SumOnto(Builder& op, Value first, const Values& terms) {
   });
 }
 
+double Epsilon(OnnxNode& node) { return node.Float("epsilon", 1e-12F); }
+
 Normalized NormalizeRows(Builder& op, OnnxNode& node, Value x, Value gamma, Value beta) {
-  return LayerNorm(op, x, -1, gamma, beta, node.Float("epsilon", 1e-12F));
+  return LayerNorm(op, x, -1, gamma, beta, Epsilon(node));
 }
 
 Outputs AdaptSkipLayerNormalization(Builder& op, OnnxNode& node) {
@@ -34,6 +36,14 @@ Outputs AdaptSkipLayerNormalization(Builder& op, OnnxNode& node) {
   const Value sum = SumOnto(op, x, {node.optional_input(4), node.input(1)});
   const Normalized normalized = NormalizeRows(op, node, sum, node.input(2), node.optional_input(3));
   return {Convert(op, normalized.result, x.dtype()), normalized.mean, normalized.inverse_deviation,
+          Convert(op, sum, x.dtype())};
+}
+
+// Outputs 1 and 2 are for training.
+Outputs AdaptSkipSimplifiedLayerNormalization(Builder& op, OnnxNode& node) {
+  const Value x = node.input(0);
+  const Value sum = SumOnto(op, x, {node.optional_input(3), node.input(1)});
+  return {RmsNorm(op, sum, -1, node.input(2), Epsilon(node), x.dtype()), Value(), Value(),
           Convert(op, sum, x.dtype())};
 }
 
@@ -119,6 +129,7 @@ constexpr OnnxOperator kOperators[] = {
     {"EmbedLayerNormalization", 9, AdaptEmbedLayerNormalization},
     {"QEmbedLayerNormalization", 18, AdaptQEmbedLayerNormalization},
     {"SkipLayerNormalization", 5, AdaptSkipLayerNormalization},
+    {"SkipSimplifiedLayerNormalization", 4, AdaptSkipSimplifiedLayerNormalization},
 };
 
 const OnnxFamily kFamily("Normalisation", kOperators, kMicrosoftDomain);

@@ -1,45 +1,14 @@
-// Each of these operators dequantises its inputs, applies a float operator and quantises the
-// result.
+// Each of these is a standard operator on quantised tensors. Most dequantise their inputs, and
+// quantise the result.
 
-#include <utility>
-
-#include "compiler/import/onnx/node.h"
 #include "compiler/import/onnx/operators/arguments.h"
+#include "compiler/import/onnx/operators/inner_node.h"
 #include "compiler/import/onnx/operators/quantized_inputs.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
 
 namespace limber::onnx_import {
 namespace {
-
-// The opset whose operators the quantised ones follow.
-constexpr int kFloatOpset = 13;
-
-// A quantised node as the adapter of its float operator sees it: real inputs, the same attributes.
-class FloatNode final : public OnnxNode {
- public:
-  FloatNode(OnnxNode& quantized, Values inputs, int opset = kFloatOpset)
-      : quantized_(quantized), inputs_(std::move(inputs)), opset_(opset) {}
-
-  Value Apply(Builder& op, std::string_view name) {
-    return FindOnnxOperator(name)->adapt(op, *this)[0];
-  }
-
-  int opset() const override { return opset_; }
-  const Values& inputs() const override { return inputs_; }
-  int output_count() const override { return 1; }
-  bool has_output(int i) const override { return i == 0; }
-  bool Decide(Condition condition) override { return quantized_.Decide(condition); }
-  OnnxBody TakeBody() override { return quantized_.TakeBody(); }
-  std::optional<Attribute> TakeAttribute(std::string_view name) override {
-    return quantized_.TakeAttribute(name);
-  }
-
- private:
-  OnnxNode& quantized_;
-  Values inputs_;
-  int opset_;
-};
 
 // An input that its scale and zero point follow.
 Value RealInput(Builder& op, const OnnxNode& node, size_t input) {
@@ -54,22 +23,37 @@ Value QuantizedOutput(Builder& op, const OnnxNode& node, Value real, size_t scal
 }
 
 Value Unary(Builder& op, OnnxNode& node, std::string_view name) {
-  const Value y = FloatNode(node, {RealInput(op, node, 0)}).Apply(op, name);
+  const Value y = InnerNode(node, {RealInput(op, node, 0)}).Apply(op, name);
   return QuantizedOutput(op, node, y, /*scale=*/3, node.input(0));
 }
 
 Value Binary(Builder& op, OnnxNode& node, std::string_view name) {
-  const Value y = FloatNode(node, {RealInput(op, node, 0), RealInput(op, node, 3)}).Apply(op, name);
+  const Value y = InnerNode(node, {RealInput(op, node, 0), RealInput(op, node, 3)}).Apply(op, name);
   return QuantizedOutput(op, node, y, /*scale=*/6, node.input(0));
 }
 
+// Applies an operator for images to `inputs`, of which the first may have its channels last.
+Value OnImages(Builder& op, OnnxNode& node, std::string_view name, Values inputs,
+               bool channels_last) {
+  if (!channels_last) return InnerNode(node, inputs).Apply(op, name);
+  Expect(inputs[0].rank() >= 3, "expected batch, spatial and channel axes, got ", inputs[0].type());
+  inputs[0] = MoveAxis(op, inputs[0], -1, 1);
+  return MoveAxis(op, InnerNode(node, inputs).Apply(op, name), 1, -1);
+}
+
 Value Pool(Builder& op, OnnxNode& node, std::string_view name) {
-  if (!node.Flag("channels_last")) return Unary(op, node, name);
-  const Value x = RealInput(op, node, 0);
-  Expect(x.rank() >= 3, "expected batch, spatial and channel axes, got ", x.type());
-  const int last = x.rank() - 1;
-  const Value y = FloatNode(node, {MoveAxis(op, x, last, 1)}).Apply(op, name);
-  return QuantizedOutput(op, node, MoveAxis(op, y, 1, last), /*scale=*/3, node.input(0));
+  const Value y = OnImages(op, node, name, {RealInput(op, node, 0)}, node.Flag("channels_last"));
+  return QuantizedOutput(op, node, y, /*scale=*/3, node.input(0));
+}
+
+Outputs AdaptNhwcMaxPool(Builder& op, OnnxNode& node) {
+  return OnImages(op, node, "MaxPool", {node.input(0)}, /*channels_last=*/true);
+}
+
+Outputs AdaptConv(Builder& op, OnnxNode& node) {
+  Values inputs = {node.input(0)};
+  inputs.insert(inputs.end(), node.inputs().begin() + 1, node.inputs().end());
+  return OnImages(op, node, "QLinearConv", inputs, node.Flag("channels_last"));
 }
 
 Outputs AdaptAdd(Builder& op, OnnxNode& node) { return Binary(op, node, "Add"); }
@@ -91,13 +75,14 @@ Outputs AdaptGlobalAveragePool(Builder& op, OnnxNode& node) {
 Outputs AdaptSoftmax(Builder& op, OnnxNode& node) {
   const Value x = RealInput(op, node, 0);
   // The default axis is the last at every opset, and there all opsets agree.
-  const bool flattens = node.Get<int64_t>("opset") < kFloatOpset && node.Find<int64_t>("axis");
-  const Value y = FloatNode(node, {x}, flattens ? 1 : kFloatOpset).Apply(op, "Softmax");
+  const bool flattens =
+      node.Get<int64_t>("opset") < InnerNode::kUsualOpset && node.Find<int64_t>("axis");
+  const Value y = InnerNode(node, {x}, flattens ? 1 : InnerNode::kUsualOpset).Apply(op, "Softmax");
   return QuantizedOutput(op, node, y, /*scale=*/3, node.input(0));
 }
 
 Outputs AdaptWhere(Builder& op, OnnxNode& node) {
-  const Value y = FloatNode(node, {node.input(0), RealInput(op, node, 1), RealInput(op, node, 4)})
+  const Value y = InnerNode(node, {node.input(0), RealInput(op, node, 1), RealInput(op, node, 4)})
                       .Apply(op, "Where");
   return QuantizedOutput(op, node, y, /*scale=*/7, node.input(1));
 }
@@ -105,7 +90,7 @@ Outputs AdaptWhere(Builder& op, OnnxNode& node) {
 Outputs AdaptConcat(Builder& op, OnnxNode& node) {
   Values parts;
   for (size_t i = 2; i < node.inputs().size(); i += 3) parts.push_back(RealInput(op, node, i));
-  const Value y = FloatNode(node, parts).Apply(op, "Concat");
+  const Value y = InnerNode(node, parts).Apply(op, "Concat");
   return QuantizedOutput(op, node, y, /*scale=*/0, node.input(2));
 }
 
@@ -129,11 +114,30 @@ Outputs AdaptGemm(Builder& op, OnnxNode& node) {
   return QuantizedOutput(op, node, y, /*scale=*/7, node.input(8));
 }
 
+// The weights are [directions, depth, gates], with a scale for each direction or each gate's unit.
+Outputs AdaptDynamicQuantizeLstm(Builder& op, OnnxNode& node) {
+  auto weights = [&](size_t input, size_t scale) {
+    const Value levels = node.input(input);
+    Expect(levels.rank() == 3, "expected weights of rank 3, got ", levels.type());
+    auto spread = [&](Value given) {
+      return Unsqueeze(op, given, given.rank() == 2 ? Axes{2} : Axes{-2, -1});
+    };
+    return DequantizeBytes(op, MoveAxis(op, levels, 1, 2),
+                           {spread(node.input(scale)), spread(node.input(scale + 1))});
+  };
+  Values inputs = {node.input(0), weights(1, /*scale=*/8), weights(2, /*scale=*/10)};
+  for (size_t i = 3; i < 8; ++i) inputs.push_back(node.optional_input(i));
+  return InnerNode(node, inputs).ApplyAll(op, "LSTM");
+}
+
 constexpr OnnxOperator kOperators[] = {
+    {"DynamicQuantizeLSTM", 12, AdaptDynamicQuantizeLstm},
+    {"NhwcMaxPool", 1, AdaptNhwcMaxPool},
     {"QGemm", 9, AdaptGemm},
     {"QLinearAdd", 8, AdaptAdd},
     {"QLinearAveragePool", 5, AdaptAveragePool},
     {"QLinearConcat", OnnxOperator::kAnyCount, AdaptConcat},
+    {"QLinearConv", 9, AdaptConv},
     {"QLinearGlobalAveragePool", 5, AdaptGlobalAveragePool},
     {"QLinearLeakyRelu", 5, AdaptLeakyRelu},
     {"QLinearMul", 8, AdaptMul},

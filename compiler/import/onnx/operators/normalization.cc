@@ -101,6 +101,7 @@ constexpr OnnxOperator kOperators[] = {
     {"LpNormalization", 1, AdaptLpNormalization},
     {"MeanVarianceNormalization", 1, AdaptMeanVarianceNormalization},
     {"RMSNormalization", 2, AdaptRmsNormalization},
+    {"SimplifiedLayerNormalization", 2, AdaptRmsNormalization},  // ONNX Runtime's name for it
 };
 
 const OnnxFamily kFamily("Normalisation", kOperators);

@@ -23,12 +23,12 @@ struct NamedActivation {
 };
 
 constexpr NamedActivation kActivations[] = {
-    {"Affine", 1, 0, [](Expr x, double alpha, double beta) { return alpha * x + beta; }},
+    {"Affine", 1, 0, Affine},
     {"Elu", 1, {}, [](Expr x, double alpha, double) { return Elu(x, alpha); }},
     {"HardSigmoid", 0.2, 0.5, HardSigmoid},
     {"LeakyRelu", 0.01, {}, [](Expr x, double alpha, double) { return LeakyRelu(x, alpha); }},
     {"Relu", {}, {}, [](Expr x, double, double) { return Relu(x); }},
-    {"ScaledTanh", 1, 1, [](Expr x, double alpha, double beta) { return alpha * Tanh(beta * x); }},
+    {"ScaledTanh", 1, 1, ScaledTanh},
     {"Sigmoid", {}, {}, [](Expr x, double, double) { return Sigmoid(x); }},
     {"Softplus", {}, {}, [](Expr x, double, double) { return Softplus(x); }},
     {"Softsign", {}, {}, [](Expr x, double, double) { return Softsign(x); }},
