@@ -1,6 +1,8 @@
 """Runs clang-tidy on each C++ source as an action of its own, which Bazel then caches."""
 
-def _check(ctx, source, context, copts):
+load("//kernels/cpu:images.bzl", "RoutineBuildsInfo")
+
+def _check(ctx, source, context, copts, report_name):
     arguments = ctx.actions.args()
     arguments.add_all([ctx.attr.program, "--quiet", "--config-file", ctx.file._config, source, "--"])
     arguments.add(ctx.attr.settings, format = "--config=%s/libraries.cfg")
@@ -15,7 +17,7 @@ def _check(ctx, source, context, copts):
     arguments.add_all(context.quote_includes, before_each = "-iquote")
     arguments.add_all(context.system_includes, before_each = "-isystem")
 
-    report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (ctx.label.name, source.short_path))
+    report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (ctx.label.name, report_name))
     ctx.actions.run_shell(
         command = '"$@" >{0} 2>&1 || {{ cat {0}; exit 1; }}'.format(report.path),
         arguments = [arguments],
@@ -29,14 +31,19 @@ def _check(ctx, source, context, copts):
 
 def _clang_tidy(target, ctx):
     if ctx.rule.kind in ("cc_binary", "cc_library", "cc_test"):
-        context, copts = target[CcInfo].compilation_context, ctx.rule.attr.copts
-    elif ctx.rule.kind == "routine_images" and ctx.rule.attr.variant == "avx2":
+        reports = [
+            _check(ctx, source, target[CcInfo].compilation_context, ctx.rule.attr.copts, source.short_path)
+            for source in ctx.rule.files.srcs
+            if source.is_source and source.extension in ("c", "cc")
+        ]
+    elif RoutineBuildsInfo in target and not ctx.rule.attr.emulated:
         context = cc_common.create_compilation_context(headers = depset(ctx.rule.files.hdrs))
-        copts = ["-I.", "-march=x86-64-v3"]
+        reports = [
+            _check(ctx, build.source, context, ["-I."] + build.flags, build.row.name + "/" + build.name)
+            for build in target[RoutineBuildsInfo].builds
+        ]
     else:
         return []
-    sources = [file for file in ctx.rule.files.srcs if file.is_source and file.extension in ("c", "cc")]
-    reports = [_check(ctx, source, context, copts) for source in sources]
     return [OutputGroupInfo(clang_tidy = depset(reports))]
 
 clang_tidy = aspect(

@@ -13,6 +13,11 @@ _COMPILE_FLAGS = """
 
 _BASELINE = INSTRUCTION_SETS[-1]
 
+RoutineBuildsInfo = provider(
+    doc = "What the linter checks: the builds for the baseline's registers, which cover every routine and tile.",
+    fields = ["builds"],
+)
+
 # The types of the left factors for which a routine is built, with each tile that takes them.
 _TILED_ROUTINES = {
     "convolution": ["f32", "u8"],
@@ -58,32 +63,34 @@ def _image(ctx, source, stem, flags):
     )
     return image
 
-def _initialiser(ctx, source, name, row, flags):
-    stem = "%s/%s/%s" % (ctx.attr.name, row.name, name)
-    image = _image(ctx, source, stem, flags)
+def _initialiser(ctx, build):
+    stem = "%s/%s/%s" % (ctx.attr.name, build.row.name, build.name)
+    image = _image(ctx, build.source, stem, build.flags)
     initialiser = ctx.actions.declare_file(stem + ".inc")
     ctx.actions.run_shell(
         command = r"""(echo "{\"$1\", \"$2\","; od -An -v -tx1 "$3" | sed 's/ /\\x/g; s/.*/"&"/'
                        echo '""sv},') >"$4" """,
-        arguments = [name, row.name, image.path, initialiser.path],
+        arguments = [build.name, build.row.name, image.path, initialiser.path],
         inputs = [image],
         outputs = [initialiser],
     )
     return initialiser
 
 def _routine_images(ctx):
-    initialisers = [
-        _initialiser(ctx, source, name, row, flags + (_emulation_flags if ctx.attr.emulated else compile_flags)(row))
+    builds = [
+        struct(source = source, name = name, row = row, flags = flags + (_emulation_flags if ctx.attr.emulated else compile_flags)(row))
         for row in (INSTRUCTION_SETS[:-1] if ctx.attr.emulated else INSTRUCTION_SETS)
         for source in ctx.files.srcs
         for name, flags in _builds(source.basename.removesuffix(".cc"), row).items()
     ]
+    initialisers = [_initialiser(ctx, build) for build in builds]
     ctx.actions.run_shell(
         command = 'cat "${@:2}" >"$1"',
         arguments = [file.path for file in [ctx.outputs.table] + initialisers],
         inputs = initialisers,
         outputs = [ctx.outputs.table],
     )
+    return RoutineBuildsInfo(builds = [build for build in builds if build.row.base == _BASELINE.name])
 
 routine_images = rule(
     doc = "Writes `table`, which has the initialiser of a NamedImage for each build of each source.",
