@@ -16,7 +16,12 @@ Outputs AdaptIdentity(Builder&, AtenNode& node) { return node.self(); }
 
 Outputs AdaptConversion(Builder& op, AtenNode& node) {
   node.Ignore({"copy", "other"});
-  return Convert(op, node.self(), node.dtype());
+  Value x = node.self();
+  // A 16-bit value may be held in float32, but the result of a cast is rounded, as `.float()`
+  // needs.
+  if (IsHalf(x.dtype()) && node.dtype() == DType::kFloat32)
+    x = Convert(op, Convert(op, x, DType::kFloat32), x.dtype());
+  return Convert(op, x, node.dtype());
 }
 
 Value ReshapeTo(Builder& op, AtenNode& node, Value x, Shape sizes) {
