@@ -9,6 +9,7 @@ namespace limber {
 // Every element type: its code (ONNX's; saved programs contain it), NumPy's name, the IR's name,
 // its kind and its width in bits. In memory an element takes whole bytes: a 4-bit or 2-bit integer
 // is held as the int8 or uint8 of the same value, and a 4-bit float in the low half of a byte.
+// A string is held as its number in a table of strings.
 #define LIMBER_DTYPES(X)                                            \
   X(Float32, 1, "float32", "f32", kFloat, 32)                       \
   X(UInt8, 2, "uint8", "u8", kUnsigned, 8)                          \
@@ -17,6 +18,7 @@ namespace limber {
   X(Int16, 5, "int16", "i16", kSigned, 16)                          \
   X(Int32, 6, "int32", "i32", kSigned, 32)                          \
   X(Int64, 7, "int64", "i64", kSigned, 64)                          \
+  X(String, 8, "string", "str", kString, 32)                        \
   X(Bool, 9, "bool", "bool", kBool, 8)                              \
   X(Float16, 10, "float16", "f16", kFloat, 16)                      \
   X(Float64, 11, "float64", "f64", kFloat, 64)                      \
@@ -40,7 +42,7 @@ enum class DType : uint8_t {
 #undef LIMBER_DTYPE
 };
 
-enum class DTypeKind : uint8_t { kBool, kSigned, kUnsigned, kFloat };
+enum class DTypeKind : uint8_t { kBool, kSigned, kUnsigned, kFloat, kString };
 
 struct DTypeInfo {
   DType dtype;

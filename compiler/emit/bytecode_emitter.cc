@@ -280,6 +280,7 @@ class BlockEmitter {
 
   void Emit(const Require&, const Node&) {}  // The shape function has it.
   void Emit(const Sort&, const Node&) { CHECK(false) << "a sort was not lowered"; }
+  void Emit(const StringCall&, const Node&) { CHECK(false) << "no instruction takes strings"; }
   void Emit(const Composite&, const Node&) { CHECK(false) << "a composite was not expanded"; }
 
   template <typename Kind>

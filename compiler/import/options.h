@@ -15,10 +15,13 @@ struct ShapeOverride {
 
 struct ImportOptions {
   std::vector<ShapeOverride> shapes;
+  std::string data_folder;  // where its external data lies, if not beside the model
   std::function<void(size_t nodes_done, size_t nodes)> on_progress;
   // Told of each other file in which the model keeps tensors, whether or not they are needed.
   std::function<void(const std::string& path)> on_data_file;
   bool ignore_export_guards = false;
+  // Only the inputs, the outputs and the description are wanted, and no rank needs to be known.
+  bool signature_only = false;
 };
 
 }  // namespace limber

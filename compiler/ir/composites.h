@@ -97,6 +97,22 @@ struct Suppression {
   Dim limit;
 };
 
-using Operation = std::variant<Softmax, MatMul, Attention, Convolution, Recurrent, Suppression>;
+// Decision trees. Gives [rows, targets] in float32: the sum of the leaf that each tree leads a row
+// to. All but `rows` are constants. A node is the number of a split, or ~n for leaf n.
+struct Forest {
+  static constexpr std::string_view kName = "forest";
+
+  Value rows;           // [rows, features], float32
+  Value roots;          // [trees]: a node
+  Value features;       // [splits]
+  Value thresholds;     // [splits]: a feature that is at most this goes to the first child
+  Value nan_children;   // [splits]: 0 or 1, the child that NaN goes to
+  Value children;       // [splits, 2]: nodes
+  Value leaves;         // [leaves, width]
+  Value first_targets;  // [trees]: a tree's leaves add to `width` targets from this one on
+};
+
+using Operation =
+    std::variant<Softmax, MatMul, Attention, Convolution, Recurrent, Suppression, Forest>;
 
 }  // namespace limber::composite

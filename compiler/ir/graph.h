@@ -13,6 +13,7 @@
 #include "compiler/ir/fields.h"
 #include "compiler/ir/message.h"
 #include "compiler/ir/value.h"
+#include "strings/operation.h"
 
 // The IR: SSA, with nested regions that may use any value or symbol of the blocks around them.
 //
@@ -136,6 +137,11 @@ struct Concatenate {
   bool new_axis;
 };
 
+// Works on the characters of strings, in the runtime.
+struct StringCall {
+  strings::Operation operation;
+};
+
 }  // namespace primitive
 
 using Primitive =
@@ -143,7 +149,8 @@ using Primitive =
                  primitive::Extend, primitive::Transfer, primitive::Require, primitive::Read,
                  primitive::If, primitive::Loop, primitive::Composite, primitive::Call,
                  primitive::Nothing, primitive::NewSequence, primitive::SequenceInsert,
-                 primitive::SequenceErase, primitive::SequenceAt, primitive::Concatenate>;
+                 primitive::SequenceErase, primitive::SequenceAt, primitive::Concatenate,
+                 primitive::StringCall>;
 
 struct Block {
   Values parameters;
@@ -193,6 +200,8 @@ struct StateTensor {
   Shape shape;
 };
 
+struct Description;
+
 // A whole model. The body's parameters are its inputs and then its states, and the results are its
 // outputs, the last values of the inputs that it writes to, and the states for the next run.
 struct Graph {
@@ -201,6 +210,7 @@ struct Graph {
   std::vector<std::string> output_names;
   std::vector<std::string> written_inputs;  // in the order of the inputs
   std::vector<StateTensor> states;
+  std::shared_ptr<const Description> description;  // null if the model says nothing of itself
   // Where the model only suggests that some inputs' sizes are equal, `body` takes them to be. This
   // is the same model without that assumption, for the runs that break it.
   std::unique_ptr<Graph> general;

@@ -148,6 +148,10 @@ class Evaluator {
     throw Failure(kUnimplemented, "cannot evaluate a call of '", call.routine, "'");
   }
 
+  static Data Run(const primitive::StringCall& call, const Node&) {
+    throw Failure(kUnimplemented, "cannot evaluate ", Name(call.operation.kind), " of strings");
+  }
+
   static Data Run(const primitive::Nothing&, const Node&) { return {Datum()}; }
   static Data Run(const primitive::NewSequence&, const Node&) { return {Arrays()}; }
 

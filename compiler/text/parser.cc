@@ -269,6 +269,13 @@ class GraphParser {
     return call;
   }
 
+  primitive::StringCall ParseStringCall(strings::Kind kind) {
+    strings::Operation operation{.kind = kind, .limit = SizeAfter("limit").constant_term()};
+    while (lexer_.Peek().kind == kString)
+      operation.patterns.push_back(lexer_.Take(kString, "a pattern").Unquoted());
+    return {operation};
+  }
+
   Primitive ParsePrimitive(Node& node) {
     auto is = [&](std::string_view keyword) {
       if (!lexer_.Accept(keyword)) return false;
@@ -281,6 +288,9 @@ class GraphParser {
     if (is("loop")) return ParseLoop(node.regions.emplace_back());
     if (lexer_.Accept("composite")) return ParseComposite(node.regions.emplace_back());
     if (is("call")) return ParseCall();
+    for (const auto& [kind, name] : strings::kKinds) {
+      if (is(absl::StrCat("string_", name))) return ParseStringCall(kind);
+    }
 
     Expect(node.results.size() == 1, "expected one result, got ", node.results.size());
     if (is("update")) return ParseUpdate(node.result());

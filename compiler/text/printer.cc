@@ -213,6 +213,12 @@ class GraphPrinter {
             [&](const Concatenate& join) {
               plain(join.new_axis ? "stack" : "concatenate", absl::StrCat(" axis ", join.axis));
             },
+            [&](const StringCall& call) {
+              std::string settings = absl::StrCat(" limit ", call.operation.limit);
+              for (const std::string& pattern : call.operation.patterns)
+                absl::StrAppend(&settings, " ", text::QuoteText(pattern));
+              plain(absl::StrCat("string_", Name(call.operation.kind)), settings);
+            },
         },
         node.primitive);
   }

@@ -33,6 +33,7 @@ std::string TextAt(const Tensor& tensor, int64_t index, int digits) {
   const int unused_bits = 64 - 8 * ByteSize(tensor.dtype());
   switch (Info(tensor.dtype()).kind) {
     case DTypeKind::kBool: return bits != 0 ? "true" : "false";
+    case DTypeKind::kString:
     case DTypeKind::kUnsigned: return absl::StrCat(bits);
     case DTypeKind::kSigned:
       return absl::StrCat(static_cast<int64_t>(bits << unused_bits) >> unused_bits);

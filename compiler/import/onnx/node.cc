@@ -49,8 +49,8 @@ std::optional<DType> OnnxNode::FindType(std::string_view name) {
   const std::optional<int64_t> code = Find<int64_t>(name);
   if (!code) return std::nullopt;
   const std::optional<DType> dtype = DTypeFromCode(*code);
-  Expect(dtype.has_value(), "attribute '", name, "': expected a real numeric type, got type ",
-         *code, *code == 8 ? " (string)" : "");
+  Expect(dtype.has_value(), "attribute '", name, "': expected a string or a real type, got type ",
+         *code);
   return dtype;
 }
 
