@@ -5,9 +5,13 @@
 #include <numbers>
 
 #include "base/float_format.h"
+#include "compiler/ops/activation.h"
+#include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/reduce.h"
 #include "compiler/ops/scan.h"
+#include "compiler/ops/searching.h"
+#include "compiler/ops/selection.h"
 
 namespace limber {
 namespace {
@@ -30,6 +34,29 @@ Expr Fraction(DType dtype, Expr bits) {
   return Cast(ComputeType(dtype), whole) * std::ldexp(1.0, -digits);
 }
 
+// Each draw is where a uniform point falls among the running totals.
+Value DrawWithReplacement(Builder& op, const RandomSource& random, Value weights, Dim count) {
+  const Shape shape = weights.shape().With(1, count);
+  const Dim last = weights.dim(1) - 1;
+  const Value bounds = Accumulate(op, weights, 1, Op::kAdd);
+  const Value points = op.Generate(DType::kFloat64, shape, [&](const Index& at) {
+    return random.Uniform(DType::kFloat64, shape, at) * bounds[{at[0], last}];
+  });
+  return Map(op, SearchSorted(op, bounds, points, /*after_equals=*/true),
+             [&](Expr passed) { return Min(passed, last); });
+}
+
+// The classes race, each with an exponential time whose rate is its weight.
+Value DrawWithoutReplacement(Builder& op, const RandomSource& random, Value weights, Dim count) {
+  const Shape& shape = weights.shape();
+  op.Require(count <= shape[1], "cannot draw ", count, " of ", shape[1],
+             " classes without replacement");
+  const Value speeds = op.Generate(DType::kFloat64, shape, [&](const Index& at) {
+    return weights[at] / random.Exponential(DType::kFloat64, shape, at);
+  });
+  return TopK(op, speeds, count, 1, /*greatest=*/true).positions;
+}
+
 }  // namespace
 
 RandomSource::RandomSource(Builder& op, std::optional<double> seed) {
@@ -50,6 +77,12 @@ Expr RandomSource::Normal(DType dtype, const Shape& shape, const Index& at) cons
   return Sqrt(-2 * Log(1 - draw(0))) * Cos(2 * std::numbers::pi * draw(1));
 }
 
+Expr RandomSource::Exponential(DType dtype, const Shape& shape, const Index& at) const {
+  dtype = ComputeType(dtype);
+  const double least = std::ldexp(1.0, -FormatOf(dtype).mantissa_bits - 1);
+  return -Log1p(-Max(Uniform(dtype, shape, at), least));
+}
+
 Value Bernoulli(Builder& op, const RandomSource& random, Value probabilities, DType dtype) {
   const Shape& shape = probabilities.shape();
   return op.Generate(dtype, shape, [&](const Index& at) {
@@ -57,23 +90,28 @@ Value Bernoulli(Builder& op, const RandomSource& random, Value probabilities, DT
   });
 }
 
-Value Multinomial(Builder& op, const RandomSource& random, Value logits, Dim count, DType dtype) {
-  Expect(logits.rank() == 2, "expected [batch, classes], got ", logits.type());
-  const Dim classes = logits.dim(1);
-  op.Require(classes > 0, "expected at least one class, got shape ", logits.shape());
-  const Shape shape = {logits.dim(0), count};
-  op.RequireValidShape(shape);
-  const Value bounds =
-      Accumulate(op, Convert(op, Softmax(op, logits, 1), DType::kFloat64), 1, Op::kAdd);
-  return op.Generate(dtype, shape, [&](const Index& at) {
-    const Expr total = bounds[{at[0], classes - 1}];
-    const Expr point = random.Uniform(DType::kFloat64, shape, at) * total;
-    const Expr passed = Reduce(Op::kAdd, classes - 1, [&](Expr k) {
-      return Cast(DType::kInt64, bounds[{at[0], k}] <= point);
-    });
-    return If(total > 0, passed,
-              op.Fault(DType::kInt64, "row ", at[0], " has a NaN, or no finite greatest logit"));
+Value DrawClasses(Builder& op, const RandomSource& random, Value weights, Dim count,
+                  bool with_replacement) {
+  Expect(weights.rank() == 2, "expected [batch, classes], got ", weights.type());
+  op.Require(weights.dim(1) > 0, "expected at least one class, got shape ", weights.shape());
+  op.RequireValidShape({weights.dim(0), count});
+  const Value wide = Convert(op, weights, DType::kFloat64);
+  const Value drawn = with_replacement || count == 1
+                          ? DrawWithReplacement(op, random, wide, count)
+                          : DrawWithoutReplacement(op, random, wide, count);
+  const Value least = ReduceAxes(op, weights, {1}, Op::kMinimum);
+  const Value greatest = ReduceAxes(op, weights, {1}, Op::kMaximum);
+  return op.Generate(DType::kInt64, drawn.shape(), [&](const Index& at) {
+    const Index row = {at[0], 0};
+    return If(least[row] >= 0 && greatest[row] > 0 && IsFinite(greatest[row]), drawn[at],
+              op.Fault(DType::kInt64, "the probabilities of row ", at[0],
+                       " are all 0, or one is negative, infinite or NaN"));
   });
+}
+
+Value Multinomial(Builder& op, const RandomSource& random, Value logits, Dim count, DType dtype) {
+  const Value weights = Softmax(op, logits, -1);
+  return Convert(op, DrawClasses(op, random, weights, count, /*with_replacement=*/true), dtype);
 }
 
 Dropped Dropout(Builder& op, const RandomSource& random, Value x, Expr ratio) {

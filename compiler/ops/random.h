@@ -17,6 +17,8 @@ class RandomSource {
   // The uniform ones lie in [0, 1), even once rounded to `dtype`.
   Expr Uniform(DType dtype, const Shape& shape, const Index& at) const;
   Expr Normal(DType dtype, const Shape& shape, const Index& at) const;
+  // These have a mean of 1, and are never 0.
+  Expr Exponential(DType dtype, const Shape& shape, const Index& at) const;
 
  private:
   Expr key_;
@@ -24,6 +26,11 @@ class RandomSource {
 
 // 1 with each element's probability, and else 0.
 Value Bernoulli(Builder& op, const RandomSource& random, Value probabilities, DType dtype);
+
+// For each row of `weights`, `count` classes drawn with chances in those proportions. A row that
+// has no such meaning fails the run.
+Value DrawClasses(Builder& op, const RandomSource& random, Value weights, Dim count,
+                  bool with_replacement);
 
 // For each row of unnormalised log-probabilities, `count` classes drawn with replacement.
 Value Multinomial(Builder& op, const RandomSource& random, Value logits, Dim count, DType dtype);

@@ -15,4 +15,14 @@ struct ScanOptions {
 // The running totals along `axis`, by kAdd, kMultiply, kMinimum or kMaximum.
 Value Accumulate(Builder& op, Value x, Dim axis, Op combine, ScanOptions options = {});
 
+// The logarithms of the running sums of exp(x).
+Value AccumulateLogSumExp(Builder& op, Value x, Dim axis);
+
+// The length of the first axis, which all must share.
+Dim CommonLength(Builder& op, const Values& tensors);
+
+// Runs `body` on the states and each row of `scanned`. Its further results are stacked.
+Values ScanRows(Builder& op, const Values& states, const Values& scanned,
+                absl::FunctionRef<Values(const Values&)> body);
+
 }  // namespace limber

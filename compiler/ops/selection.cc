@@ -123,7 +123,8 @@ Distinct Unique(Builder& op, Value x, int64_t axis, UniqueOptions options) {
   const Value slices = Reshape(op, MoveAxis(op, x, axis, 0), {length, width});
   const Value keys = Map(op, slices, SortKey, kInt64);
   const Value compared = options.merges_nans ? keys : slices;
-  const Value order = LexicographicOrder(op, keys);
+  const Value order =
+      options.merges_only_neighbors ? Identical(op, length) : LexicographicOrder(op, keys);
 
   // In that order, equal slices form a run, and the first of each run came first in `x` too.
   const Value starts_run = op.Generate(DType::kBool, {length}, [&](const Index& at) {

@@ -34,9 +34,10 @@ struct Distinct {
 struct UniqueOptions {
   bool sorted = true;
   bool merges_nans = true;  // as NumPy does, and PyTorch does not
+  bool merges_only_neighbors = false;
 };
 // The distinct slices along `axis`, in lexicographic order or else in that of their first
-// positions.
+// positions. Where only neighbours merge, they stay in their order.
 Distinct Unique(Builder& op, Value x, int64_t axis, UniqueOptions options);
 
 }  // namespace limber

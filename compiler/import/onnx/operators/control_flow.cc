@@ -6,6 +6,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/padding.h"
+#include "compiler/ops/scan.h"
 #include "compiler/ops/sequence.h"
 #include "compiler/ops/slicing.h"
 
@@ -147,33 +148,6 @@ class LoopImporter {
 };
 
 Outputs AdaptLoop(Builder& op, OnnxNode& node) { return LoopImporter(op, node).Import(); }
-
-// The length of the first axis, which all must share.
-Dim CommonLength(Builder& op, const Values& tensors) {
-  for (Value x : tensors) {
-    op.Require(Eq(x.dim(0), tensors[0].dim(0)), "expected inputs of one length to scan, got ",
-               tensors[0].dim(0), " and ", x.dim(0));
-  }
-  return tensors[0].dim(0);
-}
-
-Values RowsAt(Builder& op, Values tensors, Dim row) {
-  for (Value& x : tensors) x = SliceAt(op, x, 0, row);
-  return tensors;
-}
-
-// Runs `body` on the states and each row of `scanned`. Its further results are stacked.
-Values ScanRows(Builder& op, const Values& states, const Values& scanned,
-                absl::FunctionRef<Values(const Values&)> body) {
-  const Dim length = CommonLength(op, scanned);
-  Values results = op.Loop(length, states, [&](Dim row, const Values& carried) {
-    return LoopStep{body(Joined(carried, RowsAt(op, scanned, row)))};
-  });
-  for (size_t i = states.size(); i < results.size(); ++i) {
-    results[i] = Stack(op, results[i], length, 0);
-  }
-  return results;
-}
 
 Axes OneForEach(OnnxNode& node, std::string_view attribute, size_t count) {
   Axes values = node.Ints(attribute, Axes(count, 0));
