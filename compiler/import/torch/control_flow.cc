@@ -3,6 +3,7 @@
 #include "compiler/import/torch/numbers.h"
 #include "compiler/import/torch/walker.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/scan.h"
 
 namespace limber::torch_import {
 namespace {
@@ -13,8 +14,8 @@ Condition Holds(Builder& op, const Values& test) {
 }
 
 const Argument& ArgumentAt(const FxNode& node, size_t position) {
-  constexpr size_t kCount = 4;
-  Expect(node.arguments.size() == kCount, "expected ", kCount, " arguments, got ",
+  const size_t count = node.target == kMap ? 3 : 4;
+  Expect(node.arguments.size() == count, "expected ", count, " arguments, got ",
          node.arguments.size());
   return node.arguments[position].second;
 }
@@ -39,6 +40,12 @@ Bindings Walker::Capture(const Argument& list) {
     }
   }
   return captured;
+}
+
+Values Walker::ValuesOf(const Argument& list) {
+  Values values;
+  for (const Argument& item : list.items) values.push_back(AsValue(op_, Find(item)));
+  return values;
 }
 
 Values Walker::RunRegion(const Argument& region, const Values& carried, const Bindings& captured) {
@@ -84,9 +91,7 @@ Bindings Walker::RunCond(const FxNode& node) {
 }
 
 Bindings Walker::RunWhileLoop(const FxNode& node) {
-  Values initial;
-  for (const Binding& binding : Capture(ArgumentAt(node, 2)))
-    initial.push_back(AsValue(op_, binding));
+  const Values initial = ValuesOf(ArgumentAt(node, 2));
   const Bindings captured = Capture(ArgumentAt(node, 3));
   auto proceeds = [&](const Values& carried) {
     return Holds(op_, RunRegion(ArgumentAt(node, 0), carried, captured));
@@ -98,6 +103,17 @@ Bindings Walker::RunWhileLoop(const FxNode& node) {
            " values, got ", next.size());
     return Builder::LoopStep{next, proceeds(next)};
   }));
+}
+
+// A map is a scan without the argument for its states.
+Bindings Walker::RunScan(const FxNode& node) {
+  const size_t scanned_at = node.target == kMap ? 1 : 2;
+  const Values states = node.target == kMap ? Values() : ValuesOf(ArgumentAt(node, 1));
+  const Values scanned = ValuesOf(ArgumentAt(node, scanned_at));
+  const Bindings captured = Capture(ArgumentAt(node, scanned_at + 1));
+  return BindResults(node, ScanRows(op_, states, scanned, [&](const Values& inputs) {
+                       return RunRegion(ArgumentAt(node, 0), inputs, captured);
+                     }));
 }
 
 }  // namespace limber::torch_import

@@ -11,11 +11,13 @@ namespace limber::torch_import {
 
 inline constexpr std::string_view kCond = "higher_order.cond";
 inline constexpr std::string_view kWhileLoop = "higher_order.while_loop";
+inline constexpr std::string_view kMap = "higher_order.map_impl";
+inline constexpr std::string_view kScan = "higher_order.scan";
 // These two only run their subgraph, on the arguments that follow it.
 inline constexpr std::string_view kWithGradMode = "higher_order.wrap_with_set_grad_enabled";
 inline constexpr std::string_view kWithAutocast = "higher_order.wrap_with_autocast";
-inline constexpr std::string_view kHigherOrder[] = {kCond, kWhileLoop, kWithGradMode,
-                                                    kWithAutocast};
+inline constexpr std::string_view kHigherOrder[] = {kCond, kWhileLoop,    kMap,
+                                                    kScan, kWithGradMode, kWithAutocast};
 
 // In the place of "aten.", it names the adapter for a node that has complex tensors.
 inline constexpr std::string_view kComplexPrefix = "complex.";

@@ -70,6 +70,7 @@ Bindings Walker::Import(const Bindings& inputs,
 Bindings Walker::Run(const FxNode& node) {
   if (const std::optional<size_t> position = WrappedGraph(node)) return RunWrapped(node, *position);
   if (node.target == kCond) return RunCond(node);
+  if (node.target == kMap || node.target == kScan) return RunScan(node);
   return node.target == kWhileLoop ? RunWhileLoop(node) : RunOperator(node);
 }
 

@@ -43,8 +43,10 @@ class Walker {
   Bindings RunWrapped(const FxNode& node, size_t position);
   Bindings RunCond(const FxNode& node);
   Bindings RunWhileLoop(const FxNode& node);
+  Bindings RunScan(const FxNode& node);
   Values RunRegion(const Argument& region, const Values& carried, const Bindings& captured);
   Bindings Capture(const Argument& list);
+  Values ValuesOf(const Argument& list);
   Bindings BindResults(const FxNode& node, const Values& results);
 
   Builder& op_;

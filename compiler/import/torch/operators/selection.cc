@@ -1,6 +1,8 @@
 #include "compiler/ops/selection.h"
 
 #include "compiler/import/torch/operators/arguments.h"
+#include "compiler/ops/counting.h"
+#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
@@ -56,17 +58,38 @@ Outputs AdaptIsIn(Builder& op, AtenNode& node) {
   });
 }
 
-Outputs AdaptUnique(Builder& op, AtenNode& node) {
-  node.Ignore({"sorted"});
-  const Value x = node.self();
-  const bool is_flat = !node.Has("dim");
-  const Distinct distinct = Unique(op, is_flat ? Reshape(op, x, {x.count()}) : x,
-                                   node.Int("dim", 0), {.merges_nans = false});
-  Values results = {distinct.values, {}, {}};
-  if (node.Flag("return_inverse"))
-    results[1] = is_flat ? Reshape(op, distinct.inverse, x.shape()) : distinct.inverse;
-  if (node.Flag("return_counts")) results[2] = distinct.counts;
-  return results;
+Adapter Merging(bool only_neighbors) {
+  return [=](Builder& op, AtenNode& node) {
+    node.Ignore({"sorted"});
+    const Value x = node.self();
+    const bool is_flat = !node.Has("dim");
+    const Distinct distinct =
+        Unique(op, is_flat ? Reshape(op, x, {x.count()}) : x, node.Int("dim", 0),
+               {.merges_nans = false, .merges_only_neighbors = only_neighbors});
+    Values results = {distinct.values, {}, {}};
+    if (node.Flag("return_inverse"))
+      results[1] = is_flat ? Reshape(op, distinct.inverse, x.shape()) : distinct.inverse;
+    if (node.Flag("return_counts")) results[2] = distinct.counts;
+    return results;
+  };
+}
+
+Outputs AdaptNonZeroStatic(Builder& op, AtenNode& node) {
+  const Value found = NonZero(op, node.self());
+  const Shape shape = ValidShape(op, {node.Size(op, "size"), found.dim(0)});
+  const Dim filler = node.Size(op, "fill_value", -1);
+  return op.Generate(DType::kInt64, shape, [&](const Index& at) {
+    return If(at[0] < found.dim(1), found[{at[1], at[0]}], filler);
+  });
+}
+
+Adapter ListingTriangle(bool upper) {
+  return [=](Builder& op, AtenNode& node) {
+    const Dim rows = node.Size(op, "row");
+    const Dim columns = node.Size(op, "col");
+    return Convert(op, TriangleIndices(op, rows, columns, node.Size(op, "offset", 0), upper),
+                   node.dtype());
+  };
 }
 
 const AtenFamily kFamily("Sorting and searching",
@@ -75,10 +98,14 @@ const AtenFamily kFamily("Sorting and searching",
                                             AtenNode& node) { return Sorted(op, node).positions; }},
                              {"bucketize", Searching("boundaries")},
                              {"isin", AdaptIsIn},
+                             {"nonzero_static", AdaptNonZeroStatic},
                              {"searchsorted", Searching("sorted_sequence")},
                              {"sort", AdaptSort},
                              {"topk", AdaptTopK},
-                             {"_unique2 unique_dim", AdaptUnique},
+                             {"tril_indices", ListingTriangle(/*upper=*/false)},
+                             {"triu_indices", ListingTriangle(/*upper=*/true)},
+                             {"_unique2 unique_dim", Merging(/*only_neighbors=*/false)},
+                             {"unique_consecutive", Merging(/*only_neighbors=*/true)},
                          });
 
 }  // namespace
