@@ -19,6 +19,13 @@ inline bool IsSameFile(const std::filesystem::path& a, const std::filesystem::pa
   return std::filesystem::equivalent(a, b, ignored);
 }
 
+// Where a model's external data lies: in `given`, or else beside it.
+inline std::filesystem::path DataFolder(const std::filesystem::path& model,
+                                        const std::filesystem::path& given) {
+  if (!given.empty()) return given;
+  return model.has_parent_path() ? model.parent_path() : ".";
+}
+
 // Whether writing a file there would destroy anything.
 inline bool HoldsData(const std::filesystem::path& path) {
   std::error_code error;

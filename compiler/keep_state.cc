@@ -44,6 +44,8 @@ void Pair(Graph& graph, size_t output, const std::string& name) {
          "' left for output '", graph.output_names[output], "'");
   const Type& type = graph.body.parameters[input].type();
   const Type& next = graph.body.results[output].type();
+  Expect(type.dtype != DType::kString, "--state: input '", name,
+         "' holds strings, which cannot be kept");
   Expect(MayBeEqual(type, next), "--state: input '", name, "' is ", type,
          ", so it cannot take output '", graph.output_names[output], "', which is ", next);
   if (const auto written = std::ranges::find(graph.written_inputs, name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -51,6 +52,14 @@ absl::StatusOr<absl::Span<std::byte>> AllocateBytes(Array& array) {
   const absl::Span<std::byte> bytes(static_cast<std::byte*>(memory), size);
   array.bytes = bytes;
   return bytes;
+}
+
+absl::Status AdoptStrings(Array& array, std::vector<std::string> strings) {
+  LIMBER_ASSIGN_OR_RETURN(const absl::Span<std::byte> bytes, AllocateBytes(array));
+  auto* const positions = reinterpret_cast<uint32_t*>(bytes.data());
+  std::iota(positions, positions + array.element_count(), 0);
+  array.strings = std::make_shared<std::vector<std::string>>(std::move(strings));
+  return absl::OkStatus();
 }
 
 absl::Status AdoptBytes(Array& array, absl::Span<const std::byte> bytes,

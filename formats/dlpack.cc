@@ -68,7 +68,7 @@ std::byte* CopyStrided(const std::byte* from, absl::Span<const int64_t> shape,
 }  // namespace
 
 std::optional<DLDataType> ToDlpack(DType dtype) {
-  if (Info(dtype).bits < 8) return std::nullopt;
+  if (Info(dtype).bits < 8 || dtype == DType::kString) return std::nullopt;
   return DLDataType{static_cast<uint8_t>(CodeOf(dtype)), static_cast<uint8_t>(Info(dtype).bits), 1};
 }
 

@@ -10,6 +10,7 @@
 #include "base/narrow_elements.h"
 #include "base/status_macros.h"
 #include "formats/npy_header.h"
+#include "formats/npy_strings.h"
 #include "formats/zip.h"
 
 namespace limber::formats {
@@ -29,14 +30,13 @@ std::string TypeCode(DType dtype) {
 absl::StatusOr<DType> ParseDescr(std::string_view descr, DType expected) {
   const bool has_order = descr.size() > 1 && std::string_view("<>|=").find(descr[0]) != descr.npos;
   const std::string_view code = descr.substr(has_order ? 1 : 0);
-  if (code == TypeCode(expected)) return expected;
+  if (code == TypeCode(expected) && expected != DType::kString) return expected;
   if (code == "f1") return DType::kFloat8E5M2;  // The one type that ml_dtypes gives NumPy's kind.
   for (const DTypeInfo& info : kDTypes) {
     if (code == TypeCode(info.dtype) && !code.starts_with('V')) return info.dtype;
   }
   std::string_view kind = "an unsupported type";
   if (code.starts_with('O')) kind = "pickled objects";
-  if (code.starts_with('U') || code.starts_with('S')) kind = "strings";
   if (code.starts_with('c')) kind = "complex numbers";
   if (code.starts_with('V')) kind = "untyped bytes";
   return absl::InvalidArgumentError(
@@ -66,11 +66,25 @@ std::string_view AsText(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+absl::StatusOr<Array> DecodeStrings(const NpyHeader& header, std::string_view elements) {
+  Array array{DType::kString, header.shape};
+  LIMBER_ASSIGN_OR_RETURN(const int64_t count, CountElements(array.dtype, array.shape));
+  LIMBER_ASSIGN_OR_RETURN(auto strings, DecodeNpyStrings(header.descr, count, elements));
+  LIMBER_RETURN_IF_ERROR(AdoptStrings(array, std::move(strings)));
+  if (count > 0 && header.fortran_order) {
+    const Array stored = array;
+    LIMBER_ASSIGN_OR_RETURN(const absl::Span<std::byte> copy, AllocateBytes(array));
+    FromFortranOrder(stored.bytes, array, copy);
+  }
+  return array;
+}
+
 }  // namespace
 
 absl::StatusOr<Array> DecodeNpy(std::string_view file, std::shared_ptr<const void> owner,
                                 DType expected) {
   LIMBER_ASSIGN_OR_RETURN(NpyHeader header, ConsumeNpyHeader(file));
+  if (IsStringDescr(header.descr)) return DecodeStrings(header, file);
   LIMBER_ASSIGN_OR_RETURN(const DType dtype, ParseDescr(header.descr, expected));
   Array array{dtype, std::move(header.shape)};
   LIMBER_ASSIGN_OR_RETURN(const int64_t count, CountElements(dtype, array.shape));
@@ -104,16 +118,21 @@ absl::Status WriteNpz(const std::string& path, absl::Span<const NamedArray> arra
   std::deque<std::string> buffers;
   std::vector<ZipEntry> entries;
   for (const auto& [name, array] : arrays) {
-    const std::string_view header = buffers.emplace_back(
-        FormatNpyHeader({absl::StrCat("<", TypeCode(array.dtype)), false, array.shape}));
+    std::string descr = absl::StrCat("<", TypeCode(array.dtype));
     std::string_view elements = AsText(array.bytes);
-    if (IsNarrow(array.dtype)) {
+    if (array.dtype == DType::kString) {
+      LIMBER_ASSIGN_OR_RETURN(NpyStrings strings, EncodeNpyStrings(array));
+      descr = strings.descr;
+      elements = buffers.emplace_back(std::move(strings.elements));
+    } else if (IsNarrow(array.dtype)) {
       std::string& masked = buffers.emplace_back();
       for (std::byte element : array.bytes) {
         masked += static_cast<char>(LowBits(array.dtype, element));
       }
       elements = masked;
     }
+    const std::string_view header =
+        buffers.emplace_back(FormatNpyHeader({descr, false, array.shape}));
     entries.push_back({absl::StrCat(name, ".npy"), {header, elements}});
   }
   return WriteZip(path, entries);

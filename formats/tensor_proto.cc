@@ -68,6 +68,8 @@ std::string Pack(const Array& array) {
 
 absl::StatusOr<Array> FromRaw(Declaration declared, Bytes raw, std::shared_ptr<const void> owner) {
   Array& array = declared.array;
+  if (array.dtype == DType::kString)
+    return absl::InvalidArgumentError("strings cannot be raw data");
   LIMBER_RETURN_IF_ERROR(ExpectCount(array, "bytes of data", declared.raw_size(), raw.size()));
   LIMBER_RETURN_IF_ERROR(IsNarrow(array.dtype) ? Unpack(raw, array)
                                                : AdoptBytes(array, raw, std::move(owner)));
@@ -95,6 +97,13 @@ absl::StatusOr<Array> FromField(Declaration declared, std::string_view field_nam
   return FromRaw(std::move(declared), raw, std::move(narrowed.owner));
 }
 
+absl::StatusOr<Array> FromStrings(Declaration declared, const onnx::TensorProto& proto) {
+  const auto& field = proto.string_data();
+  LIMBER_RETURN_IF_ERROR(ExpectCount(declared.array, "strings", declared.units, field.size()));
+  LIMBER_RETURN_IF_ERROR(AdoptStrings(declared.array, {field.begin(), field.end()}));
+  return std::move(declared.array);
+}
+
 }  // namespace
 
 absl::StatusOr<DType> DTypeFromOnnx(int64_t data_type) {
@@ -102,8 +111,6 @@ absl::StatusOr<DType> DTypeFromOnnx(int64_t data_type) {
   switch (data_type) {
     case onnx::TensorProto::UNDEFINED:
       return absl::InvalidArgumentError("no element type is given");
-    case onnx::TensorProto::STRING:
-      return absl::UnimplementedError("string tensors are not supported");
     case onnx::TensorProto::COMPLEX64:
       return absl::UnimplementedError("complex64 tensors are not supported");
     case onnx::TensorProto::COMPLEX128:
@@ -127,6 +134,7 @@ absl::StatusOr<Array> DecodeTensorProto(const onnx::TensorProto& proto,
     return FromField(std::move(declared), field_name, field, std::move(owner));
   };
   switch (declared.array.dtype) {
+    case DType::kString: return FromStrings(std::move(declared), proto);
     case DType::kFloat32: return from("float_data", proto.float_data());
     case DType::kFloat64: return from("double_data", proto.double_data());
     case DType::kInt64: return from("int64_data", proto.int64_data());
@@ -151,7 +159,9 @@ onnx::TensorProto EncodeTensorProto(const Array& array) {
   onnx::TensorProto proto;
   proto.set_data_type(static_cast<int>(array.dtype));
   proto.mutable_dims()->Assign(array.shape.begin(), array.shape.end());
-  if (IsNarrow(array.dtype)) {
+  if (array.dtype == DType::kString) {
+    for (size_t i = 0; i < array.element_count(); ++i) proto.add_string_data(array.string_at(i));
+  } else if (IsNarrow(array.dtype)) {
     proto.set_raw_data(Pack(array));
   } else {
     proto.set_raw_data(

@@ -13,7 +13,7 @@
 // ONNX's TensorProto, to and from Array. Errors do not name the tensor: the caller knows its role.
 namespace limber::formats {
 
-// The type for a TensorProto.DataType. Refuses strings and complex numbers by name.
+// The type for a TensorProto.DataType. Refuses complex numbers by name.
 absl::StatusOr<DType> DTypeFromOnnx(int64_t data_type);
 
 // Decodes a tensor that holds its own data. Where it can, the result points into `proto` and shares

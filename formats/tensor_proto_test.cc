@@ -78,7 +78,6 @@ TEST(TensorProto, ChecksEverySize) {
 }
 
 TEST(TensorProto, RefusesOtherTypesByName) {
-  EXPECT_THAT(DTypeFromOnnx(onnx::TensorProto::STRING).status().message(), HasSubstr("string"));
   EXPECT_THAT(DTypeFromOnnx(onnx::TensorProto::COMPLEX64).status().message(),
               HasSubstr("complex64"));
   EXPECT_THAT(DTypeFromOnnx(99).status().message(), HasSubstr("99"));

@@ -19,7 +19,7 @@ namespace limber::strings {
   X(2, LowerCase, "lower_case")                                                                    \
   X(3, UpperCase, "upper_case")                                                                    \
   X(4, Match, "match")           /* whether the pattern matches the whole string */                \
-  X(5, Format, "format")         /* of float32, float64, int64 or uint64 */                        \
+  X(5, Format, "format")         /* of float64, int64 or uint64 */                                 \
   X(6, Parse, "parse")           /* into float64, int64 or uint64 */                               \
   /* At the delimiter, or at runs of spaces if it is empty; at most `limit` times. */              \
   X(7, Split, "split")                                                                             \

@@ -6,10 +6,12 @@
 
 #include "kernels/abi.h"
 #include "shapefn/shape_function.h"
+#include "strings/matcher.h"
 #include "vm/machine_code.h"
 #include "vm/program.h"
 #include "vm/program_image.h"
 #include "vm/slot.h"
+#include "vm/string_table.h"
 
 namespace limber::vm {
 
@@ -32,6 +34,9 @@ struct Executable {
   std::vector<ShapeFunction> shape_functions;
   std::vector<Slot> constants;  // borrowed from the segments, so loading one counts no reference
   std::vector<CallSite> call_sites;
+  NumberedStrings strings;
+  std::vector<limber::strings::Matcher> matchers;
+  Metadata metadata;
 };
 
 // Verifies the image and prepares all but its GPU's part.

@@ -14,6 +14,7 @@
 #include "vm/session.h"
 #include "vm/slot.h"
 #include "vm/states.h"
+#include "vm/string_table.h"
 #include "vm/thread_pool.h"
 #include "vm/watchdog.h"
 #include "vm/written_inputs.h"
@@ -34,6 +35,7 @@ struct Frame {
   Watchdog watchdog;
   Memories memory;  // before all that holds its blocks
   ThreadTeam team;
+  StringTable strings;
   Inputs inputs;
   Outputs outputs;
   WrittenInputs written_inputs;

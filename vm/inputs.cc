@@ -12,7 +12,7 @@
 namespace limber::vm {
 namespace {
 
-absl::Status BindTensor(TensorView tensor, Memories* memory, Slot& slot) {
+absl::Status BindTensor(TensorView tensor, Memories* memory, StringTable& strings, Slot& slot) {
   const int64_t bytes = ByteSizeOrNegative(tensor.dtype, tensor.shape);
   if (bytes < 0 || tensor.shape.size() > kMaxRank) [[unlikely]] {
     return absl::InvalidArgumentError(
@@ -26,15 +26,18 @@ absl::Status BindTensor(TensorView tensor, Memories* memory, Slot& slot) {
   if (!memory->Has(tensor.device)) [[unlikely]] {
     return absl::InvalidArgumentError("it is on the GPU, but the model was compiled for the CPU");
   }
+  if (tensor.dtype == DType::kString) [[unlikely]]
+    return strings.Import(tensor.strings, slot);
   if (Memories::IsAligned(slot.device, slot.data, ByteSize(slot.dtype)) &&
       !memory->host().guards_pages()) [[likely]]
     return absl::OkStatus();
   return CopyElements(*memory, slot);
 }
 
-absl::Status BindValue(const Port& port, const ValueView& value, Memories* memory, Slot& slot) {
+absl::Status BindValue(const Port& port, const ValueView& value, Memories* memory,
+                       StringTable& strings, Slot& slot) {
   if (const auto* tensor = std::get_if<TensorView>(&value)) {
-    return BindTensor(*tensor, memory, slot);
+    return BindTensor(*tensor, memory, strings, slot);
   }
   if (const auto* sequence = std::get_if<SequenceView>(&value); sequence && memory) {
     MakeEmptySequence(slot, port.dtype);
@@ -42,7 +45,7 @@ absl::Status BindValue(const Port& port, const ValueView& value, Memories* memor
     for (const TensorView& tensor : *sequence) {
       Slot* element = std::construct_at(slot.elements().end());
       ++slot.block->elements;
-      LIMBER_RETURN_IF_ERROR(BindTensor(tensor, memory, *element));
+      LIMBER_RETURN_IF_ERROR(BindTensor(tensor, memory, strings, *element));
     }
   }
   return absl::OkStatus();
@@ -58,8 +61,8 @@ bool Fits(const Port& port, TensorView tensor) {
 
 }  // namespace
 
-Inputs::Inputs(absl::Span<const Port> ports, absl::Span<const Port> states)
-    : ports_(ports), states_(states) {
+Inputs::Inputs(absl::Span<const Port> ports, absl::Span<const Port> states, StringTable& strings)
+    : ports_(ports), states_(states), strings_(strings) {
   int symbols = 0;
   for (const absl::Span<const Port> list : {ports, states}) {
     for (const Port& port : list) {
@@ -92,7 +95,8 @@ absl::Status Inputs::Bind(absl::Span<const ValueView> values, Memories* memory,
   std::ranges::fill(bindings_, Binding{});
   disagreement_.clear();
   for (size_t input = 0; input < values.size(); ++input) {
-    const absl::Status status = BindValue(ports_[input], values[input], memory, registers[input]);
+    const absl::Status status =
+        BindValue(ports_[input], values[input], memory, strings_, registers[input]);
     if (!status.ok()) return About(Subject(ports_[input]), status);
   }
   return absl::OkStatus();

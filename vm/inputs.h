@@ -9,6 +9,7 @@
 #include "vm/memories.h"
 #include "vm/program.h"
 #include "vm/slot.h"
+#include "vm/string_table.h"
 #include "vm/tensor.h"
 
 namespace limber::vm {
@@ -16,7 +17,7 @@ namespace limber::vm {
 // Brings each run's inputs into registers, and checks them and the states against their ports.
 class Inputs {
  public:
-  Inputs(absl::Span<const Port> ports, absl::Span<const Port> states);
+  Inputs(absl::Span<const Port> ports, absl::Span<const Port> states, StringTable& strings);
 
   // Borrows `values` for the run, and puts them in the first registers. Without `memory`, only
   // their types and shapes are used.
@@ -54,6 +55,7 @@ class Inputs {
 
   absl::Span<const Port> ports_;
   absl::Span<const Port> states_;
+  StringTable& strings_;
   absl::Span<const ValueView> values_;
   std::vector<Binding> bindings_;  // by symbol
   std::string disagreement_;

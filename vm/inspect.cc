@@ -20,6 +20,9 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
+constexpr int64_t kKeysShown = 100;
+constexpr size_t kCharactersShown = 200;
+
 // Names come from the model, so their control characters are shown rather than obeyed.
 void AppendSection(std::string& text, std::string_view title, const Lines& lines) {
   if (lines.empty()) return;
@@ -37,11 +40,31 @@ void AppendSection(std::string& text, std::string_view title, const Lines& lines
   }
 }
 
+std::string DescribeKeys(const Tensor& keys) {
+  Lines shown;
+  for (int64_t i = 0; i < std::min(keys.element_count(), kKeysShown); ++i) {
+    shown.push_back(keys.dtype() == DType::kString ? absl::StrCat("'", keys.string_at(i), "'")
+                                                   : absl::StrCat(keys.elements<int64_t>()[i]));
+  }
+  if (keys.element_count() > kKeysShown) shown.emplace_back("...");
+  return absl::StrCat(", whose rows are maps with the keys ", absl::StrJoin(shown, ", "));
+}
+
 Lines DescribePorts(absl::Span<const Port> ports) {
   Lines lines;
   for (const Port& port : ports) {
     lines.push_back(absl::StrCat(port.name, ": ", DescribeType(port),
-                                 port.is_written ? ", which the model writes to" : ""));
+                                 port.is_written ? ", which the model writes to" : "",
+                                 port.keys ? DescribeKeys(*port.keys) : ""));
+  }
+  return lines;
+}
+
+Lines DescribeMetadata(const Metadata& metadata) {
+  Lines lines;
+  for (const auto& [key, value] : metadata.properties) {
+    lines.push_back(absl::StrCat(key, ": ", value.substr(0, kCharactersShown),
+                                 value.size() > kCharactersShown ? "..." : ""));
   }
   return lines;
 }
@@ -106,6 +129,13 @@ struct OperandSpeller {
     origins = program.call_sites[id.word].origins;
     return std::string(program.call_sites[id.word].name);
   }
+  std::string operator()(StringOperationId id) {
+    const strings::Operation& operation = program.matchers[id.word].operation();
+    std::string text(Name(operation.kind));
+    for (const std::string& pattern : operation.patterns)
+      absl::StrAppend(&text, " '", pattern, "'");
+    return text;
+  }
   std::string operator()(OriginId id) {
     origins.emplace_back(program.image.contents.origins[id.word]);
     return "";
@@ -157,6 +187,7 @@ std::string Inspect(const Executable& program) {
   AppendSection(text, "inputs", DescribePorts(program.inputs));
   AppendSection(text, "outputs", DescribePorts(program.outputs));
   AppendSection(text, "state", DescribePorts(program.states));
+  AppendSection(text, "metadata", DescribeMetadata(program.metadata));
   AppendSection(text, "size constraints", contents.constraints);
   AppendSection(text, "memory in bytes", contents.memory_formulas);
   AppendSection(

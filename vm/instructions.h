@@ -38,6 +38,7 @@ using StateId = Operand<struct StateTag>;
 using ConstantId = Operand<struct ConstantTag>;
 using ShapeFunctionId = Operand<struct ShapeFunctionTag>;
 using CallSiteId = Operand<struct CallSiteTag>;
+using StringOperationId = Operand<struct StringOperationTag>;
 using OriginId = Operand<struct OriginTag>;
 using Values = List<In<Value>>;
 using Sizes = List<In<Size>>;
@@ -93,7 +94,9 @@ using Sizes = List<In<Size>>;
   /* A copy of the tensor on that device, or the tensor itself if it is there already. */          \
   X(32, Transfer, Out<Value>, In<Value>, DeviceId, OriginId)                                       \
   /* Jumps if the inputs and states checked so far disagree on a symbol that may differ. */        \
-  X(33, JumpIfSizesDiffer, Label)
+  X(33, JumpIfSizesDiffer, Label)                                                                  \
+  /* results = operation(operands), on the CPU. The first result has this type. */                 \
+  X(34, CallStrings, List<Out<Value>>, StringOperationId, Values, ElementType, OriginId)
 // clang-format on
 
 enum class Opcode : uint32_t {

@@ -14,6 +14,7 @@
 #include "vm/decoder.h"
 #include "vm/run_errors.h"
 #include "vm/sequence.h"
+#include "vm/string_call.h"
 
 // A handler for each instruction: a row without one does not compile. A handler that fails may
 // leave its result half made, since the run ends there. Any result may be one of the operands.
@@ -355,6 +356,22 @@ absl::Status Execute(op::Concatenate, Frame& frame, Out<Value> result, In<Value>
   return Blame(frame, origin,
                Concatenate(frame.memory, frame[sequence], static_cast<int32_t>(axis.word),
                            is_new_axis.word != 0, frame[result]));
+}
+
+// Strings.
+
+absl::Status Execute(op::CallStrings, Frame& frame, List<Out<Value>> results, StringOperationId id,
+                     Values arguments, ElementType type, OriginId origin) {
+  FewSlots operands;
+  for (const In<Value> argument : arguments) {
+    LIMBER_RETURN_IF_ERROR(ExpectTensor(frame, argument));
+    operands.push_back(frame[argument]);
+  }
+  absl::StatusOr<FewSlots> made = CallStrings(frame, frame.executable.matchers[id.word], operands,
+                                              static_cast<DType>(type.word));
+  LIMBER_RETURN_IF_ERROR(Blame(frame, origin, made.status()));
+  for (size_t i = 0; i < results.size(); ++i) frame[results[i]] = std::move((*made)[i]);
+  return absl::OkStatus();
 }
 
 // Control.

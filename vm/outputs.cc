@@ -32,15 +32,6 @@ bool Fits(const Port& port, const Slot& result) {
          result.dtype == port.dtype;
 }
 
-absl::Status MakeOwn(Memories& memory, Slot& tensor, Device device) {
-  return tensor.device == device ? Isolate(memory, tensor) : CopyElements(memory, tensor, device);
-}
-
-Tensor HandOver(Memories& memory, Slot& tensor) {
-  return {tensor.dtype, tensor.shape.span(), tensor.data,
-          memory.On(tensor.device).HandOver(tensor.block.release()), tensor.device};
-}
-
 }  // namespace
 
 const Tensor* Outputs::buffer(size_t output) const {
@@ -76,6 +67,8 @@ absl::Status Outputs::CheckBuffer(size_t output) const {
   const Port& port = ports_[output];
   const Tensor& given = *buffer(output);
   if (port.is_sequence) return absl::InvalidArgumentError("a sequence cannot be given a buffer");
+  if (port.dtype == DType::kString)
+    return absl::InvalidArgumentError("strings cannot be given a buffer");
   if (given.dtype() != port.dtype) return WrongBuffer(DescribeType(port), given);
   LIMBER_ASSIGN_OR_RETURN(const int64_t bytes, TensorByteSize(given.dtype(), given.shape()));
   if (bytes > 0 && given.data() == nullptr) {
@@ -142,18 +135,30 @@ absl::Status Outputs::Export(size_t output, Memories& memory, Device device, Own
   }
 
   if (result.kind == Slot::Kind::kTensor) {
-    LIMBER_RETURN_IF_ERROR(MakeOwn(memory, result, device));
-    value = HandOver(memory, result);
+    LIMBER_ASSIGN_OR_RETURN(value, HandOver(memory, result, device));
   } else if (result.kind == Slot::Kind::kSequence) {
     LIMBER_RETURN_IF_ERROR(ReserveUnique(memory, result));
     Sequence& tensors = value.emplace<Sequence>();
     tensors.reserve(result.elements().size());
     for (Slot& element : result.elements()) {
-      LIMBER_RETURN_IF_ERROR(MakeOwn(memory, element, device));
-      tensors.push_back(HandOver(memory, element));
+      LIMBER_ASSIGN_OR_RETURN(Tensor tensor, HandOver(memory, element, device));
+      tensors.push_back(std::move(tensor));
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> Outputs::HandOver(Memories& memory, Slot& tensor, Device device) const {
+  const bool has_strings = tensor.dtype == DType::kString;
+  if (has_strings) device = Device::kCpu;
+  LIMBER_RETURN_IF_ERROR(tensor.device == device ? Isolate(memory, tensor)
+                                                 : CopyElements(memory, tensor, device));
+  std::shared_ptr<const Strings> strings;
+  if (has_strings) [[unlikely]] {
+    LIMBER_ASSIGN_OR_RETURN(strings, strings_.Export(tensor));
+  }
+  return Tensor(tensor.dtype, tensor.shape.span(), tensor.data,
+                memory.On(device).HandOver(tensor.block.release()), device, std::move(strings));
 }
 
 void Outputs::Clear() {

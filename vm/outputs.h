@@ -9,6 +9,7 @@
 #include "vm/memories.h"
 #include "vm/program.h"
 #include "vm/slot.h"
+#include "vm/string_table.h"
 #include "vm/tensor.h"
 
 namespace limber::vm {
@@ -16,8 +17,8 @@ namespace limber::vm {
 // Turns each run's results into values that the caller owns, in the caller's buffers if given.
 class Outputs {
  public:
-  explicit Outputs(absl::Span<const Port> ports)
-      : ports_(ports), results_(ports.size()), writable_(ports.size()) {}
+  Outputs(absl::Span<const Port> ports, const StringTable& strings)
+      : ports_(ports), strings_(strings), results_(ports.size()), writable_(ports.size()) {}
 
   // Borrows `buffers` for the run.
   absl::Status Bind(absl::Span<const std::optional<Tensor>> buffers,
@@ -37,8 +38,10 @@ class Outputs {
   const Tensor* buffer(size_t output) const;
   absl::Status CheckBuffer(size_t output) const;
   absl::Status Export(size_t output, Memories& memory, Device device, OwnedValue& value);
+  absl::StatusOr<Tensor> HandOver(Memories& memory, Slot& tensor, Device device) const;
 
   absl::Span<const Port> ports_;
+  const StringTable& strings_;
   absl::Span<const std::optional<Tensor>> buffers_;
   std::vector<Slot> results_;
   std::vector<bool> writable_;  // whether an output's buffer is unused, and safe for kernels

@@ -14,16 +14,70 @@ namespace limber {
 namespace vm {
 namespace {
 
-Port ToPort(const format::PortT& table) {
-  Port port = {.name = table.name,
-               .dtype = static_cast<DType>(table.dtype),
-               .is_sequence = table.is_sequence,
-               .is_optional = table.is_optional,
-               .has_rank = table.has_rank,
-               .is_written = table.is_written};
-  for (const auto& axis : table.axes)
-    port.axes.push_back({axis->size, axis->symbol, axis->name, axis->may_differ});
-  return port;
+std::vector<Port::Axis> ToAxes(const std::vector<std::unique_ptr<format::AxisT>>& table) {
+  std::vector<Port::Axis> axes;
+  for (const auto& axis : table)
+    axes.push_back({axis->size, axis->symbol, axis->name, axis->may_differ});
+  return axes;
+}
+
+absl::StatusOr<Tensor> CopyKeys(const Executable& executable, const Slot& keys) {
+  if (keys.dtype != DType::kString) return Tensor::CopyOf(keys.view());
+  Strings elements;
+  for (const uint32_t number : NumbersIn(keys))
+    elements.push_back(executable.image.contents.strings[number]);
+  return Tensor::OfStrings(keys.shape.span(), std::move(elements));
+}
+
+absl::Status AddPort(const Executable& executable, const format::PortT& table,
+                     std::vector<Port>& ports) {
+  Port& port = ports.emplace_back(Port{.name = table.name,
+                                       .dtype = static_cast<DType>(table.dtype),
+                                       .is_sequence = table.is_sequence,
+                                       .is_optional = table.is_optional,
+                                       .has_rank = table.has_rank,
+                                       .axes = ToAxes(table.axes),
+                                       .is_written = table.is_written});
+  if (table.declared != nullptr) port.declared_axes = ToAxes(table.declared->axes);
+  if (table.keys == -1) return absl::OkStatus();
+  LIMBER_ASSIGN_OR_RETURN(port.keys, CopyKeys(executable, executable.constants[table.keys]));
+  return absl::OkStatus();
+}
+
+absl::Status DescribeModel(Executable& executable) {
+  const format::ProgramT& contents = executable.image.contents;
+  for (const auto& port : contents.inputs)
+    LIMBER_RETURN_IF_ERROR(AddPort(executable, *port, executable.inputs));
+  for (const auto& port : contents.outputs)
+    LIMBER_RETURN_IF_ERROR(AddPort(executable, *port, executable.outputs));
+  for (const auto& state : contents.states)
+    LIMBER_RETURN_IF_ERROR(AddPort(executable, *state->port, executable.states));
+  if (const format::MetadataT* const table = contents.metadata.get()) {
+    executable.metadata = {.producer_name = table->producer_name,
+                           .domain = table->domain,
+                           .description = table->description,
+                           .graph_name = table->graph_name,
+                           .graph_description = table->graph_description,
+                           .version = table->version};
+    for (const auto& property : table->properties)
+      executable.metadata.properties[property->key] = property->value;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BindStrings(Executable& executable) {
+  const format::ProgramT& contents = executable.image.contents;
+  NumberedStrings& table = executable.strings;
+  table.in_order.assign(contents.strings.begin(), contents.strings.end());
+  table.numbers.reserve(table.in_order.size());
+  for (uint32_t number = 0; number < table.in_order.size(); ++number)
+    table.numbers.try_emplace(table.in_order[number], number);
+  for (const auto& row : contents.string_operations) {
+    LIMBER_ASSIGN_OR_RETURN(strings::Matcher matcher,
+                            strings::Matcher::Compile(AsStringOperation(*row)));
+    executable.matchers.push_back(std::move(matcher));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status BindConstants(Executable& executable) {
@@ -64,10 +118,9 @@ absl::StatusOr<std::unique_ptr<Executable>> LoadOnCpu(ProgramImage image) {
   LIMBER_ASSIGN_OR_RETURN(executable->machine_code, LoadMachineCode(executable->image));
   const format::ProgramT& contents = executable->image.contents;
   LIMBER_RETURN_IF_ERROR(BindConstants(*executable));
+  LIMBER_RETURN_IF_ERROR(About("invalid program", BindStrings(*executable)));
+  LIMBER_RETURN_IF_ERROR(DescribeModel(*executable));
 
-  for (const auto& port : contents.inputs) executable->inputs.push_back(ToPort(*port));
-  for (const auto& port : contents.outputs) executable->outputs.push_back(ToPort(*port));
-  for (const auto& state : contents.states) executable->states.push_back(ToPort(*state->port));
   for (const auto& function : contents.shape_functions) {
     executable->shape_functions.push_back(AsShapeFunction(*function));
   }
@@ -120,6 +173,8 @@ absl::Span<const Port> Program::inputs() const { return executable_->inputs; }
 absl::Span<const Port> Program::outputs() const { return executable_->outputs; }
 
 absl::Span<const Port> Program::states() const { return executable_->states; }
+
+const Metadata& Program::metadata() const { return executable_->metadata; }
 
 Device Program::device() const { return executable_->gpu_module ? Device::kCuda : Device::kCpu; }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +12,7 @@
 #include "absl/types/span.h"
 #include "base/device.h"
 #include "base/dtype.h"
+#include "vm/tensor.h"
 
 namespace limber {
 
@@ -22,7 +25,7 @@ struct Port {
   struct Axis {
     int64_t size = -1;        // -1 unless it is fixed
     int symbol = -1;          // Input axes with the same symbol must be equal; -1 is no symbol.
-    std::string name;         // the model's name for it, or an output's formula; may be empty
+    std::string name;         // the model's name for it, or a short formula; may be empty
     bool may_differ = false;  // from the others with its symbol, wherever the operators allow
   };
 
@@ -35,6 +38,22 @@ struct Port {
   // An input that the model updates in place, as a PyTorch program may. A run that succeeds writes
   // the new elements to the caller's tensor.
   bool is_written = false;
+  // The sizes and names that an ONNX model declares, if it declares a rank. They need not be true.
+  std::optional<std::vector<Axis>> declared_axes;
+  // If the model has maps here, each is a row of a matrix, and these strings or int64s are the keys
+  // of its columns.
+  std::optional<Tensor> keys;
+};
+
+// What an ONNX model says of itself.
+struct Metadata {
+  std::string producer_name;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  int64_t version = 0;
+  std::map<std::string, std::string> properties;
 };
 
 // Such as "float32[batch, 3]" or "optional sequence of int64[...]".
@@ -62,6 +81,8 @@ class Program {
   absl::Span<const Port> outputs() const;
   // What each State keeps from run to run, with its axes in the order in which they are stored.
   absl::Span<const Port> states() const;
+
+  const Metadata& metadata() const;
 
   // What it was compiled for. A program for the GPU takes tensors from either device.
   Device device() const;

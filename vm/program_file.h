@@ -36,6 +36,9 @@ uint64_t ChunkChecksum(uint64_t chunk, absl::Span<const std::byte> bytes);
 
 bool StartsLikeProgram(const std::string& path);
 
+// What a file of the program would hold.
+std::string SerializeProgram(const Program& program);
+
 // Checks every byte. It does not verify the program.
 absl::StatusOr<ProgramImage> ReadProgramFile(const std::string& path,
                                              const LoadOptions& options = {});

@@ -1,9 +1,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "base/atomic_file.h"
 #include "base/status_macros.h"
 #include "kernels/abi.h"
+#include "vm/executable.h"
 #include "vm/program_file.h"
 #include "vm/program_image.h"
 #include "vm/system_memory.h"
@@ -22,10 +24,12 @@ absl::Span<const std::byte> BytesOf(const Element* elements, size_t count) {
   return {reinterpret_cast<const std::byte*>(elements), count * sizeof(Element)};
 }
 
+using Sink = absl::FunctionRef<absl::Status(absl::Span<const std::byte>)>;
+
 // Writes a body from front to back, and then its checksums.
 class BodyWriter {
  public:
-  explicit BodyWriter(AtomicFile& file) : file_(file) { pending_.reserve(kWriteBytes); }
+  explicit BodyWriter(Sink sink) : sink_(sink) { pending_.reserve(kWriteBytes); }
 
   // Fills the gap before `offset` with zeros.
   absl::Status WriteAt(uint64_t offset, absl::Span<const std::byte> bytes,
@@ -37,7 +41,7 @@ class BodyWriter {
 
   absl::Status Finish() {
     LIMBER_RETURN_IF_ERROR(Flush(kWriteBytes));
-    return file_.Append(BytesOf(checksums_.data(), checksums_.size()));
+    return sink_(BytesOf(checksums_.data(), checksums_.size()));
   }
 
  private:
@@ -57,21 +61,20 @@ class BodyWriter {
           checksums_.size(), absl::MakeConstSpan(pending_).subspan(offset, kChunkBytes)));
     }
     for (size_t offset = 0; offset < pending_.size(); offset += write_bytes) {
-      LIMBER_RETURN_IF_ERROR(
-          file_.Append(absl::MakeConstSpan(pending_).subspan(offset, write_bytes)));
+      LIMBER_RETURN_IF_ERROR(sink_(absl::MakeConstSpan(pending_).subspan(offset, write_bytes)));
     }
     flushed_ += pending_.size();
     pending_.clear();
     return absl::OkStatus();
   }
 
-  AtomicFile& file_;
+  Sink sink_;
   uint64_t flushed_ = 0;
   std::vector<std::byte> pending_;
   std::vector<uint64_t> checksums_;
 };
 
-absl::Status WriteImage(const ProgramImage& image, AtomicFile& file) {
+absl::Status WriteImage(const ProgramImage& image, Sink sink) {
   flatbuffers::FlatBufferBuilder contents;
   contents.Finish(format::Program::Pack(contents, &image.contents));
 
@@ -97,7 +100,7 @@ absl::Status WriteImage(const ProgramImage& image, AtomicFile& file) {
                              .body_bytes = end,
                              .contents = contents_extent};
 
-  BodyWriter writer(file);
+  BodyWriter writer(sink);
   LIMBER_RETURN_IF_ERROR(writer.WriteAt(0, BytesOf(&header, 1)));
   LIMBER_RETURN_IF_ERROR(writer.WriteAt(sizeof header, BytesOf(extents.data(), extents.size())));
   LIMBER_RETURN_IF_ERROR(writer.WriteAt(contents_extent.offset,
@@ -115,8 +118,19 @@ absl::Status WriteImage(const ProgramImage& image, AtomicFile& file) {
 
 absl::Status WriteProgramFile(const ProgramImage& image, const std::string& path) {
   LIMBER_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
-  LIMBER_RETURN_IF_ERROR(WriteImage(image, file));
+  LIMBER_RETURN_IF_ERROR(
+      WriteImage(image, [&](absl::Span<const std::byte> bytes) { return file.Append(bytes); }));
   return file.Commit();
+}
+
+std::string SerializeProgram(const Program& program) {
+  std::string file;
+  auto append = [&](absl::Span<const std::byte> bytes) {
+    file.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return absl::OkStatus();
+  };
+  WriteImage(program.executable().image, append).IgnoreError();
+  return file;
 }
 
 }  // namespace limber::vm

@@ -59,6 +59,7 @@ void DropResults(vm::Frame& frame) {
   frame.outputs.Clear();
   frame.written_inputs.Clear();
   frame.states.DropNext();
+  frame.strings.Clear();
 }
 
 [[nodiscard]] auto BeginRun(vm::Frame& frame, const RunOptions& options) {
@@ -105,8 +106,10 @@ absl::Status RunInFrame(vm::Frame& frame, absl::Span<const ValueView> inputs,
 
 }  // namespace
 
+bool HasGpu() { return cuda::TheDriver().status.ok(); }
+
 void WaitForGpu() {
-  if (cuda::TheDriver().status.ok()) cuda::WaitForAllStreams();
+  if (HasGpu()) cuda::WaitForAllStreams();
 }
 
 Session::Session(std::shared_ptr<const Program> program, const SessionOptions& options)

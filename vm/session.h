@@ -99,6 +99,9 @@ struct RunOptions {
   State* state = nullptr;  // from this session's NewState; by default, the session's own
 };
 
+// Whether a GPU can be used. Asking starts CUDA, which a forked child then cannot use.
+bool HasGpu();
+
 // Returns when the GPU has done all its work, whoever gave it.
 void WaitForGpu();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -49,7 +50,20 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, absl::Span<const int64_t> s
 absl::StatusOr<Tensor> Tensor::CopyOf(TensorView source) {
   LIMBER_ASSIGN_OR_RETURN(Tensor copy, Allocate(source.dtype, source.shape));
   if (copy.byte_size() > 0) std::memcpy(copy.data(), source.data, copy.byte_size());
+  if (source.strings != nullptr) copy.strings_ = std::make_shared<Strings>(*source.strings);
   return copy;
+}
+
+absl::StatusOr<Tensor> Tensor::OfStrings(absl::Span<const int64_t> shape, Strings elements) {
+  LIMBER_ASSIGN_OR_RETURN(Tensor tensor, Allocate(DType::kString, shape));
+  if (tensor.element_count() != elements.size() || elements.size() > UINT32_MAX) {
+    return absl::InvalidArgumentError(absl::StrCat(DescribeTensor(DType::kString, shape),
+                                                   " cannot hold ", elements.size(), " strings"));
+  }
+  const absl::Span<uint32_t> positions = tensor.elements<uint32_t>();
+  std::iota(positions.begin(), positions.end(), 0);
+  tensor.strings_ = std::make_shared<Strings>(std::move(elements));
+  return tensor;
 }
 
 int64_t Tensor::element_count() const { return vm::ByteSizeOrNegative(DType::kUInt8, shape_); }

@@ -53,8 +53,21 @@ absl::Status ExpectDevice(const ProgramT& program, uint32_t device) {
 
 // The tables.
 
-absl::Status VerifyEntry(const ProgramImage&, const format::PortT& port) {
+absl::Status VerifyKeys(const ProgramT& program, const format::PortT& port) {
+  LIMBER_RETURN_IF_ERROR(ExpectBelow("constant", port.keys, program.constants.size()));
+  const format::ConstantT& keys = *program.constants[port.keys];
+  const auto dtype = static_cast<DType>(keys.dtype);
+  return Expect((dtype == DType::kString || dtype == DType::kInt64) && keys.shape.size() == 1 &&
+                    !keys.on_gpu && !port.is_sequence && port.axes.size() == 2,
+                "its keys do not suit it");
+}
+
+absl::Status VerifyEntry(const ProgramImage& image, const format::PortT& port) {
   LIMBER_RETURN_IF_ERROR(ExpectDType(port.dtype));
+  LIMBER_RETURN_IF_ERROR(
+      Expect(!port.is_written || static_cast<DType>(port.dtype) != DType::kString,
+             "strings cannot be written to"));
+  if (port.keys != -1) LIMBER_RETURN_IF_ERROR(VerifyKeys(image.contents, port));
   for (const auto& axis : port.axes) {
     LIMBER_RETURN_IF_ERROR(Expect(axis->size >= -1, "an axis has a negative size"));
     if (axis->symbol != -1) {
@@ -118,9 +131,14 @@ absl::Status VerifyEntry(const ProgramImage& image, const format::ConstantT& con
   LIMBER_ASSIGN_OR_RETURN(const int64_t bytes, TensorByteSize(dtype, constant.shape));
   const absl::Span<const std::byte> segment = image.segments[constant.segment].bytes;
   LIMBER_RETURN_IF_ERROR(ExpectCount("bytes", segment.size(), bytes));
-  return Expect(
-      segment.empty() || reinterpret_cast<uintptr_t>(segment.data()) % ByteSize(dtype) == 0,
-      "it is not aligned to its elements");
+  LIMBER_RETURN_IF_ERROR(
+      Expect(segment.empty() || reinterpret_cast<uintptr_t>(segment.data()) % ByteSize(dtype) == 0,
+             "it is not aligned to its elements"));
+  if (dtype != DType::kString) return absl::OkStatus();
+  const auto* const numbers = reinterpret_cast<const uint32_t*>(segment.data());
+  for (const uint32_t number : absl::MakeSpan(numbers, bytes / sizeof(uint32_t)))
+    LIMBER_RETURN_IF_ERROR(ExpectBelow("string", number, image.contents.strings.size()));
+  return absl::OkStatus();
 }
 
 absl::Status VerifyEntry(const ProgramImage& image, const format::CodeImageT& code) {
@@ -246,6 +264,9 @@ class CodeVerifier {
   absl::Status Check(CallSiteId id) const {
     return ExpectBelow("call site", id.word, program_.call_sites.size());
   }
+  absl::Status Check(StringOperationId id) const {
+    return ExpectBelow("string operation", id.word, program_.string_operations.size());
+  }
   absl::Status Check(OriginId id) const {
     return ExpectBelow("origin", id.word, program_.origins.size());
   }
@@ -277,6 +298,13 @@ class CodeVerifier {
     LIMBER_RETURN_IF_ERROR(ExpectCount("buffers", buffers.size(), kernel.buffer_count));
     return ExpectCount("sizes", sizes.size(), kernel.size_count);
   }
+  absl::Status CheckTogether(op::CallStrings, List<Out<Value>> results, StringOperationId id,
+                             Values operands, ElementType, OriginId) const {
+    const strings::Operation operation = AsStringOperation(*program_.string_operations[id.word]);
+    LIMBER_RETURN_IF_ERROR(
+        ExpectCount("operands", operands.size(), operation.kind == strings::Kind::kJoin ? 2 : 1));
+    return ExpectCount("results", results.size(), operation.cuts() ? 2 : 1);
+  }
   absl::Status CheckTogether(op::Return, Values results) const {
     const size_t written =
         std::ranges::count_if(program_.inputs, [](const auto& port) { return port->is_written; });
@@ -303,6 +331,10 @@ ShapeFunction AsShapeFunction(const format::ShapeFunctionT& table) {
                          table.operations.size() / kOperationWords},
           .quoted = table.quoted,
           .results = table.results};
+}
+
+strings::Operation AsStringOperation(const format::StringOperationT& table) {
+  return {static_cast<strings::Kind>(table.kind), table.patterns, table.limit};
 }
 
 absl::Status Verify(const ProgramImage& image) {

@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "shapefn/shape_function.h"
+#include "strings/operation.h"
 #include "vm/program_image.h"
 
 namespace limber::vm {
@@ -16,5 +17,7 @@ ShapeFunction AsShapeFunction(const format::ShapeFunctionT& table);
 
 // Proves all that does not depend on data, so that the interpreter need not check it.
 absl::Status Verify(const ProgramImage& image);
+
+strings::Operation AsStringOperation(const format::StringOperationT& table);
 
 }  // namespace limber::vm

@@ -120,7 +120,7 @@ class BlockEmitter {
   static bool EndsStretch(const Node& node) {
     if (node.As<Alias>()) return !node.operands[0].type().is_tensor();
     return node.As<Read>() || node.As<SequenceAt>() || node.As<Concatenate>() ||
-           !node.regions.empty();
+           node.As<StringCall>() || !node.regions.empty();
   }
 
   void EmitStretch(size_t begin, size_t end) {
@@ -280,7 +280,6 @@ class BlockEmitter {
 
   void Emit(const Require&, const Node&) {}  // The shape function has it.
   void Emit(const Sort&, const Node&) { CHECK(false) << "a sort was not lowered"; }
-  void Emit(const StringCall&, const Node&) { CHECK(false) << "no instruction takes strings"; }
   void Emit(const Composite&, const Node&) { CHECK(false) << "a composite was not expanded"; }
 
   template <typename Kind>
@@ -354,6 +353,13 @@ class BlockEmitter {
   void Emit(const Concatenate& join, const Node& node) {
     code_.Concatenate(Define(node.result()), Use(node.operands[0]), NumberOf(join.axis),
                       NumberOf(join.new_axis ? 1 : 0), OriginOf(node));
+  }
+
+  void Emit(const StringCall& call, const Node& node) {
+    std::vector<OutValue> results;
+    for (Value result : node.results) results.push_back(Define(result));
+    code_.CallStrings(results, {function_.tables.AddStringOperation(call.operation)},
+                      UseAll(node.operands), ElementTypeOf(node.result()), OriginOf(node));
   }
 
   // Jumps go straight into the function's code, between stretches.

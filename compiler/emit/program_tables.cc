@@ -3,9 +3,14 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "compiler/description.h"
+#include "compiler/ir/index_map.h"
+#include "compiler/ir/strings.h"
 
 namespace limber {
 namespace {
+
+constexpr size_t kLongestFormula = 48;
 
 void DescribePort(format::PortT& port, const std::string& name, const Type& type) {
   port.name = name;
@@ -21,6 +26,31 @@ void DescribePort(format::PortT& port, const std::string& name, const Type& type
 }
 
 using SymbolNumbers = absl::flat_hash_map<Dim, int>;
+
+// A formula helps only if it is short, and in the inputs' sizes alone.
+void DropUnreadableNames(format::PortT& output, const Shape& shape, const SymbolNumbers& inputs) {
+  auto is_input_size = [&](Dim symbol) { return inputs.contains(symbol); };
+  for (int axis = 0; axis < std::ssize(output.axes); ++axis) {
+    std::string& name = output.axes[axis]->name;
+    if (is_input_size(shape[axis])) continue;
+    if (name.size() > kLongestFormula || !std::ranges::all_of(Symbols(shape[axis]), is_input_size))
+      name.clear();
+  }
+}
+
+// The model's own names serve for the axes that have none.
+void Declare(format::PortT& port, const std::vector<Port::Axis>& declared) {
+  port.declared = std::make_unique<format::ShapeT>();
+  for (size_t i = 0; i < declared.size(); ++i) {
+    format::AxisT& axis = AddRow(port.declared->axes);
+    axis.size = declared[i].size;
+    axis.name = declared[i].name;
+    if (declared.size() != port.axes.size()) continue;
+    if (format::AxisT& actual = *port.axes[i];
+        actual.size < 0 && actual.name.empty() && actual.symbol < 0)
+      actual.name = axis.name;
+  }
+}
 
 void NumberSymbols(format::PortT& port, const Shape& shape, SymbolNumbers& symbols) {
   for (int axis = 0; axis < std::ssize(port.axes); ++axis) {
@@ -57,9 +87,11 @@ ProgramTables::ProgramTables(const Graph& graph) {
     port.is_written = std::ranges::count(graph.written_inputs, port.name) != 0;
   }
   for (size_t i = 0; i < graph.output_count(); ++i) {
-    DescribePort(AddRow(contents().outputs),
+    format::PortT& port = AddRow(contents().outputs);
+    DescribePort(port,
                  i < graph.output_names.size() ? graph.output_names[i] : absl::StrCat("output_", i),
                  graph.body.results[i].type());
+    DropUnreadableNames(port, graph.body.results[i].type().shape, symbols);
   }
   const int input_symbols = symbols.size();
   for (size_t i = 0; i < graph.states.size(); ++i) {
@@ -73,6 +105,32 @@ ProgramTables::ProgramTables(const Graph& graph) {
     if (state.initial) row.initial = AddConstant(state.initial);
   }
   if (graph.general != nullptr) AdmitGeneralVersion(graph);
+  if (graph.description != nullptr) Describe(*graph.description);
+}
+
+void ProgramTables::Describe(const Description& description) {
+  for (const auto* ports : {&contents().inputs, &contents().outputs}) {
+    for (const auto& port : *ports) {
+      const Description::Declaration& declared = description.ports.at(port->name);
+      if (declared.axes) Declare(*port, *declared.axes);
+      if (declared.keys) port->keys = static_cast<int>(AddConstant(declared.keys));
+    }
+  }
+  const Metadata& metadata = description.metadata;
+  format::MetadataT& table = *(contents().metadata = std::make_unique<format::MetadataT>());
+  table.producer_name = metadata.producer_name;
+  table.domain = metadata.domain;
+  table.description = metadata.description;
+  table.graph_name = metadata.graph_name;
+  table.graph_description = metadata.graph_description;
+  table.version = metadata.version;
+  for (const auto& [key, value] : metadata.properties)
+    AddRow(table.properties) = {.key = key, .value = value};
+}
+
+vm::ProgramImage ProgramTables::TakeImage() {
+  contents().strings = AllStrings();
+  return std::move(image_);
 }
 
 void ProgramTables::AdmitGeneralVersion(const Graph& graph) {
@@ -131,6 +189,13 @@ void ProgramTables::NoteUse(Value constant, bool looks_up) {
   const uint32_t segment = contents().constants[number]->segment;
   image_.segments[segment].is_lookup_table =
       only_looked_up_.try_emplace(segment, true).first->second &= looks_up;
+}
+
+uint32_t ProgramTables::AddStringOperation(const strings::Operation& operation) {
+  AddRow(contents().string_operations) = {.kind = static_cast<uint8_t>(operation.kind),
+                                          .patterns = operation.patterns,
+                                          .limit = operation.limit};
+  return contents().string_operations.size() - 1;
 }
 
 uint32_t ProgramTables::AddSegment(vm::Segment segment) {

@@ -22,13 +22,15 @@ class ProgramTables {
   uint32_t AddConstant(Value constant, Device device = Device::kCpu);
   // Whether this use of a constant only looks up rows by data. If all do, it is a lookup table.
   void NoteUse(Value constant, bool looks_up);
+  uint32_t AddStringOperation(const strings::Operation& operation);
   uint32_t AddSegment(vm::Segment segment);
 
   format::ProgramT& contents() { return image_.contents; }
-  vm::ProgramImage TakeImage() { return std::move(image_); }
+  vm::ProgramImage TakeImage();
 
  private:
   void AdmitGeneralVersion(const Graph& graph);
+  void Describe(const Description& description);
 
   vm::ProgramImage image_;
   absl::flat_hash_map<const std::string*, uint32_t> origins_;

@@ -18,10 +18,10 @@ struct ImportOptions {
   std::string data_folder;  // where its external data lies, if not beside the model
   std::function<void(size_t nodes_done, size_t nodes)> on_progress;
   // Told of each other file in which the model keeps tensors, whether or not they are needed.
-  std::function<void(const std::string& path)> on_data_file;
+  std::function<void(const std::string& location)> on_data_file;
   bool ignore_export_guards = false;
-  // Only the inputs, the outputs and the description are wanted, and no rank needs to be known.
-  bool signature_only = false;
+  // A model that does not declare an input's rank gives a graph that describes it and cannot run.
+  bool allow_unknown_ranks = false;
 };
 
 }  // namespace limber

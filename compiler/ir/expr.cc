@@ -38,6 +38,7 @@ void Unify(absl::Span<Expr> operands, bool computes) {
 }
 
 bool Accepts(Op op, DType dtype) {
+  if (dtype == DType::kString) return op == kEqual || op == kSelect || op == kIf;
   switch (op) {
     case kFloor:
     case kCeil:
@@ -218,6 +219,11 @@ Expr Apply(Math function, std::vector<Expr> operands) {
 }
 
 Expr Cast(DType dtype, Expr x) {
+  // A 0 may stand for the empty string, which is what pads.
+  const bool converts_string = x.dtype() == DType::kString
+                                   ? dtype != DType::kString
+                                   : dtype == DType::kString && !IsNumber(x, 0);
+  Expect(!converts_string, "expected ", dtype, ", got ", x.dtype());
   if (const std::optional<Scalar> constant = x.constant()) {
     return x.dtype() == dtype ? *constant : Fold(kCast, dtype, {*constant});
   }

@@ -3,6 +3,7 @@
 
 #include "compiler/emit/emit.h"
 #include "compiler/ir/model_error.h"
+#include "compiler/ir/strings.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
 #include "vm/session.h"
@@ -47,7 +48,9 @@ Replacements Compute(Graph weights, const Backend& backend) {
     const Value value = weights.body.results[i];
     const auto& tensor = std::get<Tensor>(outputs[i]);
     const absl::Span bytes(static_cast<const std::byte*>(tensor.data()), tensor.byte_size());
-    constants[value] = Value::Constant(value.dtype(), value.shape(), bytes, tensor.owner());
+    constants[value] = tensor.strings() != nullptr
+                           ? StringConstant(value.shape(), bytes, *tensor.strings())
+                           : Value::Constant(value.dtype(), value.shape(), bytes, tensor.owner());
   }
   return constants;
 }

@@ -11,6 +11,7 @@ bool MustStay(const Node& node) {
   using namespace primitive;  // NOLINT(google-build-using-namespace)
   if (node.As<Composite>()) return std::ranges::any_of(node.regions[0].nodes, &MustStay);
   if (node.As<Alias>()) return !node.operands[0].type().is_tensor();
+  if (const auto* call = node.As<StringCall>()) return call->operation.cuts();
   return node.As<Require>() || node.As<Read>() || node.As<SequenceAt>() || node.As<Concatenate>() ||
          !node.regions.empty();
 }

@@ -19,6 +19,8 @@ std::string FromPython(nb::handle text) {
   return {bytes.c_str(), bytes.size()};
 }
 
+std::string TypeName(nb::handle object) { return FromPython(nb::inst_name(object)); }
+
 void Raise(const char* type, std::string_view message) {
   const nb::object exception = nb::module_::import_("limber.errors").attr(type);
   PyErr_SetObject(exception.ptr(), Decode(message, "backslashreplace").ptr());

@@ -12,6 +12,9 @@ namespace limber::python {
 nb::str ToPython(std::string_view text);
 std::string FromPython(nb::handle text);
 
+// Such as "list".
+std::string TypeName(nb::handle object);
+
 // Raises the exception of that name in limber.errors.
 [[noreturn]] void Raise(const char* type, std::string_view message);
 

@@ -48,7 +48,7 @@ nb::object Export(const GpuTensor& self, nb::handle stream, nb::handle max_versi
       new DLManagedTensor{(*exported)->dl_tensor, *exported, release});
 }
 
-nb::tuple ShapeOf(const GpuTensor& self) {
+nb::tuple SizesOf(const GpuTensor& self) {
   nb::list shape;
   for (const int64_t size : self.tensor.shape()) shape.append(size);
   return nb::tuple(shape);
@@ -62,7 +62,7 @@ void BindGpuTensor(nb::module_& module) {
            nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(),
            nb::arg("copy") = nb::none())
       .def("__dlpack_device__", DeviceOf)
-      .def_prop_ro("shape", ShapeOf)
+      .def_prop_ro("shape", SizesOf)
       .def_prop_ro("dtype", [](const GpuTensor& self) {
         return nb::borrow(reinterpret_cast<PyObject*>(DescrOf(self.tensor.dtype())));
       });

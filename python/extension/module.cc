@@ -23,14 +23,28 @@ NB_MODULE(_runtime, module) {
   nb::class_<PythonProgram>(module, "Program", "A loaded model, which sessions may share.")
       .def(nb::init<nb::handle, bool>(), nb::arg("path"), nb::kw_only(),
            nb::arg("map_file") = false,
-           "Loads a .vmb file. It holds machine code: load only files that you would run.\n\n"
+           "Loads a .vmb file, which holds machine code: load only files that you would run. A "
+           ".onnx, .pt2 or .keras file is compiled, or found in the cache.\n\n"
            "With `map_file`, processes share the weights, but the file must not be rewritten.")
       .def_prop_ro("inputs", &PythonProgram::inputs, "A limber.Port for each input.")
       .def_prop_ro("outputs", &PythonProgram::outputs, "A limber.Port for each output.")
       .def_prop_ro("states", &PythonProgram::states,
                    "A limber.Port for each tensor that a State keeps.")
       .def_prop_ro("written_inputs", &PythonProgram::written_inputs,
-                   "The names of the inputs that a run updates in place.");
+                   "The names of the inputs that a run updates in place.")
+      .def_prop_ro("declared_shapes", &PythonProgram::declared_shapes,
+                   "By name, the shapes that an ONNX model declares for its inputs and outputs.")
+      .def_prop_ro("map_keys", &PythonProgram::map_keys,
+                   "By name, the keys of the inputs and outputs that hold maps.")
+      .def_prop_ro("metadata", &PythonProgram::metadata, "What an ONNX model says of itself.")
+      .def("__getstate__", &PythonProgram::Pickle)
+      .def("__setstate__", [](PythonProgram* self, const nb::bytes& file) {
+        new (self) PythonProgram(PythonProgram::Unpickle(file));
+      });
+
+  module.def("load_model", &PythonProgram::OfModel);
+  module.def("has_gpu", [] { return WithoutGil(limber::HasGpu); });
+  module.attr("MAX_THREADS") = limber::kMaxThreads;
 
   nb::class_<State>(module, "State", "What one request keeps from run to run, such as a KV cache.")
       .def_prop_ro("length", &State::length, "How many positions it holds.")
@@ -53,8 +67,12 @@ NB_MODULE(_runtime, module) {
                             "A model, ready to run. Threads may share one.")
       .def(nb::init<nb::handle, std::optional<int64_t>, std::optional<int64_t>>(),
            nb::arg("program"), nb::arg("threads") = nb::none(), nb::kw_only(),
-           nb::arg("memory_limit") = nb::none(),
-           "Takes a Program, or the path of a .vmb file to load as one.")
+           nb::arg("memory_limit") = nb::none(), "Takes a Program, or a path to load as one.")
+      .def("__reduce__",
+           [](const PythonSession& self) {
+             return nb::make_tuple(nb::module_::import_("limber._load").attr("restore_session"),
+                                   self.Pickle());
+           })
       .def(
           "run", &PythonSession::Run, nb::arg("inputs"), nb::arg("out") = nb::none(), nb::kw_only(),
           nb::arg("timeout") = nb::none(), nb::arg("cancel") = nb::none(),
@@ -70,9 +88,7 @@ NB_MODULE(_runtime, module) {
       .def(
           "new_state", [](PythonSession& self) { return self.session().NewState(); },
           "An empty State, for one request.")
-      .def(
-          "reset_state", [](PythonSession& self) { Check(self.session().ResetState()); },
-          "State.reset for the session's own state.")
+      .def("reset_state", &PythonSession::ResetState, "State.reset for the session's own state.")
       .def(
           "truncate_state",
           [](PythonSession& self, int64_t length) {

@@ -10,6 +10,7 @@
 #define NO_IMPORT_ARRAY
 #endif
 
+#include "absl/types/span.h"
 #include "base/dtype.h"
 #include "numpy/arrayobject.h"
 
@@ -37,6 +38,10 @@ inline nb::object Checked(PyObject* result) {
 
 inline PyArrayObject* AsNumPy(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
+}
+
+inline absl::Span<const int64_t> ShapeOf(PyArrayObject* array) {
+  return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
 }
 
 // An array over `data`, which `base` keeps alive. Null `strides`, in bytes, mean row-major.

@@ -1,61 +1,70 @@
 #include "python/extension/program.h"
 
-#include <string>
-
 #include "python/extension/errors.h"
 #include "python/extension/gil.h"
+#include "python/extension/loading.h"
+#include "vm/program_file.h"
 
 namespace limber::python {
 namespace {
 
-std::shared_ptr<const Program> Load(nb::handle path, const LoadOptions& options) {
-  PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
-    throw nb::python_error();
-  const std::string native = nb::steal<nb::bytes>(encoded).c_str();
-  auto program = [&] {
-    const ReleasedGil released;
-    return Program::Load(native, options);
-  }();
-  if (!program.ok()) Raise("LoadError", program.status().message());
-  return *std::move(program);
-}
-
-std::vector<nb::str> InternNames(absl::Span<const Port> ports) {
-  std::vector<nb::str> names;
+std::vector<PythonPort> ToPythonPorts(absl::Span<const Port> ports) {
+  std::vector<PythonPort> converted;
   for (const Port& port : ports) {
     PyObject* name = ToPython(port.name).release().ptr();
     PyUnicode_InternInPlace(&name);
-    names.push_back(nb::steal<nb::str>(name));
+    converted.push_back({nb::steal<nb::str>(name)});
+    if (port.keys) converted.back().keys.emplace(port);
   }
-  return names;
+  return converted;
+}
+
+nb::tuple DescribeAxes(absl::Span<const Port::Axis> axes) {
+  nb::list shape;
+  for (const Port::Axis& axis : axes) {
+    if (axis.size >= 0) {
+      shape.append(axis.size);
+    } else {
+      shape.append(axis.name.empty() ? nb::none() : ToPython(axis.name));
+    }
+  }
+  return nb::tuple(shape);
 }
 
 nb::tuple DescribePorts(absl::Span<const Port> ports) {
   const nb::object port_type = nb::module_::import_("limber._ports").attr("Port");
   nb::list described;
   for (const Port& port : ports) {
-    nb::list shape;
-    for (const Port::Axis& axis : port.axes) {
-      if (axis.size >= 0) {
-        shape.append(axis.size);
-      } else {
-        shape.append(axis.name.empty() ? nb::none() : ToPython(axis.name));
-      }
-    }
     described.append(port_type(
         ToPython(port.name), nb::handle(reinterpret_cast<PyObject*>(DescrOf(port.dtype))),
-        port.has_rank ? nb::tuple(shape) : nb::none(), port.is_sequence, port.is_optional));
+        port.has_rank ? DescribeAxes(port.axes) : nb::none(), port.is_sequence, port.is_optional));
   }
   return nb::tuple(described);
 }
 
 }  // namespace
 
+PythonProgram::PythonProgram(std::shared_ptr<const Program> program)
+    : loaded(std::move(program)),
+      input_ports(ToPythonPorts(loaded->inputs())),
+      output_ports(ToPythonPorts(loaded->outputs())) {}
+
 PythonProgram::PythonProgram(nb::handle path, bool map_file)
-    : loaded(Load(path, {.map_file = map_file})),
-      input_names(InternNames(loaded->inputs())),
-      output_names(InternNames(loaded->outputs())) {}
+    : PythonProgram(LoadPath(path, {.map_file = map_file})) {}
+
+PythonProgram PythonProgram::OfModel(nb::handle model, const nb::list& flags,
+                                     nb::handle data_folder) {
+  return PythonProgram(LoadModel(model, flags, data_folder));
+}
+
+PythonProgram PythonProgram::Unpickle(const nb::bytes& file) {
+  return PythonProgram(LoadBytes({file.c_str(), file.size()}));
+}
+
+nb::bytes PythonProgram::Pickle() const {
+  const std::string file = WithoutGil([&] { return vm::SerializeProgram(*loaded); });
+  return nb::bytes(file.data(), file.size());
+}
 
 nb::tuple PythonProgram::inputs() const { return DescribePorts(loaded->inputs()); }
 nb::tuple PythonProgram::outputs() const { return DescribePorts(loaded->outputs()); }
@@ -67,6 +76,36 @@ nb::tuple PythonProgram::written_inputs() const {
     if (port.is_written) names.append(ToPython(port.name));
   }
   return nb::tuple(names);
+}
+
+nb::dict PythonProgram::declared_shapes() const {
+  nb::dict shapes;
+  for (const absl::Span<const Port> ports : {loaded->outputs(), loaded->inputs()}) {
+    for (const Port& port : ports) {
+      if (port.declared_axes) shapes[ToPython(port.name)] = DescribeAxes(*port.declared_axes);
+    }
+  }
+  return shapes;
+}
+
+nb::dict PythonProgram::map_keys() const {
+  nb::dict keys;
+  for (const auto* ports : {&input_ports, &output_ports}) {
+    for (const PythonPort& port : *ports) {
+      if (port.keys) keys[port.name] = port.keys->in_order();
+    }
+  }
+  return keys;
+}
+
+nb::object PythonProgram::metadata() const {
+  const Metadata& metadata = loaded->metadata();
+  nb::dict properties;
+  for (const auto& [key, value] : metadata.properties) properties[ToPython(key)] = ToPython(value);
+  return nb::module_::import_("limber._ports")
+      .attr("Metadata")(ToPython(metadata.producer_name), ToPython(metadata.domain),
+                        ToPython(metadata.description), ToPython(metadata.graph_name),
+                        ToPython(metadata.graph_description), metadata.version, properties);
 }
 
 }  // namespace limber::python

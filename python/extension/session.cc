@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "formats/ports.h"
+#include "nanobind/stl/optional.h"
 #include "nanobind/stl/vector.h"
 #include "python/extension/errors.h"
 #include "python/extension/gil.h"
@@ -49,9 +50,8 @@ absl::Status Poll(nb::handle cancel) {
 nb::dict AsDict(nb::handle mapping, std::string_view argument) {
   if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
   if (!nb::hasattr(mapping, "keys")) {
-    const std::string message =
-        absl::StrCat(argument, ": expected a mapping from names to arrays, ", "got ",
-                     Py_TYPE(mapping.ptr())->tp_name);
+    const std::string message = absl::StrCat(
+        argument, ": expected a mapping from names to arrays, ", "got ", TypeName(mapping));
     throw nb::type_error(message.c_str());
   }
   nb::dict dict;
@@ -75,6 +75,8 @@ PythonSession::PythonSession(nb::handle program, std::optional<int64_t> threads,
                              std::optional<int64_t> memory_limit)
     : program_(nb::isinstance<PythonProgram>(program) ? nb::cast<PythonProgram>(program)
                                                       : PythonProgram(program, /*map_file=*/false)),
+      threads_(threads),
+      memory_limit_(memory_limit),
       session_(program_.loaded, OptionsFrom(threads, memory_limit)) {}
 
 PythonSession::Inputs PythonSession::ReadInputs(
@@ -84,9 +86,11 @@ PythonSession::Inputs PythonSession::ReadInputs(
   Inputs inputs;
   size_t found = 0;
   for (size_t position = 0; position < ports.size(); ++position) {
-    PyObject* object = PyDict_GetItemWithError(given.ptr(), program_.input_names[position].ptr());
-    if (object != nullptr) {
-      inputs.push_back(read(ports[position], nb::borrow(object)));
+    const auto& [name, keys] = program_.input_ports[position];
+    if (PyObject* const item = PyDict_GetItemWithError(given.ptr(), name.ptr())) {
+      nb::object object = nb::borrow(item);
+      if (keys && PyDict_Check(item)) object = keys->ToRow(nb::borrow<nb::dict>(item));
+      inputs.push_back(read(ports[position], object));
       ++found;
     } else {
       if (PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -143,21 +147,31 @@ nb::dict PythonSession::Run(nb::handle inputs, nb::handle out, std::optional<dou
   if (lender.has_gpu_input()) options.output_device = program_.loaded->device();
   if (device) options.output_device = DeviceNamed(*device);
   const std::vector<OwnedValue> outputs = RunWithoutGil(borrowed, options, cancel);
+  has_used_own_state_ |= state == nullptr;
   lender.WriteBackCopies();
 
   nb::dict results;
   for (size_t position = 0; position < outputs.size(); ++position) {
     const bool in_buffer = position < buffers.tensors.size() && buffers.tensors[position];
     if (in_buffer) ConvertNarrowElements(*buffers.tensors[position]);
-    const nb::object result =
-        in_buffer ? buffers.objects[position] : OutputToPython(outputs[position]);
+    nb::object result = in_buffer ? buffers.objects[position] : OutputToPython(outputs[position]);
+    const auto& [name, keys] = program_.output_ports[position];
+    if (keys && !in_buffer && PyArray_Check(result.ptr())) result = keys->ToDicts(result);
     // A model may list one name twice, and a buffer goes to the first.
-    if (PyDict_SetDefault(results.ptr(), program_.output_names[position].ptr(), result.ptr()) ==
-        nullptr) {
-      throw nb::python_error();
-    }
+    if (!results.contains(name)) results[name] = result;
   }
   return results;
+}
+
+nb::tuple PythonSession::Pickle() const {
+  if (has_used_own_state_ && !program_.loaded->states().empty())
+    throw nb::type_error("a Session's own state cannot be pickled; call reset_state() first");
+  return nb::make_tuple(program_, threads_, memory_limit_);
+}
+
+void PythonSession::ResetState() {
+  Check(session_.ResetState());
+  has_used_own_state_ = false;
 }
 
 nb::dict PythonSession::OutputShapes(nb::handle inputs, State* state) {
@@ -180,7 +194,7 @@ nb::dict PythonSession::OutputShapes(nb::handle inputs, State* state) {
     nb::list sizes;
     for (const int64_t size : shape.value_or(std::vector<int64_t>()))
       sizes.append(size < 0 ? nb::none() : nb::int_(size));
-    results[program_.output_names[position]] = shape ? nb::tuple(sizes) : nb::none();
+    results[program_.output_ports[position].name] = shape ? nb::tuple(sizes) : nb::none();
   }
   return results;
 }

@@ -24,6 +24,10 @@ class PythonSession {
                std::optional<std::string_view> device, State* state);
   nb::dict OutputShapes(nb::handle inputs, State* state);
 
+  // The arguments that make another like it.
+  nb::tuple Pickle() const;
+  void ResetState();
+
   Session& session() { return session_; }
   const PythonProgram& program() const { return program_; }
 
@@ -43,6 +47,9 @@ class PythonSession {
                                         nb::handle cancel);
 
   PythonProgram program_;
+  std::optional<int64_t> threads_;
+  std::optional<int64_t> memory_limit_;
+  bool has_used_own_state_ = false;
   Session session_;
 };
 

@@ -15,15 +15,12 @@
 #include "python/extension/errors.h"
 #include "python/extension/from_dlpack.h"
 #include "python/extension/gpu_tensor.h"
+#include "python/extension/strings.h"
 
 namespace limber::python {
 namespace {
 
 constexpr std::string_view kWrittenRole = "the model writes to input";
-
-absl::Span<const int64_t> ShapeOf(PyArrayObject* array) {
-  return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
-}
 
 // Unless each stride steps over all that the lesser ones reach, as after any slicing or
 // transposing.
@@ -50,7 +47,7 @@ bool MayOverlapItself(PyArrayObject* array) {
 std::string DescribeObject(nb::handle object) {
   if (object.is_none()) return "None";
   if (!PyArray_Check(object.ptr())) {
-    return absl::StrCat("an object of type ", Py_TYPE(object.ptr())->tp_name);
+    return absl::StrCat("an object of type ", TypeName(object));
   }
   return absl::StrCat(FromPython(object.attr("dtype").attr("name")), "[",
                       absl::StrJoin(ShapeOf(AsNumPy(object)), ", "), "]");
@@ -72,6 +69,7 @@ T OrRefuse(std::string_view role, const Port& port, absl::StatusOr<T> got) {
 
 nb::object TensorToPython(const Tensor& tensor) {
   if (tensor.device() == Device::kCuda) return nb::cast(GpuTensor{tensor});
+  if (tensor.dtype() == DType::kString) return StringsToPython(tensor);
   using Owner = std::shared_ptr<void>;
   ConvertNarrowElements(tensor);
   const nb::capsule base(new Owner(tensor.owner()),
@@ -113,6 +111,10 @@ std::variant<nb::object, Tensor> Lender::View(std::string_view role, const Port&
 }
 
 Tensor Lender::InputTensor(const Port& port, nb::handle object) {
+  if (port.dtype == DType::kString) {
+    if (std::optional<Tensor> strings = StringsFromPython(object)) return *std::move(strings);
+    Refuse("input", port, DescribeObject(object) + " that holds other things than str and bytes");
+  }
   const bool is_scalar = !PyArray_Check(object.ptr()) && PyArray_IsScalar(object.ptr(), Generic);
   auto viewed =
       View("input", port, is_scalar ? Checked(PyArray_FromScalar(object.ptr(), nullptr)) : object,

@@ -1,11 +1,11 @@
 """Compiles a model once, and runs it at every shape.
 
->>> limber.compile("model.onnx", "model.vmb")
->>> limber.Session("model.vmb").run({"x": array})
+>>> limber.Session("model.onnx").run({"x": array})
 """
 
 from limber._compile import compile
-from limber._ports import Port
+from limber._load import load
+from limber._ports import Metadata, Port
 from limber._runtime import GpuTensor, Program, Session, State
 from limber.errors import (
     CancelledError,
@@ -25,10 +25,12 @@ __all__ = [
     "GpuTensor",
     "InputError",
     "LoadError",
+    "Metadata",
     "OutOfMemoryError",
     "Port",
     "Program",
     "Session",
     "State",
     "compile",
+    "load",
 ]

@@ -1,6 +1,7 @@
 """Runs vmc. As a child process, it keeps LLVM and protobuf out of the caller's."""
 
 import filecmp
+import functools
 import itertools
 import os
 import subprocess
@@ -10,17 +11,20 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from limber.errors import CompileError
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
+Shapes: TypeAlias = Mapping[str, str | Sequence[int | str]]
+
 _UNNAMED = Path("model.vmb")
 
 
-def _find_vmc() -> Path:
+@functools.cache
+def find_vmc() -> Path:
     """The vmc that was installed with this package, whatever PATH says."""
     # The farthest is the prefix of PREFIX/lib/python3.N/site-packages/limber.
     for prefix in Path(__file__).absolute().parents[1:5]:
@@ -32,6 +36,21 @@ def _find_vmc() -> Path:
 def _shape_flag(name: str, shape: str | Sequence[int | str]) -> str:
     axes = shape if isinstance(shape, str) else ",".join(str(axis) for axis in shape)
     return f"--shape={name}={axes}"
+
+
+def flags_for(
+    target: str = "cpu",
+    shapes: Shapes | None = None,
+    state: Mapping[str, str] | None = None,
+    precision: str = "fp32",
+    ignore_export_guards: bool = False,
+) -> list[str]:
+    """The defaults give none, so that every way of loading a model finds one entry in the cache."""
+    flags = [f"--target={target}"] if target != "cpu" else []
+    flags += [f"--precision={precision}"] if precision != "fp32" else []
+    flags += [_shape_flag(name, shape) for name, shape in (shapes or {}).items()]
+    flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
+    return flags + (["--ignore-export-guards"] if ignore_export_guards else [])
 
 
 @contextmanager
@@ -54,7 +73,7 @@ def _as_file(model: object) -> Iterator[str | os.PathLike[str]]:
 def _run_vmc(model: object, flags: Sequence[str], program: Path) -> None:
     with _as_file(model) as file:
         done = subprocess.run(
-            [_find_vmc(), *flags, f"--output={program}", "--", file],
+            [find_vmc(), "--quiet", *flags, f"--output={program}", "--", file],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -88,7 +107,7 @@ def compile(
     output: str | os.PathLike[str] | None = None,
     target: str = "cpu",
     *,
-    shapes: Mapping[str, str | Sequence[int | str]] | None = None,
+    shapes: Shapes | None = None,
     state: Mapping[str, str] | None = None,
     precision: str = "fp32",
     ignore_export_guards: bool = False,
@@ -105,10 +124,7 @@ def compile(
     fixes a size, and axes with one name must be equal. `state` pairs outputs with the inputs that a
     session feeds them to, as in {"present.*": "past_key_values.*"}.
     """
-    flags = ["--quiet", f"--target={target}", f"--precision={precision}"]
-    flags += [_shape_flag(name, shape) for name, shape in (shapes or {}).items()]
-    flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
-    flags += ["--ignore-export-guards"] if ignore_export_guards else []
+    flags = flags_for(target, shapes, state, precision, ignore_export_guards)
     if output is None and isinstance(model, str | os.PathLike):
         output = Path(model).with_suffix(".vmb")
     if output is not None:

@@ -1,4 +1,4 @@
-"""Descriptions of a model's inputs and outputs."""
+"""Descriptions of a model, and of its inputs and outputs."""
 
 from typing import Any, NamedTuple
 
@@ -16,8 +16,22 @@ class Port(NamedTuple):
     is_optional: bool
 
 
+class Metadata(NamedTuple):
+    """What an ONNX model says of itself. For other models, all is empty."""
+
+    producer_name: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+    version: int
+    properties: dict[str, str]
+
+
 def dtype_named(name: str) -> np.dtype[Any]:
     """NumPy's type of that name, or else that of ml_dtypes, which few models need imported."""
+    if name == "string":
+        return np.dtype(object)
     if name not in np.sctypeDict:
         import ml_dtypes
 

@@ -17,6 +17,8 @@ JSON = "application/json"
 
 
 def _array(port: Port, numbers: object) -> npt.NDArray[Any]:
+    if port.dtype == object:
+        return np.asarray(numbers, object)
     given = np.asarray(numbers)
     kinds = {"b": "b", "i": "iu", "u": "iu"}.get(port.dtype.kind, "iuf")
     if given.size == 0 or given.dtype.kind in kinds:
@@ -29,7 +31,7 @@ def _array(port: Port, numbers: object) -> npt.NDArray[Any]:
 def _from_json(body: bytes, ports: Sequence[Port]) -> dict[str, Any]:
     inputs = dict(json.loads(body).items())
     for port in ports:
-        if (value := inputs.get(port.name)) is not None:
+        if (value := inputs.get(port.name)) is not None and not isinstance(value, dict):
             arrays = [_array(port, each) for each in (value if port.is_sequence else [value])]
             inputs[port.name] = arrays if port.is_sequence else arrays[0]
     return inputs
@@ -70,5 +72,5 @@ def encode(outputs: Mapping[str, Any], media_type: str) -> bytes:
                 raise InputError(f"output '{name}' is a sequence, which only JSON can hold")
             if value is not None:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                    np.save(entry, value)
+                    np.save(entry, value.astype(str) if value.dtype == object else value)
     return buffer.getvalue()

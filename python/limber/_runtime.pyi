@@ -5,12 +5,12 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from limber._ports import Port
+from limber._ports import Metadata, Port
 
 class _SupportsDLPack(Protocol):
     def __dlpack__(self) -> Any: ...
 
-_Tensor: TypeAlias = _SupportsDLPack | np.generic
+_Tensor: TypeAlias = _SupportsDLPack | np.generic | str | list[Any] | dict[Any, Any]
 
 class GpuTensor:
     def __dlpack__(
@@ -37,6 +37,19 @@ class Program:
     def states(self) -> tuple[Port, ...]: ...
     @property
     def written_inputs(self) -> tuple[str, ...]: ...
+    @property
+    def declared_shapes(self) -> dict[str, tuple[int | str | None, ...]]: ...
+    @property
+    def map_keys(self) -> dict[str, tuple[int, ...] | tuple[str, ...]]: ...
+    @property
+    def metadata(self) -> Metadata: ...
+
+def load_model(
+    model: str | os.PathLike[str] | bytes, flags: list[str], data_folder: str, /
+) -> Program: ...
+def has_gpu() -> bool: ...
+
+MAX_THREADS: int
 
 class State:
     @property

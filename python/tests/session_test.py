@@ -48,7 +48,7 @@ def test_ports(compiled):
 
 
 def test_bad_files_and_options(compiled):
-    for path in ("absent.vmb", compiled(PRODUCT).with_suffix(".onnx")):
+    for path in ("absent.vmb", __file__):
         with pytest.raises(limber.LoadError, match=Path(path).name):
             limber.Session(path)
     for options in ({"threads": 0}, {"threads": 2**40}, {"memory_limit": -1}):

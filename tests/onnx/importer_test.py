@@ -141,7 +141,7 @@ def test_nodes_in_any_order_and_dead_ones_of_any_kind(load, ramp):
         ("y = Neg(x, x)", "at most 1 inputs"),
         ("y = Add(x, )", "missing"),
         ("z, y = Neg(x)", r"output 1 \('y'\)"),
-        ('y = Constant<value_string = "a">()', "string"),
+        ('s = Constant<value_string = "a">()  y = Neg(s)', "string"),
     ],
 )
 def test_a_malformed_graph(load, nodes, message):

@@ -30,7 +30,7 @@ UNJUDGED = re.compile(
 REFUSED = re.compile(
     r"""test_(
         ai_onnx_ml | adagrad | adam | (nesterov_)?momentum | gradient_of
-        | image_decoder | regex_full_match | string_ | strnorm | tfidfvectorizer | equal_string
+        | image_decoder | tfidfvectorizer
     )""",
     re.VERBOSE,
 )

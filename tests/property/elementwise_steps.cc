@@ -81,7 +81,8 @@ Value CastToAny(GraphMaker& make, Value x) { return Convert(make.op(), x, make.A
 Value Reinterpret(GraphMaker& make, Value x) {
   std::vector<DType> as_wide;
   for (const DTypeInfo& info : kDTypes) {
-    if (info.bits == Info(x.dtype()).bits) as_wide.push_back(info.dtype);
+    if (info.bits == Info(x.dtype()).bits && info.dtype != DType::kString)
+      as_wide.push_back(info.dtype);
   }
   const DType dtype = make.OneOf(as_wide);
   return Map(

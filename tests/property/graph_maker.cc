@@ -51,7 +51,10 @@ GraphMaker::GraphMaker(uint64_t seed) : Random(seed) {
 }
 
 DType GraphMaker::AnyType() {
-  if (OneIn(4)) return kDTypes[Below(std::size(kDTypes))].dtype;
+  if (OneIn(4)) {
+    const DType dtype = kDTypes[Below(std::size(kDTypes))].dtype;
+    if (dtype != kString) return dtype;
+  }
   return OneOf(
       {kFloat32, kFloat32, kFloat32, kFloat32, kFloat16, kFloat64, kInt32, kInt64, kUInt8, kBool});
 }

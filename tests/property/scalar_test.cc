@@ -67,7 +67,7 @@ std::vector<Expr> AllOperations(const std::vector<Expr>& x) {
 TEST_P(ScalarTest, OperationsOnEveryPairOfEdgeValues) {
   Random random(0);
   for (const DTypeInfo& info : kDTypes) {
-    if (info.dtype != ComputeType(info.dtype)) continue;
+    if (info.dtype != ComputeType(info.dtype) || info.dtype == DType::kString) continue;
     const Column& edges = EdgeValues(info.dtype);
     std::vector<Column> columns(3);
     for (Scalar a : edges) {
@@ -101,6 +101,7 @@ void AddTies(DType dtype, Random& random, Column& values) {
 TEST_P(ScalarTest, CastsBetweenEveryPairOfTypes) {
   Random random(0);
   for (const DTypeInfo& from : kDTypes) {
+    if (from.dtype == DType::kString) continue;
     Column values = EdgeValues(from.dtype);
     // That covers all the values of a type of 8 bits.
     for (int i = 0; i < 3000; ++i) values.push_back(random.AnyBits(from.dtype));
@@ -108,6 +109,7 @@ TEST_P(ScalarTest, CastsBetweenEveryPairOfTypes) {
     ExpectAgreement({values}, [&](const std::vector<Expr>& x) {
       std::vector<Expr> results;
       for (const DTypeInfo& to : kDTypes) {
+        if (to.dtype == DType::kString) continue;
         results.push_back(Cast(to.dtype, x[0]));
         if (to.bits == from.bits && IsUnsigned(to.dtype))
           results.push_back(Bitcast(to.dtype, x[0]));

@@ -3,6 +3,7 @@
     limber_*;
     extern "C++" {
       limber::Describe*;
+      limber::HasGpu*;
       limber::Inspect*;
       limber::Program::*;
       limber::Session::*;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -25,11 +26,13 @@ constexpr size_t kStackBytes = size_t{1} << 30;
 
 struct Settings {
   std::string output;
+  std::string data_folder;
   Target target;
   std::vector<ShapeOverride> shapes;
   std::vector<StatePattern> states;
   std::vector<std::string> print_after;
   bool ignore_export_guards = false;
+  bool allow_unknown_ranks = false;
   bool explain = false;
   bool verify = false;
   bool quiet = false;
@@ -84,16 +87,19 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
     return refuse_output("is a file of another kind");
   Progress progress(settings.quiet || settings.explain);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
-  bool would_replace_weights = false;
-  auto on_data_file = [&](const std::string& path) {
-    would_replace_weights |= IsSameFile(path, output);
-  };
+  std::set<std::string> data_files;
+  auto on_data_file = [&](const std::string& location) { data_files.insert(location); };
   LIMBER_ASSIGN_OR_RETURN(
       Graph graph, ImportModel(model, {.shapes = settings.shapes,
+                                       .data_folder = settings.data_folder,
                                        .on_progress = on_node,
                                        .on_data_file = on_data_file,
-                                       .ignore_export_guards = settings.ignore_export_guards}));
-  if (would_replace_weights) return refuse_output("holds the model's weights");
+                                       .ignore_export_guards = settings.ignore_export_guards,
+                                       .allow_unknown_ranks = settings.allow_unknown_ranks}));
+  const std::filesystem::path folder = DataFolder(model, settings.data_folder);
+  for (const std::string& location : data_files) {
+    if (IsSameFile(folder / location, output)) return refuse_output("holds the model's weights");
+  }
   LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
 
   size_t passes_done = 0;
@@ -114,11 +120,12 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
     std::cout << Printable(absl::StrCat(node.text(), ": ", outcome)) << std::endl;
   };
   LIMBER_ASSIGN_OR_RETURN(
-      const vm::ProgramImage image,
+      vm::ProgramImage image,
       CompileGraph(std::move(graph), {.after_pass = after_pass,
                                       .explain = settings.explain ? explain : Explain(),
                                       .verify = settings.verify,
                                       .target = settings.target}));
+  image.contents.data_files.assign(data_files.begin(), data_files.end());
   progress.Report("writing");
   return vm::WriteProgramFile(image, output);
 }
@@ -177,6 +184,12 @@ int Main(int argc, char** argv) {
            "Makes the session keep an output as the next run's input. A * matches any text, as in "
            "'present.*=past_key_values.*'.",
            [&](std::string_view text) { return AddState(text, settings); }},
+          {"data-folder", "DIR", "Where the model's external data lies. The default is its folder.",
+           StoreIn(settings.data_folder)},
+          {"allow-unknown-ranks", "",
+           "If the model does not declare an input's rank, writes a program that only describes "
+           "it.",
+           SetTrue(settings.allow_unknown_ranks)},
           {"ignore-export-guards", "", "Does not check the ranges and guards of a .pt2 file.",
            SetTrue(settings.ignore_export_guards)},
           {"explain", "", "Prints which routine each heavy node got, or why it got none.",

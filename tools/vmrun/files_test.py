@@ -98,7 +98,7 @@ def test_compressed_zip64_rank_0_and_empty(vmrun, compiled, monkeypatch):
     [
         (np.array([{}]), "pickled objects"),
         (np.zeros(2, "f4,i4"), "structured arrays"),
-        (np.array(["a"]), "strings"),
+        (np.array(["a"]), "got string[1]"),
         (np.zeros(2, np.complex64), "complex"),
         (X.astype(ml_dtypes.bfloat16), "untyped bytes"),
         (X.astype(np.float64), "expected float32[a, b, c], got float64[2, 3, 4]"),

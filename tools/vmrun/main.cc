@@ -1,3 +1,5 @@
+#include <sys/auxv.h>
+
 #include <cmath>
 #include <filesystem>
 #include <optional>
@@ -5,14 +7,14 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
+#include "base/byte_count.h"
 #include "base/paths.h"
 #include "base/status_macros.h"
+#include "cache/compiled_model.h"
 #include "formats/data_set.h"
 #include "formats/zip.h"
 #include "tools/command_line.h"
@@ -63,29 +65,18 @@ absl::Status ParseSeconds(std::string_view text, double& seconds) {
   return absl::OkStatus();
 }
 
-// Such as 1048576, 512M, 1.5G or 2GiB. The units are powers of 1024.
 absl::Status ParseBytes(std::string_view text, int64_t& bytes) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  std::string_view digits = absl::StripSuffix(absl::StripSuffix(lower, "b"), "i");
-  const size_t unit =
-      digits.empty() ? std::string_view::npos : std::string_view("kmgt").find(digits.back());
-  const bool has_unit = unit != std::string_view::npos;
-  digits.remove_suffix(has_unit ? 1 : 0);
-  double number = 0;
-  const bool is_number = absl::SimpleAtod(digits, &number);
-  if (has_unit) number = std::ldexp(number, 10 * static_cast<int>(unit + 1));
-  if (!is_number || !(number >= 1 && number < 0x1p63)) {
-    return UsageError(absl::StrFormat("expected a number of bytes, such as 512M, got '%s'", text));
-  }
-  bytes = static_cast<int64_t>(number);
-  return absl::OkStatus();
+  bytes = ParseByteCount(text).value_or(0);
+  if (bytes > 0) return absl::OkStatus();
+  return UsageError(absl::StrFormat("expected a number of bytes, such as 512M, got '%s'", text));
 }
 
 Command Describe(Options& options) {
   return {
       "vmrun",
-      "MODEL.vmb",
-      "Runs a model that vmc compiled. With no --input it makes seeded inputs, and with no "
+      "MODEL",
+      "Runs a .vmb file, or a .onnx, .pt2 or .keras file, which it has vmc compile once. With no "
+      "--input it makes seeded inputs, and with no "
       "--output it prints each output's name, type, shape and first values.",
       {
           {"input", "SOURCE",
@@ -203,15 +194,40 @@ absl::Status PrintOutputs(Runner& runner, absl::Span<const Feed> feeds) {
   return absl::OkStatus();
 }
 
+// Beside vmrun, or else beside the link through which that was run.
+std::filesystem::path FindCompiler() {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::path installed = fs::read_symlink("/proc/self/exe", ignored).replace_filename("vmc");
+  if (fs::exists(installed, ignored)) return installed;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return fs::path(reinterpret_cast<const char*>(getauxval(AT_EXECFN))).replace_filename("vmc");
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Load(const std::string& path,
+                                                    const LoadOptions& options) {
+  if (!cache::IsModelFile(path)) return Program::Load(path, options);
+  LIMBER_ASSIGN_OR_RETURN(
+      vm::ProgramImage image,
+      cache::CompiledModel({.compiler = FindCompiler(), .model = path}, options));
+  return vm::LoadProgram(std::move(image));
+}
+
+absl::StatusOr<std::string> Listing(const std::string& path) {
+  if (!cache::IsModelFile(path)) return InspectFile(path);
+  LIMBER_ASSIGN_OR_RETURN(const auto program, Load(path, {}));
+  return Inspect(*program);
+}
+
 absl::Status Main(const std::string& path, const Options& options) {
   LIMBER_RETURN_IF_ERROR(CheckUsage(options));
   if (options.inspect) {
-    LIMBER_ASSIGN_OR_RETURN(const std::string listing, InspectFile(path));
+    LIMBER_ASSIGN_OR_RETURN(const std::string listing, Listing(path));
     absl::PrintF("%s", Printable(listing));
     if (options.verify.empty() && !options.has_run_flags()) return absl::OkStatus();
   }
   const Clock::time_point start = Clock::now();
-  LIMBER_ASSIGN_OR_RETURN(const auto program, Program::Load(path, options.load));
+  LIMBER_ASSIGN_OR_RETURN(const auto program, Load(path, options.load));
   Runner runner(Session(program, options.session), options.timeout);
   const Seconds load_time = Clock::now() - start;
 

@@ -104,7 +104,9 @@ class FeedMaker {
       const uint64_t bits = IsFloat(dtype) ? EncodeFloat(dtype, uniform) : uniform < 0.5 ? 0 : 1;
       std::memcpy(static_cast<char*>(tensor.data()) + at, &bits, ByteSize(dtype));
     }
-    return tensor;
+    if (dtype != DType::kString) return tensor;
+    return Tensor(dtype, shape, tensor.data(), tensor.owner(), Device::kCpu,
+                  std::make_shared<Strings>(Strings{"0", "1"}));
   }
 
   absl::Span<const DimSizes> dims_;

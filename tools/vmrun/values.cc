@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -34,6 +35,7 @@ std::string TextAt(const Tensor& tensor, int64_t index, int digits) {
   switch (Info(tensor.dtype()).kind) {
     case DTypeKind::kBool: return bits != 0 ? "true" : "false";
     case DTypeKind::kString:
+      return absl::StrCat("\"", absl::Utf8SafeCEscape(tensor.string_at(index)), "\"");
     case DTypeKind::kUnsigned: return absl::StrCat(bits);
     case DTypeKind::kSigned:
       return absl::StrCat(static_cast<int64_t>(bits << unused_bits) >> unused_bits);
@@ -70,6 +72,7 @@ std::string ElementDifference(const Tensor& got, const Tensor& expected,
                               const Tolerance& tolerance) {
   const double relative = tolerance.relative.value_or(DefaultRelativeTolerance(got.dtype()));
   const auto matches = [&](int64_t index) {
+    if (got.dtype() == DType::kString) return got.string_at(index) == expected.string_at(index);
     if (!IsFloat(got.dtype())) return BitsAt(got, index) == BitsAt(expected, index);
     const double value = FloatAt(got, index);
     const double wanted = FloatAt(expected, index);

@@ -39,7 +39,7 @@ void ChooseDevices(Block& block, absl::flat_hash_set<Value>& wanted_on_cpu) {
 bool ReadsOnItsDevice(const Node& node) {
   const auto* read = node.As<Read>();
   return node.As<Generate>() || node.As<Update>() || node.As<Call>() || node.As<Extend>() ||
-         (read != nullptr && read->source == Read::Source::kScalar);
+         node.As<StringCall>() || (read != nullptr && read->source == Read::Source::kScalar);
 }
 
 // Only the run knows where an input lies, or what comes out of control flow or a sequence.

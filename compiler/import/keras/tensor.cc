@@ -75,7 +75,7 @@ Tensor Tensor::As(Builder& op, DType dtype) const {
 
 DType DTypeNamed(std::string_view name) {
   for (const DTypeInfo& info : kDTypes) {
-    if (info.name == name && info.bits >= 8) return info.dtype;
+    if (info.name == name && info.bits >= 8 && info.dtype != DType::kString) return info.dtype;
   }
   Refuse("the dtype '", name, "' is not supported");
 }

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/import.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "absl/container/flat_hash_set.h"
@@ -28,7 +29,11 @@ class Importer {
  public:
   Importer(const std::shared_ptr<const onnx::ModelProto>& model, const Plan& plan,
            const std::string& path, const ImportOptions& options)
-      : model_(*model), plan_(plan), options_(options), tensors_(model, path, options) {
+      : model_(*model),
+        plan_(plan),
+        options_(options),
+        description_(std::make_shared<Description>(Describe(*model))),
+        tensors_(model, path, options) {
     tensors_.ReportDataFiles(model->graph());
   }
 
@@ -56,18 +61,20 @@ class Importer {
 
  private:
   Values Declare(SharedNames shared_names) const {
-    return DeclareInputs(plan_.main.declared_inputs, options_.shapes, shared_names);
+    return DeclareInputs(plan_.main.declared_inputs, *description_, options_, shared_names);
   }
 
   Graph ImportWith(Values parameters) {
-    Graph graph;
+    Graph graph{.description = description_};
     for (const onnx::ValueInfoProto* input : plan_.main.declared_inputs) {
       graph.input_names.emplace_back(input->name());
     }
     graph.body.parameters = std::move(parameters);
     Builder op(graph.body);
     const Values results =
-        Walker(plan_, op, tensors_, options_).Import(plan_.main, graph.body.parameters);
+        std::ranges::any_of(graph.body.parameters, LacksRank)
+            ? Placeholders(op)
+            : Walker(plan_, op, tensors_, options_).Import(plan_.main, graph.body.parameters);
     for (const onnx::ValueInfoProto& output : model_.graph().output()) {
       graph.body.results.push_back(DeclareOutput(op, output, results[graph.output_names.size()]));
       graph.output_names.push_back(output.name());
@@ -75,9 +82,21 @@ class Importer {
     return graph;
   }
 
+  Values Placeholders(Builder& op) const {
+    op.set_origin(Origin("the model"));
+    op.Add(primitive::Require{Condition(false),
+                              Message<Dim>::Of("it was compiled without the rank of an input")},
+           {}, {});
+    Values results;
+    for (const onnx::ValueInfoProto& output : model_.graph().output())
+      results.push_back(Placeholder(op, output, *description_));
+    return results;
+  }
+
   const onnx::ModelProto& model_;
   const Plan& plan_;
   const ImportOptions& options_;
+  const std::shared_ptr<const Description> description_;
   TensorReader tensors_;
 };
 

@@ -6,6 +6,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "compiler/import/input_shapes.h"
+#include "compiler/import/onnx/maps.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/optional.h"
 #include "formats/tensor_proto.h"
 
@@ -58,20 +60,63 @@ Type InputType(const onnx::ValueInfoProto& input, InputShapes& shapes, const Nam
       }
     }
   } else {
-    Expect(!binds, "the model does not declare its rank; give its shape, as in --shape ",
-           input.name(), "=batch,3,height,width");
     type.rank = Type::Rank::kVaries;
   }
   return type;
 }
 
+std::optional<std::vector<Port::Axis>> DeclaredAxes(const onnx::TypeProto& type) {
+  const onnx::TypeProto::Tensor& tensor = ElementType(type).tensor_type();
+  if (!tensor.has_shape()) return std::nullopt;
+  std::vector<Port::Axis> axes;
+  for (const auto& dim : tensor.shape().dim()) {
+    axes.push_back({.size = dim.has_dim_value() ? std::max(dim.dim_value(), kVaries) : kVaries,
+                    .name = dim.dim_param()});
+  }
+  return axes;
+}
+
+Type RowType(const onnx::TypeProto& map, Value keys) {
+  return {TypeWithoutShape(map.map_type().value_type()).dtype, {1, keys.dim(0)}};
+}
+
 }  // namespace
+
+Description Describe(const onnx::ModelProto& model) {
+  const onnx::GraphProto& graph = model.graph();
+  Description description{{.producer_name = model.producer_name(),
+                           .domain = model.domain(),
+                           .description = model.doc_string(),
+                           .graph_name = graph.name(),
+                           .graph_description = graph.doc_string(),
+                           .version = model.model_version()}};
+  for (const onnx::StringStringEntryProto& property : model.metadata_props())
+    description.metadata.properties[property.key()] = property.value();
+  for (const onnx::ValueInfoProto& output : graph.output())
+    description.ports[output.name()] = {DeclaredAxes(output.type()), KeysOfOutput(graph, output)};
+  for (const onnx::ValueInfoProto& input : graph.input())
+    description.ports[input.name()] = {DeclaredAxes(input.type()), KeysOfInput(graph, input)};
+  return description;
+}
+
+Value Placeholder(Builder& op, const onnx::ValueInfoProto& output, const Description& description) {
+  if (const Value keys = description.ports.at(output.name()).keys)
+    return Full(op, DType::kFloat32, {0, keys.dim(0)}, 0);
+  Type type = TypeWithoutShape(output.type());
+  type.rank = Type::Rank::kVaries;
+  return op.Add(primitive::Nothing{}, {}, {type}).result();
+}
 
 Value DeclareOutput(Builder& op, const onnx::ValueInfoProto& output, Value value) {
   op.set_origin(Origin(absl::StrCat("output '", output.name(), "'")));
   if (output.type().has_optional_type()) return AsOptional(op, value);
   const bool is_plain = output.type().has_tensor_type() || output.type().has_sequence_type();
   return is_plain ? Content(op, value) : value;
+}
+
+bool LacksRank(Value parameter) {
+  const Type& type = parameter.type();
+  return type.rank != Type::Rank::kKnown && !type.is_sequence && !type.is_optional;
 }
 
 Type TypeWithoutShape(const onnx::TypeProto& declared) {
@@ -86,16 +131,21 @@ Type TypeWithoutShape(const onnx::TypeProto& declared) {
           .is_optional = declared.has_optional_type()};
 }
 
-Values DeclareInputs(Inputs inputs, absl::Span<const ShapeOverride> overrides,
+Values DeclareInputs(Inputs inputs, const Description& description, const ImportOptions& options,
                      SharedNames shared_names) {
   std::vector<std::string_view> names;
   for (const onnx::ValueInfoProto* input : inputs) names.push_back(input->name());
-  InputShapes shapes(names, overrides);
+  InputShapes shapes(names, options.shapes);
   const Names repeated = RepeatedNames(inputs);
   Values parameters;
   for (const onnx::ValueInfoProto* input : inputs) {
     try {
-      parameters.emplace_back(InputType(*input, shapes, repeated, shared_names));
+      const Value keys = description.ports.at(input->name()).keys;
+      const Value parameter = parameters.emplace_back(
+          keys ? RowType(input->type(), keys) : InputType(*input, shapes, repeated, shared_names));
+      Expect(options.allow_unknown_ranks || !LacksRank(parameter),
+             "the model does not declare its rank; give its shape, as in --shape ", input->name(),
+             "=batch,3,height,width");
     } catch (const ModelError& error) {
       Refuse("input '", input->name(), "': ", error.what());
     }

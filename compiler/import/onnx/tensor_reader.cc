@@ -8,8 +8,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/paths.h"
 #include "base/status_macros.h"
 #include "compiler/import/onnx/limits.h"
+#include "compiler/ir/strings.h"
 #include "formats/tensor_proto.h"
 
 namespace limber::onnx_import {
@@ -56,8 +58,9 @@ bool StaysInside(const fs::path& relative) {
 
 Value ToConstant(absl::StatusOr<Array> array, std::string_view name) {
   Insist(array.ok(), "tensor '", name, "': ", array.status().message());
-  return Value::Constant(array->dtype, Shape(array->shape.begin(), array->shape.end()),
-                         array->bytes, std::move(array->owner));
+  const Shape shape(array->shape.begin(), array->shape.end());
+  if (array->strings != nullptr) return StringConstant(shape, array->bytes, *array->strings);
+  return Value::Constant(array->dtype, shape, array->bytes, std::move(array->owner));
 }
 
 }  // namespace
@@ -67,7 +70,7 @@ TensorReader::TensorReader(std::shared_ptr<const onnx::ModelProto> model,
     : model_(std::move(model)), model_path_(model_path), options_(options) {}
 
 void TensorReader::ReportDataFile(const std::string& location) const {
-  if (options_.on_data_file) options_.on_data_file(model_path_.parent_path() / location);
+  if (options_.on_data_file) options_.on_data_file(location);
 }
 
 void TensorReader::ReportDataFiles(const onnx::GraphProto& graph) const {
@@ -112,6 +115,7 @@ absl::StatusOr<Array> TensorReader::Decode(const onnx::TensorProto& tensor) {
 
 absl::StatusOr<Array> TensorReader::Decode(const onnx::SparseTensorProto& tensor) {
   LIMBER_ASSIGN_OR_RETURN(const Array values, Decode(tensor.values()));
+  if (values.dtype == DType::kString) return Invalid("sparse strings are not supported");
   Array dense{values.dtype, {tensor.dims().begin(), tensor.dims().end()}};
   LIMBER_ASSIGN_OR_RETURN(const int64_t count, formats::CountElements(dense.dtype, dense.shape));
   const int width = ByteSize(dense.dtype);
@@ -155,7 +159,8 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> TensorReader::OpenDataFile(
   const fs::path relative = fs::path(location).lexically_normal();
   if (!StaysInside(relative) || location.find('\0') != std::string::npos) return outside;
 
-  const fs::path folder = fs::absolute(model_path_).parent_path();
+  const bool lies_beside = options_.data_folder.empty();
+  const fs::path folder = fs::absolute(DataFolder(model_path_, options_.data_folder));
   std::error_code error;
   const fs::path target = fs::canonical(folder / relative, error);
   if (error) {
@@ -163,8 +168,9 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> TensorReader::OpenDataFile(
                    "': ", error.message(), "; it must be copied along with the model");
   }
   // A link may also lead to where the model itself really lies, as in the Hugging Face cache.
-  if (!StaysInside(target.lexically_relative(fs::canonical(folder))) &&
-      !StaysInside(target.lexically_relative(fs::canonical(model_path_).parent_path()))) {
+  auto lies_in = [&](const fs::path& real) { return StaysInside(target.lexically_relative(real)); };
+  if (!lies_in(fs::canonical(folder)) &&
+      !(lies_beside && lies_in(fs::canonical(model_path_).parent_path()))) {
     return outside;
   }
   ReportDataFile(location);

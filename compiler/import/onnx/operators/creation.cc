@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/import/onnx/node.h"
+#include "compiler/ir/strings.h"
 #include "compiler/ops/elementwise.h"
 
 namespace limber::onnx_import {
@@ -10,31 +11,30 @@ namespace {
 
 Scalar ToScalar(int64_t number) { return Scalar::FromInteger(DType::kInt64, number); }
 Scalar ToScalar(float number) { return Scalar::FromReal(DType::kFloat32, number); }
+Scalar ToScalar(const std::string& text) { return StringScalar(text); }
 
 // Adds the constant that the attribute `name` or its plural holds, if the node has either.
-template <typename Number>
-void FindNumbers(OnnxNode& node, std::string_view name, Values& found) {
-  const DType dtype = ToScalar(Number{}).dtype;
-  if (const auto number = node.Find<Number>(name)) {
-    found.push_back(Value::Constant(dtype, {}, {ToScalar(*number)}));
+template <typename Element>
+void FindElements(OnnxNode& node, std::string_view name, Values& found) {
+  const DType dtype = ToScalar(Element{}).dtype;
+  if (const auto element = node.Find<Element>(name)) {
+    found.push_back(Value::Constant(dtype, {}, {ToScalar(*element)}));
   }
-  if (const auto numbers = node.Find<std::vector<Number>>(absl::StrCat(name, "s"))) {
+  if (const auto list = node.Find<std::vector<Element>>(absl::StrCat(name, "s"))) {
     std::vector<Scalar> elements;
-    for (Number number : *numbers) elements.push_back(ToScalar(number));
+    for (const Element& element : *list) elements.push_back(ToScalar(element));
     found.push_back(Value::Constant(dtype, {Dim(elements.size())}, elements));
   }
 }
 
 Outputs AdaptConstant(Builder& op, OnnxNode& node) {
-  Expect(!node.Find<std::string>("value_string") &&
-             !node.Find<std::vector<std::string>>("value_strings"),
-         "string tensors are not supported");
   Values found;
   for (const std::string_view name : {"value", "sparse_value"}) {
     if (const std::optional<Value> tensor = node.Find<Value>(name)) found.push_back(*tensor);
   }
-  FindNumbers<int64_t>(node, "value_int", found);
-  FindNumbers<float>(node, "value_float", found);
+  FindElements<int64_t>(node, "value_int", found);
+  FindElements<float>(node, "value_float", found);
+  FindElements<std::string>(node, "value_string", found);
   Expect(found.size() == 1, "expected one value, got ", found.size());
   return found;
 }

@@ -4,6 +4,7 @@
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/cast.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/text.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -129,12 +130,17 @@ Outputs AdaptClip(Builder& op, OnnxNode& node) {
 Value CastTo(Builder& op, OnnxNode& node, DType dtype) {
   const bool saturate = node.Flag("saturate", true);
   const auto rounding = node.Choice<Rounding>("round_mode", {"up", "down", "nearest"});
+  Value input = node.input(0);
+  if (input.dtype() != dtype) {
+    if (dtype == DType::kString) return FormatNumbers(op, input);
+    if (input.dtype() == DType::kString) input = ParseNumbers(op, input, dtype);
+  }
   auto convert = [&](Expr x) {
     if (x.dtype() == dtype) return x;
     if (dtype == DType::kFloat8E8M0) return CastToPowerOfTwo(x, rounding, saturate);
     return saturate && IsFloat(dtype) && Info(dtype).bits == 8 ? SaturatingCast(dtype, x) : x;
   };
-  return Map(op, node.input(0), convert, dtype);
+  return Map(op, input, convert, dtype);
 }
 
 DType TargetType(OnnxNode& node) {
@@ -151,6 +157,8 @@ Outputs AdaptCastLike(Builder& op, OnnxNode& node) {
 
 Outputs AdaptBitCast(Builder& op, OnnxNode& node) {
   const DType dtype = TargetType(node);
+  Expect(dtype != DType::kString && node.input(0).dtype() != DType::kString,
+         "strings have no bits");
   return Map(op, node.input(0), [&](Expr x) { return Bitcast(dtype, x); }, dtype);
 }
 

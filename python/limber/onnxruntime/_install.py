@@ -1,0 +1,29 @@
+"""Puts this package under the name onnxruntime."""
+
+import sys
+
+from limber.onnxruntime import _real, capi
+
+
+def install() -> None:
+    """Makes `import onnxruntime` give limber.onnxruntime, for the rest of this process.
+
+    Where the real package is installed, its submodules stay: onnxruntime.quantization and
+    onnxruntime.transformers go on working.
+    """
+    own = sys.modules[__package__]
+    earlier = sys.modules.get(_real.NAME)
+    if earlier is own:
+        return
+    if earlier is not None:
+        # Some libraries hold the real module already.
+        vars(earlier).update({name: getattr(own, name) for name in own.__all__})
+    if _real.folders():
+        own.__path__ = [*_real.folders(), *own.__path__]
+    else:
+        errors = capi.onnxruntime_pybind11_state
+        sys.modules[f"{_real.NAME}.capi"] = capi
+        sys.modules[f"{_real.NAME}.capi.onnxruntime_pybind11_state"] = errors
+        sys.modules[f"{_real.NAME}.capi._pybind_state"] = own
+        sys.modules[f"{_real.NAME}.capi.onnxruntime_inference_collection"] = own
+    sys.modules[_real.NAME] = own

@@ -1,0 +1,233 @@
+"""InferenceSession, over Session."""
+
+import functools
+import os
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import limber
+from limber._compile import flags_for
+from limber._runtime import MAX_THREADS, load_model
+from limber.onnxruntime import _errors, _feeds, _real, _signature
+from limber.onnxruntime._binding import IOBinding, OrtValue
+from limber.onnxruntime._options import RunOptions, SessionOptions
+from limber.onnxruntime._providers import CPU, CUDA, Options, Providers, wants_gpu
+from limber.onnxruntime._signature import ModelMetadata, NodeArg
+from limber.onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, NoSuchFile
+
+_DATA_FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
+
+
+class _Termination(NamedTuple):
+    """RunOptions.terminate, as the event that cancels a run."""
+
+    options: RunOptions
+
+    def is_set(self) -> bool:
+        return self.options.terminate
+
+
+class _Model:
+    """One model on one device, with a Session for each list of ranks that it leaves open."""
+
+    def __init__(self, source: str | bytes, options: SessionOptions, target: str) -> None:
+        self._source = source
+        self._target = target
+        self._threads = min(max(options.intra_op_num_threads, 0), MAX_THREADS) or None
+        self._data_folder = _data_folder(source, options)
+        self._by_ranks: dict[tuple[tuple[str, int], ...], limber.Session] = {}
+        self.session = self._open({})
+        self.inputs = self.session.inputs
+        self.output_names = [port.name for port in self.session.outputs]
+
+    def _open(self, shapes: Mapping[str, Sequence[str]]) -> limber.Session:
+        flags = [*flags_for(self._target, shapes=shapes), "--allow-unknown-ranks"]
+        return limber.Session(load_model(self._source, flags, self._data_folder), self._threads)
+
+    def session_for(self, feed: Mapping[str, Any]) -> limber.Session:
+        if not (ranks := _feeds.open_ranks(self.inputs, feed)):
+            return self.session
+        if ranks not in self._by_ranks:
+            self._by_ranks[ranks] = self._open({name: ["?"] * rank for name, rank in ranks})
+        return self._by_ranks[ranks]
+
+
+def _data_folder(source: str | bytes, options: SessionOptions) -> str:
+    if isinstance(source, str):
+        return ""
+    try:
+        return os.path.abspath(options.get_session_config_entry(_DATA_FOLDER_ENTRY))
+    except RuntimeError:
+        return ""
+
+
+class InferenceSession:
+    """A model, compiled by Limber or found in its cache. Threads may share one."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | bytes | os.PathLike[str],
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[Options] | None = None,
+        **kwargs: object,
+    ) -> None:
+        self._model_path: str | None = None
+        self._model_bytes: bytes | None = None
+        if isinstance(path_or_bytes, bytes):
+            self._limber_source: str | bytes = path_or_bytes
+            self._model_bytes = path_or_bytes
+        elif isinstance(path_or_bytes, str | os.PathLike):
+            self._model_path = os.fsdecode(path_or_bytes)
+            self._limber_source = os.path.join(os.getcwd(), self._model_path)
+            if not os.path.exists(self._model_path):
+                message = f"Load model from {self._model_path} failed: File doesn't exist"
+                raise _errors.error(message, NoSuchFile)
+        else:
+            raise TypeError(f"Unable to load from type '{type(path_or_bytes)}'")
+        self._sess_options = sess_options or SessionOptions()
+        self._use(wants_gpu(providers, provider_options))
+        if self._sess_options.optimized_model_filepath:
+            # Optimisers open a session only to get this file, so the model is compiled on demand.
+            _real.write_optimized_model(self._limber_source, self._sess_options, **kwargs)
+        else:
+            _ = self._limber_model
+
+    def _use(self, gpu: bool) -> None:
+        self._providers = [CUDA, CPU] if gpu else [CPU]
+        self._provider_options: dict[str, dict[str, str]] = {
+            name: {"device_id": "0"} if name == CUDA else {} for name in self._providers
+        }
+
+    # Subclasses abound, so these two have names that none of theirs will.
+    @functools.cached_property
+    def _limber_model(self) -> _Model:
+        if CUDA in self._providers:
+            try:
+                return _Model(self._limber_source, self._sess_options, "cuda")
+            except limber.Error as error:
+                warnings.warn(f"{CUDA} failed, so the CPU is used: {error}", stacklevel=4)
+                self._use(gpu=False)
+        try:
+            return _Model(self._limber_source, self._sess_options, "cpu")
+        except limber.Error as error:
+            raise _errors.of_compiling(error) from None
+
+    @functools.cached_property
+    def _limber_ports(self) -> tuple[list[NodeArg], list[NodeArg]]:
+        fixed_sizes = getattr(self._sess_options, "_fixed_sizes", {})
+        return _signature.describe(self._limber_model.session.program, fixed_sizes)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        model = self._limber_model
+        outputs = None
+        if run_options is None:
+            try:  # noqa: SIM105 (a context manager would cost as much as a small run)
+                outputs = model.session.run(input_feed)
+            except limber.InputError:
+                pass
+            except limber.Error as error:
+                raise _errors.of_running(error) from None
+        if outputs is None:
+            outputs = self._run_converting(input_feed, None, run_options)
+        try:
+            return [outputs[name] for name in output_names or model.output_names]
+        except KeyError as error:
+            raise _errors.error(f"Invalid output name:{error.args[0]}", InvalidArgument) from None
+
+    def _run_converting(
+        self, feed: Mapping[str, Any], buffers: Mapping[str, Any] | None, options: RunOptions | None
+    ) -> dict[str, Any]:
+        model = self._limber_model
+        feed = _feeds.convert(model.inputs, feed)
+        try:
+            return model.session_for(feed).run(
+                feed, buffers, cancel=options and _Termination(options)
+            )
+        except limber.Error as error:
+            raise _errors.of_running(error) from None
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        buffers = {name: each for name, each in iobinding._buffers.items() if each is not None}
+        if unknown := iobinding._buffers.keys() - self._limber_model.output_names:
+            raise _errors.error(f"Invalid output name:{min(unknown)}", InvalidArgument)
+        outputs = self._run_converting(iobinding._inputs, buffers, run_options)
+        iobinding._results = [outputs[name] for name in iobinding._buffers]
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        outputs = InferenceSession.run(self, output_names, input_dict_ort_values, run_options)
+        return [OrtValue(output) for output in outputs]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        def work() -> None:
+            try:
+                outputs = InferenceSession.run(self, output_names, input_feed, run_options)
+            except Exception as error:
+                callback([], user_data, str(error))
+            else:
+                callback(outputs, user_data, "")
+
+        threading.Thread(target=work).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(self._limber_ports[0])
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(self._limber_ports[1])
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(*self._limber_model.session.program.metadata)
+
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
+
+    def get_providers(self) -> list[str]:
+        return self._providers
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return self._provider_options
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: Sequence[Options] | None = None
+    ) -> None:
+        gpu = wants_gpu(providers, provider_options)
+        if gpu != (CUDA in self._providers):
+            self._use(gpu)
+            vars(self).pop("_limber_model", None)
+            _ = self._limber_model
+
+    def end_profiling(self) -> str:
+        """There is no trace to name: `vmrun --profile` writes one."""
+        return ""
+
+    def enable_fallback(self) -> None:
+        """A run never moves to another device."""
+
+    disable_fallback = enable_fallback
