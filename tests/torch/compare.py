@@ -8,7 +8,9 @@ from pathlib import Path
 
 import edge_cases  # noqa: F401
 import layer_cases  # noqa: F401
+import numerical_cases  # noqa: F401
 import program_cases
+import quantized_cases  # noqa: F401
 import tensor_cases  # noqa: F401
 import torch
 from case import CASES

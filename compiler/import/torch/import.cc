@@ -4,6 +4,7 @@
 
 #include "absl/strings/strip.h"
 #include "compiler/import/torch/inputs.h"
+#include "compiler/import/torch/mistraced_types.h"
 #include "compiler/import/torch/program_reader.h"
 #include "compiler/import/torch/recompose.h"
 #include "compiler/import/torch/survey.h"
@@ -152,6 +153,7 @@ absl::StatusOr<Graph> ImportTorch(const std::string& path, formats::ZipReader& z
     if (const std::string unsupported = ListUnsupported(program); !unsupported.empty()) {
       return absl::UnimplementedError(unsupported);
     }
+    CorrectMistracedTypes(program.graph);
     RecomposeSafeSoftmax(program.graph);
     return Import(program, archive, options);
   } catch (const ModelError& error) {

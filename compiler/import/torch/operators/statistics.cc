@@ -58,12 +58,8 @@ Adapter Quantile(Nans nans) {
 Outputs AdaptBinCount(Builder& op, AtenNode& node) {
   const Value x = node.self();
   Expect(x.rank() == 1, "expected a list, got ", x.type());
-  Value weights = node.OptionalTensor("weights");
-  if (!weights) {
-    weights = Full(op, DType::kInt64, x.shape(), 1);
-  } else if (weights.dtype() != DType::kFloat32) {
-    weights = Convert(op, weights, DType::kFloat64);
-  }
+  const Value weights = node.Has("weights") ? Convert(op, node.Tensor("weights"), node.dtype())
+                                            : Full(op, node.dtype(), x.shape(), 1);
   return BinCount(op, x, weights, node.Size(op, "minlength", 0));
 }
 
