@@ -7,6 +7,7 @@
 #include "compiler/import/keras/import.h"
 #include "compiler/import/onnx/limits.h"
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/ml_arguments.h"
 #include "compiler/import/torch/import.h"
 
 namespace limber {
@@ -22,6 +23,13 @@ constexpr std::string_view kOnnx = R"(# Operators
 
 These operators of the default domain each have the meaning of the model's opset, from 6 to %d.
 [ONNX models](onnx.md) says what is refused, and what Limber does where the specification is open.
+)";
+
+constexpr std::string_view kMl = R"(
+## Classical machine learning
+
+skl2onnx, onnxmltools and CatBoost write these operators of the domain `ai.onnx.ml`.
+[ONNX models](onnx.md#classical-machine-learning) says what they compute where the specification is open.
 )";
 
 constexpr std::string_view kMicrosoft = R"(
@@ -61,6 +69,7 @@ void PrintSection(std::string_view introduction, const Catalog& catalog) {
 
 void PrintPage() {
   PrintSection(absl::StrFormat(kOnnx, onnx_import::kNewestOpset), OnnxCatalog(""));
+  PrintSection(kMl, OnnxCatalog(onnx_import::kMlDomain));
   PrintSection(kMicrosoft, OnnxCatalog(onnx_import::kMicrosoftDomain));
   PrintSection(kTorch, TorchCatalog());
   PrintSection(kKeras, KerasCatalog());

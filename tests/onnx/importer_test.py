@@ -157,12 +157,12 @@ def test_an_opset_from_the_future(load):
 def test_all_unsupported_operators_are_listed_at_once(load):
     with refused("not supported") as refusal:
         load(f"""(float[n] x, int64 trips) => (z) {{
-            a = TfIdfVectorizer(x)  b = ai.onnx.ml.Scaler(a)  c = local.Wrapper(b)
+            a = TfIdfVectorizer(x)  b = ai.onnx.preview.training.Adam(a)  c = local.Wrapper(b)
             z = Loop(trips, ) <body = g (i, go) => (go, d) {{ d = local.InLoop(c) }}> }}
             {LOCAL} Wrapper (p) => (q) {{ q = local.InFunction(p) }}""")
     for line in [
         "TfIdfVectorizer: node 'a'",
-        "ai.onnx.ml.Scaler: node 'b'",
+        "ai.onnx.preview.training.Adam: node 'b'",
         "local.InFunction: node 'q' (InFunction) in node 'c' (Wrapper)",
         "local.InLoop: node 'd'",
     ]:

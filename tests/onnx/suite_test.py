@@ -29,7 +29,7 @@ UNJUDGED = re.compile(
 # vmc must refuse these, and nothing else.
 REFUSED = re.compile(
     r"""test_(
-        ai_onnx_ml | adagrad | adam | (nesterov_)?momentum | gradient_of
+        adagrad | adam | (nesterov_)?momentum | gradient_of
         | image_decoder | tfidfvectorizer
     )""",
     re.VERBOSE,

@@ -40,6 +40,8 @@ class CpuBackend : public Backend {
         return LowerConvolution(op, *convolution, result, precision_);
       if (const auto* layer = node.AsComposite<composite::Recurrent>())
         return LowerRecurrent(op, *layer, node.results, precision_);
+      if (const auto* forest = node.AsComposite<composite::Forest>())
+        return LowerForest(op, *forest, result);
       return LowerSuppression(op, *node.AsComposite<composite::Suppression>(), result);
     });
     matmuls.ReadPanels();

@@ -37,7 +37,10 @@ Lowered LowerConvolution(Builder& op, const composite::Convolution& convolution,
 Lowered LowerRecurrent(Builder& op, const composite::Recurrent& layer, const Values& results,
                        Precision precision);
 
-// These two are in lower_selection.cc, and serve every target.
+// The rest serve every target.
+Lowered LowerForest(Builder& op, const composite::Forest& forest, Value result);
+
+// These two are in lower_selection.cc.
 Lowered LowerSuppression(Builder& op, const composite::Suppression& suppression, Value result);
 void LowerSorts(Graph& graph);
 

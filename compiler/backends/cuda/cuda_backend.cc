@@ -31,6 +31,8 @@ class CudaBackend : public Backend {
         return LowerOnGpu(op, *convolution, result, precision_);
       if (const auto* suppression = node.AsComposite<composite::Suppression>())
         return LowerSuppression(op, *suppression, result);
+      if (const auto* forest = node.AsComposite<composite::Forest>())
+        return LowerForest(op, *forest, result);
       return Decline("the GPU runs a recurrent layer step by step");
     });
     LowerSorts(graph);
