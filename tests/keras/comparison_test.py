@@ -15,8 +15,20 @@ import onnx
 import pytest
 from keras import layers
 from keras_cases import CASES
+from keras_cases.case import HAS_TENSORFLOW, IS_NEW
 
 ROOT = Path(__file__).parents[2]
+ONLY_IN_NEW_KERAS = {
+    "Mosaic",
+    "ops.ColumnStack",
+    "ops.ConvTranspose",
+    "ops.Copysign",
+    "ops.Cov",
+    "ops.FloatPower",
+    "ops.Histogram",
+    "ops.Lgamma",
+    "ops.MatrixPower",
+}
 
 
 def run(*command):
@@ -115,7 +127,28 @@ def test_every_listed_layer_has_a_case():
     assert "Dense" in listed
     for name in CASES:
         listed -= set(classes_in(keras.saving.serialize_keras_object(build(name))))
-    assert listed == set()
+    # importer_test.py has a case of IntegerLookup, which Keras needs TensorFlow for.
+    if not HAS_TENSORFLOW:
+        listed.remove("IntegerLookup")
+    assert listed == (set() if IS_NEW else ONLY_IN_NEW_KERAS)
+
+
+def test_int8_reaches_the_integer_routine(tmp_path):
+    x = keras.Input((None, 64))
+    y = layers.MultiHeadAttention(2, 32, name="attention")(x, x)
+    y = layers.Dense(64, name="dense")(y)
+    y = layers.EinsumDense("abc,cde->abde", (None, 2, 32), name="einsum")(y)
+    table = layers.ReversibleEmbedding(8192, 64, name="table")
+    ids = keras.Input((None,), dtype="int32")
+    model = keras.Model([x, ids], [y, table(table(ids), reverse=True)])
+    model.quantize("int8")
+    model.save(tmp_path / "model.keras")
+    done = run("vmc", tmp_path / "model.keras", "-o", tmp_path / "model.vmb", "--explain")
+    products = re.findall(r"layer '(\w+)'.*: (matmul\w+)", done.stdout + done.stderr)
+    assert sorted(products) == [
+        (name, "matmul_u8_i8") for name in (*["attention"] * 4, "dense", "einsum", "table")
+    ]
+    assert (tmp_path / "model.vmb").stat().st_size < 4 * 8192 * 64
 
 
 def refusal(path):
@@ -137,30 +170,26 @@ def cube(x):
 
 def test_lists_all_that_it_cannot_import(tmp_path):
     x = keras.Input((4, 4, 3))
-    quantized = layers.Dense(2, name="small")
     inner = keras.Sequential([layers.Lambda(lambda x: x + 1, name="plus_one")])
     outputs = [
         inner(x),
         Dense(name="namesake")(x),
-        quantized(x),
         layers.Dense(2, activation=cube, name="cubed")(x),
         layers.Dropout(0.5, name="always")(x, training=True),
         layers.UpSampling2D(interpolation="lanczos3", name="sharp")(x),
-        layers.Solarization(name="sunny")(x),
-        keras.ops.median(x, axis=1),
+        layers.ContrastLimitedAdaptiveHistogramEqualization(name="local")(x),
+        keras.ops.eigh(x[..., 0])[0],
     ]
-    quantized.quantize("int8")
     keras.Model(x, outputs).save(tmp_path / "model.keras")
     message = refusal(tmp_path / "model.keras")
     for pattern in (
         "plus_one.*Python code",
         "namesake.*custom layer",
-        "small.*quantised",
         "cubed.*activation",
         "always.*training=True",
         "sharp.*lanczos3",
-        "sunny.*Solarization is not supported",
-        "Median is not supported",
+        "local.*Equalization is not supported",
+        "Eigh is not supported",
     ):
         assert re.search(pattern, message), message
 

@@ -87,6 +87,19 @@ def test_shape_replaces_the_declared_one(write):
     assert "layer 'y' (Dense)" in refusal(write(), "--shape", "x=1,2,4")
 
 
+def test_looks_up_integers(write, config):
+    config["config"]["layers"] += [
+        layer("IntegerLookup", "ids", mask_token=0, oov_token=-1, num_oov_indices=2)
+    ]
+    vocabulary = "assets/layers/integer_lookup/vocabulary.txt"
+    # The layer before gives 1.5, 1.5, 3.5, 3.5, 0.5, -0.5, 10.5 and 19.5, cut to integers.
+    x = np.array([[[1, 0, 0], [0, 1, 0], [0, 0, 0], [10, 0, 0]]], np.float32)
+    path = write(config, {vocabulary: "0\n-1\n-1\n19\n3"})
+    assert session(path).run({"x": x})["ids"].tolist() == [[[2, 2], [4, 4], [0, 0], [1, 3]]]
+    assert "an integer on each line" in refusal(write(config, {vocabulary: "many"}))
+    assert "vocabulary.txt" in refusal(write(config))
+
+
 def test_lists_everything_unsupported_at_once(write, config):
     config["config"]["layers"] += [
         layer("Lambda", "code"),

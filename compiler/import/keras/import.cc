@@ -19,19 +19,32 @@ const std::map<std::string, LayerKinds>& Families() {
       {"Activation", ActivationKinds()},
       {"Applications", ApplicationKinds()},
       {"Attention", AttentionKinds()},
+      {"Augmentation", AugmentationKinds()},
       {"Convolution", ConvolutionKinds()},
       {"Core", CoreKinds()},
+      {"Embedding", EmbeddingKinds()},
+      {"Encoding", EncodingKinds()},
+      {"Image color", ImageColorKinds()},
+      {"Image geometry", ImageGeometryKinds()},
+      {"Linear algebra", LinearAlgebraOperations()},
+      {"Losses", LossOperations()},
       {"Merging", MergingKinds()},
       {"Models", ModelKinds()},
       {"Normalization", NormalizationKinds()},
       {"Operations on elements", ElementwiseOperations()},
+      {"Operations that create", CreatingOperations()},
+      {"Operations that index", IndexingOperations()},
+      {"Operations that join and split", JoiningOperations()},
       {"Operations that move", MovementOperations()},
+      {"Operations that multiply", ProductOperations()},
+      {"Operations that order", OrderingOperations()},
       {"Operations that reduce", ReducingOperations()},
       {"Pooling", PoolingKinds()},
       {"Preprocessing", PreprocessingKinds()},
       {"Recurrent", RecurrentKinds()},
       {"Regularization", RegularizationKinds()},
       {"Reshaping", ReshapingKinds()},
+      {"Signals", SignalKinds()},
       {"Wrappers", WrapperKinds()},
   };
   return *families;
@@ -71,9 +84,14 @@ Graph Import(const std::string& path, formats::ZipReader& archive, const ImportO
   const Json config = read("config.json", Json::Parse);
   const KerasVersion version = read("metadata.json", ReadVersion);
 
+  auto read_entry = [&](std::string_view name) {
+    return read(name, [](std::string_view contents) { return std::string(contents); });
+  };
+
   Graph graph;
   Builder op(graph.body);
-  Loader loader(op, FindKind, version, read("model.weights.h5", ReadWeightsFile), options);
+  Loader loader(op, FindKind, version, read("model.weights.h5", ReadWeightsFile), read_entry,
+                options);
   const Layer model = loader.Load(config, "");
   loader.ExpectNoProblems();
 

@@ -35,6 +35,24 @@ std::string Below(std::string_view path, std::string_view attribute) {
   return absl::StrCat(path, path.empty() || attribute.empty() ? "" : "/", attribute);
 }
 
+struct Policy {
+  std::string_view mode;    // such as "int4/128", if it is quantised
+  std::string_view floats;  // such as "mixed_float16"
+};
+
+Policy ReadPolicy(const Json& json) {
+  if (json.is_null()) return {.floats = "float32"};
+  Expect(!json.IsA("DTypePolicyMap"),
+         "a DTypePolicyMap is not supported; give each layer its own policy");
+  const Json& config = json["config"];
+  if (config["mode"].is_text()) return {config["mode"].text(), config["source_name"].text()};
+  constexpr std::string_view kSeparator = "_from_";
+  const std::string_view name = (json.is_text() ? json : config["name"]).text();
+  const size_t split = name.find(kSeparator);
+  if (split == std::string_view::npos) return {.floats = name};
+  return {name.substr(0, split), name.substr(split + kSeparator.size())};
+}
+
 }  // namespace
 
 LayerConfig::LayerConfig(Loader& loader, const Json& entry, std::string path)
@@ -42,13 +60,23 @@ LayerConfig::LayerConfig(Loader& loader, const Json& entry, std::string path)
 
 KerasVersion LayerConfig::version() const { return loader_.version(); }
 
+Builder& LayerConfig::op() const { return loader_.op(); }
+
+std::string_view LayerConfig::quantization() const {
+  std::string_view mode = ReadPolicy(entry_["config"]["dtype"]).mode;
+  mode = mode.substr(0, mode.find('/'));
+  Expect(mode.empty() || mode == "int8" || mode == "int4" || mode == "float8", "quantising by '",
+         mode, "' is not supported; use int8, int4 or float8");
+  return mode;
+}
+
+DType LayerConfig::variable_dtype() const {
+  return ReadPolicy(entry_["config"]["dtype"]).floats.starts_with("mixed_") ? DType::kFloat32
+                                                                            : dtype();
+}
+
 DType LayerConfig::dtype() const {
-  const Json& policy = entry_["config"]["dtype"];
-  if (policy.is_null()) return DType::kFloat32;
-  const Json& name = policy.is_text() ? policy : policy["config"]["name"];
-  Expect(policy.is_text() || policy.IsA("DTypePolicy") || policy.IsA("FloatDTypePolicy"),
-         kQuantized);
-  return DTypeNamed(absl::StripPrefix(name.text(), "mixed_"));
+  return DTypeNamed(absl::StripPrefix(ReadPolicy(entry_["config"]["dtype"]).floats, "mixed_"));
 }
 
 const Json& LayerConfig::Get(std::string_view key) {
@@ -104,6 +132,15 @@ Axes LayerConfig::Ints(std::string_view key) {
   });
 }
 
+Axes LayerConfig::Sizes(std::string_view key) {
+  if (!Get(key).is_list()) return Ints(key);
+  return Reading(key, [](const Json& json) {
+    Axes sizes;
+    for (const Json& size : json.list()) sizes.push_back(size.is_null() ? kAny : Bounded(size));
+    return sizes;
+  });
+}
+
 Axes LayerConfig::Tuple(std::string_view key, int count, int64_t least) {
   return Reading(key, [&](const Json& json) {
     if (!json.is_list()) return Axes(count, json.is_null() ? least : Bounded(json, least));
@@ -138,16 +175,17 @@ Value LayerConfig::Variable(const std::optional<Shape>& shape, std::string_view 
          "'; build the model before saving it");
   ++variables_read_[std::string(attribute)];
   const Value variable = loader_.variables().at(path);
-  auto matches = [](Dim wanted, Dim size) { return wanted == kAny || wanted == size; };
-  if (shape && !std::ranges::equal(*shape, variable.shape(), matches)) {
-    Refuse("expected the variable '", path, "' to have shape ", *shape, ", got ", variable.shape());
-  }
+  if (shape) ExpectVariableShape(path, variable, *shape);
   return variable;
 }
 
 Value LayerConfig::Weight(const std::optional<Shape>& shape, std::string_view attribute) {
   const DType wanted = dtype();
   return As(loader_.op(), Variable(shape, attribute), wanted);
+}
+
+std::string LayerConfig::Asset(std::string_view name) const {
+  return loader_.ReadEntry(absl::StrCat("assets/", Below(path_, name)));
 }
 
 LayerConfig::States LayerConfig::SessionStates() const {
@@ -179,6 +217,12 @@ void LayerConfig::ExpectAllRead() const {
   }
 }
 
+void ExpectVariableShape(std::string_view name, Value variable, const Shape& shape) {
+  auto matches = [](Dim wanted, Dim size) { return wanted == LayerConfig::kAny || wanted == size; };
+  Expect(std::ranges::equal(shape, variable.shape(), matches), "expected the variable '", name,
+         "' to have shape ", shape, ", got ", variable.shape());
+}
+
 std::string ClassName(const Json& entry) {
   if (entry.IsA("GroupQueryAttention")) return "GroupedQueryAttention";
   if (entry.IsA("Amax")) return "Max";
@@ -207,6 +251,10 @@ Layer KeepingMask(Transform transform) {
   return [=](Builder& op, LayerCall& call) {
     return Tensors{Tensor(transform(op, call.input().value()), call.mask())};
   };
+}
+
+std::function<Layer(LayerConfig&)> WithoutSettings(Layer layer) {
+  return [=](LayerConfig&) { return layer; };
 }
 
 }  // namespace limber::keras_import

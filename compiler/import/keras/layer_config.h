@@ -27,9 +27,6 @@ struct LayerKind {
 };
 using LayerKinds = std::vector<LayerKind>;
 
-inline constexpr std::string_view kQuantized =
-    "quantised layers are not supported; save the model before model.quantize()";
-
 struct KerasVersion {
   int major = 0;
   int minor = 0;
@@ -46,7 +43,12 @@ class LayerConfig {
   bool is_whole_model() const { return path_.empty(); }
   // That wrote the file.
   KerasVersion version() const;
+  // For what follows from the variables and the settings alone.
+  Builder& op() const;
 
+  // What its policy says: "int8", "int4", "float8", or nothing.
+  std::string_view quantization() const;
+  DType variable_dtype() const;
   // The type that its policy computes in. Floating-point arguments are cast to it, unless it says:
   DType dtype() const;
   void DisableAutocast() { autocasts_ = false; }
@@ -54,6 +56,8 @@ class LayerConfig {
 
   // For a layer whose call has training=True as its default, which Keras records and overrides.
   void IgnoreTrainingArgument() { ignores_training_argument_ = true; }
+  // The same if the file is from before Keras 3.16, which only records what a call asks for.
+  void IgnoreDefaultOfTraining() { ignores_training_argument_ = version() < KerasVersion{3, 16}; }
   bool ignores_training_argument() const { return ignores_training_argument_; }
 
   // A setting that is absent or null gives the fallback, and is refused if there is none.
@@ -68,19 +72,22 @@ class LayerConfig {
   std::string_view OneOf(std::string_view key, std::initializer_list<std::string_view> choices);
   // A number or nested lists of them, flattened. Empty if it is absent.
   Axes Ints(std::string_view key);
+  // The same for a shape, where None gives kAny.
+  Axes Sizes(std::string_view key);
   // `count` numbers of at least `least`; a single one stands for all, and `least` is the fallback.
   Axes Tuple(std::string_view key, int count, int64_t least = 1);
   // For what has no effect at inference.
   void Ignore(std::initializer_list<std::string_view> keys);
   void IgnoreAllSettings();
 
-  // The next variable of the layer or of one of its attributes, as it is stored. A size of kAny in
-  // `shape` matches every size.
+  // The next variable of the layer or of one of its attributes, as it is stored.
   static constexpr int64_t kAny = -1;
   Value Variable(const std::optional<Shape>& shape = std::nullopt, std::string_view attribute = "");
   // The same in dtype().
   Value Weight(const std::optional<Shape>& shape = std::nullopt, std::string_view attribute = "");
   bool HasVariable(std::string_view attribute = "") const;
+  // The contents of a file that the layer has saved.
+  std::string Asset(std::string_view name) const;
 
   // Gives the layer's states in the session by number, to read and to replace. Each starts as
   // zeros of the type that it is first asked for in.
@@ -108,6 +115,9 @@ class LayerConfig {
   std::map<std::string, int, std::less<>> variables_read_ = {{"", 0}};  // by attribute
 };
 
+// A size of LayerConfig::kAny in `shape` matches every size.
+void ExpectVariableShape(std::string_view name, Value variable, const Shape& shape);
+
 // The name of a serialised layer's class, where the file has that of an alias.
 std::string ClassName(const Json& entry);
 
@@ -124,5 +134,8 @@ class GroupNames {
 using Transform = std::function<Value(Builder& op, Value x)>;
 Layer DroppingMask(Transform transform);
 Layer KeepingMask(Transform transform);
+
+// Configures a layer that has no settings.
+std::function<Layer(LayerConfig&)> WithoutSettings(Layer layer);
 
 }  // namespace limber::keras_import

@@ -15,17 +15,22 @@ class Loader {
  public:
   using Finder = const LayerKind* (*)(std::string_view name);
 
+  using EntryReader = std::function<std::string(std::string_view name)>;
+
   Loader(Builder& op, Finder find, KerasVersion version, Variables variables,
-         const ImportOptions& options)
+         EntryReader read_entry, const ImportOptions& options)
       : op_(op),
         find_(find),
         version_(version),
         variables_(std::move(variables)),
+        read_entry_(std::move(read_entry)),
         options_(options) {}
 
   Builder& op() const { return op_; }
   KerasVersion version() const { return version_; }
   const Variables& variables() const { return variables_; }
+  // A file of the archive.
+  std::string ReadEntry(std::string_view name) const { return read_entry_(name); }
 
   // `path` is the group in which the layer's variables should lie. The result may only be called
   // once ExpectNoProblems has passed.
@@ -57,6 +62,7 @@ class Loader {
   Finder find_;
   KerasVersion version_;
   Variables variables_;
+  EntryReader read_entry_;
   const ImportOptions& options_;
   std::multimap<std::string, Holder> holders_;                // by description
   std::map<std::string, std::vector<std::string>> problems_;  // with the layers that have each

@@ -95,6 +95,11 @@ Layer Sequential(LayerConfig& config) {
   };
 }
 
+Layer Pipeline(LayerConfig& config) {
+  config.IgnoreDefaultOfTraining();
+  return Sequential(config);
+}
+
 // What the layers of a Functional model have given so far.
 class Results {
  public:
@@ -222,6 +227,7 @@ class Functional {
 LayerKinds ModelKinds() {
   return {
       {"Functional", [](LayerConfig& config) { return Layer(Functional(config)); }},
+      {"Pipeline", Pipeline},
       {"Sequential", Sequential},
       {"InputLayer", InputLayer},
   };

@@ -210,30 +210,3 @@ def regularization(x):
     ):
         x = layer(x)
     return x
-
-
-AUGMENTATIONS = """Brightness ColorDegeneration Contrast Erasing GaussianBlur Grayscale Hue Invert
-    Perspective Rotation Saturation Sharpness"""
-
-
-@case(("b", "h", "w", 3), In(("b", "h", "w", 3), "uint8"))
-def preprocessing(x, pixels):
-    augmentations = [getattr(layers, f"Random{name}")(0.3) for name in AUGMENTATIONS.split()]
-    augmentations += [
-        layers.RandomColorJitter(brightness_factor=0.3),
-        layers.RandomFlip(),
-        layers.RandomShear(0.2, 0.2),
-        layers.RandomTranslation(0.2, 0.2),
-        layers.RandomZoom(0.2),
-    ]
-    return [augment(x) for augment in augmentations] + [
-        layers.Rescaling(1 / 255, -1)(pixels),
-        layers.Rescaling([1.0, 2.0, 3.0], 0.5)(x),
-        layers.Normalization()(x),
-        layers.Normalization(axis=None, mean=1.0, variance=4.0)(pixels),
-        layers.Normalization(mean=[1, 2, 3], variance=[4.0, 0.5, 6.0], invert=True)(x),
-        layers.Resizing(7, 11)(x),
-        layers.Resizing(5, 4, antialias=True)(x),
-        layers.Resizing(13, 5, interpolation="nearest")(x),
-        layers.CenterCrop(5, 4)(x),
-    ]

@@ -1,6 +1,7 @@
 """A case takes its inputs, and returns outputs or a model. A letter is a dynamic size."""
 
 import dataclasses
+import importlib.util
 from collections.abc import Callable
 
 import keras
@@ -14,6 +15,8 @@ SIZES = (
 )
 # On its torch backend Keras cannot do some things, and before 3.16 it pads an average wrongly.
 ON_TORCH = keras.backend.backend() == "torch"
+IS_NEW = tuple(map(int, keras.version().split(".")[:2])) >= (3, 16)
+HAS_TENSORFLOW = importlib.util.find_spec("tensorflow") is not None
 FORMATS = ("channels_last", "channels_first")
 
 

@@ -8,6 +8,8 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduce.h"
+#include "compiler/ops/scan.h"
+#include "compiler/ops/selection.h"
 
 namespace limber::keras_import {
 namespace {
@@ -99,7 +101,7 @@ Value Glu(Builder& op, Value x, int64_t axis) {
 }
 
 Value RealLogSoftmax(Builder& op, Value x, int64_t axis) {
-  return LogSoftmax(op, As(op, x, RealType(x.dtype())), axis);
+  return LogSoftmax(op, AsReals(op, x), axis);
 }
 
 Layer ActivationLayer(LayerConfig& config) { return KeepingMask(ReadActivation(config)); }
@@ -155,6 +157,35 @@ Layer SoftmaxOperation(LayerConfig& config) {
   });
 }
 
+Layer Threshold(LayerConfig& config) {
+  const double threshold = config.Real("threshold");
+  return DroppingMask([=, otherwise = config.Real("default_value")](Builder& op, Value x) {
+    return MapReal(op, x, [&](Expr e) { return Select(e <= threshold, otherwise, e); });
+  });
+}
+
+// The nearest point of the simplex: each element less the threshold at which those above it sum to
+// 1. Before 3.16, Keras summed their running totals instead.
+Layer Sparsemax(LayerConfig& config) {
+  const bool sums_totals = config.version() < KerasVersion{3, 16};
+  return DroppingMask([=, axis = config.Int("axis", -1)](Builder& op, Value x) {
+    ExpectFloat(x);
+    const DType real = ComputeType(x.dtype());
+    const Value sorted = TopK(op, As(op, x, real), x.dim(axis), axis, /*greatest=*/true).values;
+    const Value totals = Accumulate(op, sorted, NormalizeAxis(axis, x.rank()), Op::kAdd);
+    auto sum_of_kept = [&](Builder::Element term) {
+      return ReduceAxes(op, real, x.shape(), {axis}, Op::kAdd, [&](const Index& at) {
+        return Select(sorted[at] > (totals[at] - 1) / Cast(real, at[axis] + 1), term(at), 0);
+      });
+    };
+    const Value count = sum_of_kept([&](const Index&) { return Cast(real, 1); });
+    const Value sum =
+        sum_of_kept([&](const Index& at) { return (sums_totals ? totals : sorted)[at]; });
+    return MapAll(op, x.dtype(), {x, sum, count},
+                  [](const auto& e) { return Relu(Widen(e[0]) - (e[1] - 1) / e[2]); });
+  });
+}
+
 template <Value (*Apply)(Builder&, Value, int64_t)>
 Layer AlongAxis(LayerConfig& config) {
   return DroppingMask(
@@ -200,6 +231,8 @@ LayerKinds ActivationKinds() {
       {"ops.LogSoftmax", AlongAxis<RealLogSoftmax>},
       {"ops.ReLU", [](LayerConfig& config) { return DroppingMask(GeneralRelu(config)); }},
       {"ops.Softmax", SoftmaxOperation},
+      {"ops.Sparsemax", Sparsemax},
+      {"ops.Threshold", Threshold},
   };
   for (const Function& function : kFunctions) {
     if (function.operation.empty()) continue;

@@ -1,6 +1,7 @@
 #include "compiler/ops/attention.h"
 
 #include "compiler/import/keras/layers/families.h"
+#include "compiler/import/keras/layers/kernel.h"
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/elementwise.h"
@@ -24,6 +25,11 @@ Value Both(Builder& op, Value a, Value b) {
   return a ? Map(op, a, b, [](Expr x, Expr y) { return x && y; }) : b;
 }
 
+Value AsPenalty(Builder& op, Value mask) {
+  auto penalty = [](Expr kept) { return Select(kept, Cast(DType::kFloat32, 0), kExcluded); };
+  return Map(op, mask, penalty, DType::kFloat32);
+}
+
 // [1, queries, keys]
 Value MaskOfPositions(Builder& op, Value query, Value key,
                       absl::FunctionRef<Expr(Expr query, Expr key)> admits) {
@@ -35,34 +41,36 @@ Value CausalMask(Builder& op, Value query, Value key) {
   return MaskOfPositions(op, query, key, [](Expr q, Expr k) { return k <= q; });
 }
 
-// An EinsumDense from the last `consumed` axes of its input to the kernel's others.
+// An EinsumDense from the last axes of its input, which are `read`, to new ones.
 class Projection {
  public:
-  Projection() = default;
-  Projection(LayerConfig& config, std::string_view name, const std::optional<Shape>& shape) {
-    // Where the class has a property of that name, Keras saves through it.
-    const std::string attribute = absl::StrCat(config.HasVariable(name) ? "" : "_", name);
-    kernel_ = config.Weight(shape, attribute);
-    if (config.Bool("use_bias", true)) bias_ = config.Weight(std::nullopt, attribute);
+  Projection(LayerConfig& config, std::string_view name, const Shape& read, const Shape& written)
+      : consumed_(read.rank()),
+        written_(written),
+        // Where the class has a property of that name, Keras saves through it.
+        kernel_(config, {.attribute = absl::StrCat(config.HasVariable(name) ? "" : "_", name),
+                         .shape = read.Then(written),
+                         .columns = AxisRange(consumed_, consumed_ + written.rank()),
+                         .has_bias = config.Bool("use_bias", true)}) {
+    if (written_ == Shape{kAny}) written_ = {kernel_.weights().dim(-1)};
   }
 
-  explicit operator bool() const { return static_cast<bool>(kernel_); }
-
-  Value operator()(Builder& op, Value x, int consumed = 1) const {
-    const Shape leading = x.shape().Before(-consumed);
-    const Shape read = kernel_.shape().Before(consumed);
-    const Shape written = kernel_.shape().From(consumed);
-    RequireShape(op, "an input", x, leading.Then(read));
+  Value operator()(Builder& op, Value input) const {
+    const Shape leading = input.shape().Before(-consumed_);
+    const Dim columns = Product(written_);
+    const Value weights = kernel_.weights();
+    const Value matrix = Reshape(op, weights, {weights.count() / columns, columns});
+    const Value rows = Reshape(op, input, leading.Then({Product(input.shape().From(-consumed_))}));
     const Value product =
-        MatMul(op, Reshape(op, As(op, x, kernel_.dtype()), leading.Then({Product(read)})),
-               Reshape(op, kernel_, {Product(read), Product(written)}));
-    const Value bias = bias_ ? Reshape(op, bias_, {Product(written)}) : Value();
-    return Reshape(op, AddBias(op, product, bias), leading.Then(written));
+        kernel_.Product(op, rows, {-1}, [&](Value x) { return MatMul(op, x, matrix); });
+    const Value bias = kernel_.bias() ? Reshape(op, kernel_.bias(), {columns}) : Value();
+    return Reshape(op, AddBias(op, product, bias), leading.Then(written_));
   }
 
  private:
-  Value kernel_;
-  Value bias_;
+  int consumed_;
+  Shape written_;
+  Kernel kernel_;
 };
 
 // MultiHeadAttention, and GroupedQueryAttention if `is_grouped`.
@@ -73,17 +81,19 @@ class HeadedAttention {
         has_dropout_(config.Real("dropout", 0) > 0),
         window_(config.Positive("sliding_window", 0)),
         axes_(config.Ints("attention_axes")) {
-    config.Ignore({"output_shape", "flash_attention"});
+    config.Ignore({"flash_attention"});
     const int64_t heads = config.Positive(is_grouped ? "num_query_heads" : "num_heads");
     const int64_t key_heads = config.Positive("num_key_value_heads", heads);
     const int64_t depth = config.Positive(is_grouped ? "head_dim" : "key_dim");
     const int64_t value_depth = config.Positive("value_dim", depth);
-    query_ = Projection(config, "query_dense", Shape{kAny, heads, depth});
-    key_ = Projection(config, "key_dense", Shape{kAny, key_heads, depth});
-    value_ = Projection(config, "value_dense", Shape{kAny, key_heads, value_depth});
-    output_ = Projection(config, "output_dense", std::nullopt);
+    query_ = Projection(config, "query_dense", {kAny}, {heads, depth});
+    key_ = Projection(config, "key_dense", {kAny}, {key_heads, depth});
+    value_ = Projection(config, "value_dense", {kAny}, {key_heads, value_depth});
+    output_ =
+        Projection(config, "output_dense", {heads, value_depth},
+                   config.Has("output_shape") ? ToShape(config.Ints("output_shape")) : Shape{kAny});
     if (config.Bool("use_gate", false)) {
-      gate_ = Projection(config, "gate_dense", Shape{kAny, heads, value_depth});
+      gate_ = Projection(config, "gate_dense", {kAny}, {heads, value_depth});
     }
   }
 
@@ -135,10 +145,7 @@ class HeadedAttention {
         mask = Unsqueeze(op, mask, {std::max(mask.rank() - 2 * attended.rank(), 0)});
       }
       const bool is_fused = !has_dropout_ && !gives_scores && queries.rank() == 4;
-      if (is_fused) {
-        auto penalty = [](Expr kept) { return Select(kept, Cast(DType::kFloat32, 0), kExcluded); };
-        mask = Map(op, mask, penalty, DType::kFloat32);
-      }
+      if (is_fused) mask = AsPenalty(op, mask);
       options.mask =
           Reshape(op, BroadcastTo(op, mask, scores),
                   {Product(batch), moved[batch_rank], Product(places), Product(key_places)});
@@ -152,7 +159,7 @@ class HeadedAttention {
     Value y = Transpose(op, Reshape(op, result.output, moved.Then({values.dim(-1)})),
                         InversePermutation(order));
     if (gate_) y = Map(op, y, MapReal(op, gate_(op, query.value()), Sigmoid), std::multiplies());
-    Tensors outputs = {Tensor(output_(op, y, 2), output_mask)};
+    Tensors outputs = {Tensor(output_(op, y), output_mask)};
     if (gives_scores) outputs.emplace_back(As(op, Reshape(op, result.weights, scores), y.dtype()));
     return outputs;
   }
@@ -193,11 +200,11 @@ class HeadedAttention {
   bool has_dropout_;
   int64_t window_;
   Axes axes_;
-  Projection query_;
-  Projection key_;
-  Projection value_;
-  Projection output_;
-  Projection gate_;
+  Transform query_;
+  Transform key_;
+  Transform value_;
+  Transform output_;
+  Transform gate_;
 };
 
 // From [batch, queries, depth] and [batch, keys, depth] to [batch, queries, keys].
@@ -254,6 +261,32 @@ Layer AdditiveAttention(LayerConfig& config) {
   });
 }
 
+// Its tensors are [batch, tokens, heads, depth].
+Layer DotProductAttention(LayerConfig& config) {
+  config.Ignore({"flash_attention"});
+  Expect(!config.Has("attn_logits_soft_cap"),
+         "attn_logits_soft_cap is not supported, since Keras only applies it on a TPU");
+  return [is_causal = config.Bool("is_causal", false)](Builder& op, LayerCall& call) {
+    const Values inputs =
+        Promote(op, {call.tensor(0, "query"), call.tensor(1, "key"), call.tensor(2, "value")});
+    const Value bias = call.tensor(3, "bias").value();
+    Value mask = Both(op, {}, call.tensor(4, "mask").value());
+    AttentionOptions options;
+    if (const Json& scale = call.literal(5, "scale"); !scale.is_null())
+      options.scale = scale.real();
+    if (is_causal && mask) mask = Both(op, mask, CausalMask(op, inputs[0], inputs[1]));
+    if (is_causal && !mask) options.causal_offset = 0;
+    if (mask) options.mask = AsPenalty(op, mask);
+    if (bias) {
+      const Value term = As(op, bias, DType::kFloat32);
+      options.mask = mask ? Map(op, options.mask, term, std::plus()) : term;
+    }
+    auto swap = [&](Value x) { return Transpose(op, x, {0, 2, 1, 3}); };
+    return Tensors{
+        swap(Attention(op, swap(inputs[0]), swap(inputs[1]), swap(inputs[2]), options).output)};
+  };
+}
+
 }  // namespace
 
 LayerKinds AttentionKinds() {
@@ -264,6 +297,7 @@ LayerKinds AttentionKinds() {
        [](LayerConfig& config) { return Layer(HeadedAttention(config, true)); }},
       {"MultiHeadAttention",
        [](LayerConfig& config) { return Layer(HeadedAttention(config, false)); }},
+      {"ops.DotProductAttention", DotProductAttention},
   };
 }
 

@@ -1,8 +1,11 @@
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "compiler/import/keras/layers/families.h"
+#include "compiler/import/keras/layers/kernel.h"
 #include "compiler/import/keras/layers/shared.h"
+#include "compiler/ops/creation.h"
 #include "compiler/ops/einsum.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/indexing.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduce.h"
@@ -13,65 +16,86 @@ namespace {
 constexpr int64_t kAny = LayerConfig::kAny;
 
 Layer Dense(LayerConfig& config) {
-  ExpectPlainWeights(config);
-  const int64_t units = config.Positive("units");
-  const Value kernel = config.Weight(Shape{kAny, units});
-  const Value bias = config.Bool("use_bias", true) ? config.Weight(Shape{units}) : Value();
-  return KeepingMask([=, activate = ReadActivation(config)](Builder& op, Value x) {
-    return activate(op, AddBias(op, MatMul(op, As(op, x, kernel.dtype()), kernel), bias));
+  IgnoreLora(config);
+  const Kernel kernel(config, {.shape = Shape{kAny, config.Positive("units")},
+                               .columns = {1},
+                               .has_bias = config.Bool("use_bias", true)});
+  return KeepingMask([=, activate = ReadActivation(config)](Builder& op, Value input) {
+    auto multiply = [&](Value x) { return MatMul(op, x, kernel.weights()); };
+    return activate(op, AddBias(op, kernel.Product(op, input, {-1}, multiply), kernel.bias()));
   });
 }
 
-Layer EinsumDense(LayerConfig& config) {
-  ExpectPlainWeights(config);
-  config.Ignore({"output_shape"});  // it follows from the kernel
-  const std::string equation = config.Text("equation");
-  const Value kernel = config.Weight();
-  const Value bias = config.Has("bias_axes") ? config.Weight() : Value();
-  return DroppingMask([=, activate = ReadActivation(config)](Builder& op, Value x) {
-    return activate(op,
-                    AddBias(op, Einsum(op, equation, {As(op, x, kernel.dtype()), kernel}), bias));
-  });
-}
-
-class Embedding {
+// What quantising needs to know of an EinsumDense's equation.
+class Terms {
  public:
-  explicit Embedding(LayerConfig& config) : masks_zero_(config.Bool("mask_zero", false)) {
-    ExpectPlainWeights(config);
-    config.DisableAutocast();
-    table_ = config.Weight(Shape{config.Positive("input_dim"), config.Positive("output_dim")});
+  explicit Terms(std::string_view equation) {
+    const std::vector<std::string> terms =
+        absl::StrSplit(equation, absl::ByAnyChar(",->. "), absl::SkipEmpty());
+    Expect(terms.size() == 3, "expected an input, a kernel and a result, got '", equation, "'");
+    input_ = terms[0];
+    kernel_ = terms[1];
+    result_ = terms[2];
+    starts_with_ellipsis_ = equation.starts_with("...");
   }
 
-  Value table() const { return table_; }
+  Axes SummedAxesOfInput() const {
+    Axes axes;
+    for (char label : input_) {
+      if (!absl::StrContains(result_, label)) axes.push_back(InputAxis(label));
+    }
+    return axes;
+  }
 
-  Tensors operator()(Builder& op, LayerCall& call) const {
-    const Value x = call.input().value();
-    const Value rows = x.dtype() == DType::kInt64 ? x : As(op, x, DType::kInt32);
-    const Value mask =
-        masks_zero_ ? Map(op, x, [](Expr id) { return Ne(id, 0); }, DType::kBool) : Value();
-    return {Tensor(Gather(op, table_, rows, 0), mask)};
+  Axes ColumnsOfKernel() const {
+    Axes axes;
+    for (char label : result_) {
+      if (absl::StrContains(kernel_, label)) axes.push_back(PlaceIn(kernel_, label));
+    }
+    return axes;
+  }
+
+  // `last_sizes` are those of the result's last labels.
+  Shape KernelShape(const Shape& input, const Shape& last_sizes) const {
+    Shape shape;
+    for (char label : kernel_) {
+      shape.push_back(absl::StrContains(input_, label)
+                          ? input[InputAxis(label)]
+                          : last_sizes[PlaceIn(result_, label) - std::ssize(result_)]);
+    }
+    return shape;
   }
 
  private:
-  bool masks_zero_;
-  Value table_;
+  static int64_t PlaceIn(std::string_view term, char label) {
+    return std::ranges::find(term, label) - term.begin();
+  }
+  int64_t InputAxis(char label) const {
+    return PlaceIn(input_, label) - (starts_with_ellipsis_ ? std::ssize(input_) : 0);
+  }
+
+  std::string input_;
+  std::string kernel_;
+  std::string result_;
+  bool starts_with_ellipsis_;
 };
 
-Layer ReversibleEmbedding(LayerConfig& config) {
-  const Embedding embed(config);
-  const Value table = embed.table();
-  const Value untied =
-      config.Bool("tie_weights", true) ? Value() : config.Weight(table.shape().Pick({1, 0}));
-  const DType dtype =
-      config.Has("reverse_dtype") ? DTypeNamed(config.Text("reverse_dtype")) : table.dtype();
-  const double cap = config.Real("logit_soft_cap", 0);
-  return [=](Builder& op, LayerCall& call) {
-    if (!call.flag(1, "reverse")) return embed(op, call);
-    const Value kernel = untied ? untied : Transpose(op, table, {1, 0});
-    const Value logits = MatMul(op, As(op, call.input().value(), dtype), As(op, kernel, dtype));
-    if (cap == 0) return Tensors{logits};
-    return Tensors{MapReal(op, logits, [&](Expr x) { return Tanh(x / cap) * cap; })};
-  };
+Layer EinsumDense(LayerConfig& config) {
+  IgnoreLora(config);
+  const Shape last_sizes = ToShape(config.Sizes("output_shape"));
+  const std::string equation = config.Text("equation");
+  const Terms terms(equation);
+  const Kernel kernel(config,
+                      {.columns = terms.ColumnsOfKernel(), .has_bias = config.Has("bias_axes")});
+  return DroppingMask([=, activate = ReadActivation(config)](Builder& op, Value input) {
+    Value weights = kernel.weights();
+    if (kernel.is_flattened()) {
+      weights = Reshape(op, weights, ValidShape(op, terms.KernelShape(input.shape(), last_sizes)));
+    }
+    auto multiply = [&](Value x) { return Einsum(op, equation, {x, weights}); };
+    const Value product = kernel.Product(op, input, terms.SummedAxesOfInput(), multiply);
+    return activate(op, AddBias(op, product, kernel.bias()));
+  });
 }
 
 Layer Masking(LayerConfig& config) {
@@ -106,10 +130,8 @@ LayerKinds CoreKinds() {
   return {
       {"Dense", Dense},
       {"EinsumDense", EinsumDense},
-      {"Embedding", [](LayerConfig& config) { return Layer(Embedding(config)); }},
-      {"Identity", [](LayerConfig&) { return Layer(PassOn); }},
+      {"Identity", WithoutSettings(PassOn)},
       {"Masking", Masking},
-      {"ReversibleEmbedding", ReversibleEmbedding},
   };
 }
 

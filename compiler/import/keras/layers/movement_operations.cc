@@ -1,93 +1,20 @@
 #include <algorithm>
 
+#include "compiler/import/keras/layers/einops.h"
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/creation.h"
+#include "compiler/ops/diagonals.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/padding.h"
 #include "compiler/ops/rearranging.h"
 #include "compiler/ops/reshaping.h"
+#include "compiler/ops/shifting.h"
 #include "compiler/ops/slicing.h"
 
 namespace limber::keras_import {
 namespace {
-
-// Python's x[start:stop:step] on one axis. An absent bound is null.
-Value SliceAxis(Builder& op, Value x, int axis, const Json& slice) {
-  auto bound = [&](std::string_view key, int64_t fallback) {
-    return slice[key].is_null() ? fallback : std::max(slice[key].integer(), -INT64_MAX);
-  };
-  const int64_t step = bound("step", 1);
-  const int64_t start = bound("start", step > 0 ? 0 : -1);
-  const Value y = Slice(op, x, AxisChoice(op, {axis}, x.rank()), {start},
-                        {bound("stop", step > 0 ? INT64_MAX : -INT64_MAX)}, {step});
-  if (step > 0 || start >= -1) return y;
-  // Going backwards from before the first element takes nothing.
-  return Narrow(op, y, axis, 0, Select(x.dim(axis) >= -start, y.dim(axis), 0));
-}
-
-Tensors GetItem(Builder& op, LayerCall& call) {
-  Value x = call.input().value();
-  const Json& key = call.literal(1, "key");
-  if (key.IsA("__keras_tensor__")) return {Gather(op, x, call.tensor(1, "key").value(), 0)};
-
-  const auto parts = key.is_list() ? absl::MakeConstSpan(key.list()) : absl::MakeConstSpan(&key, 1);
-  auto takes_axis = [](const Json& part) { return !part.is_null() && !part.IsA("__ellipsis__"); };
-  int axis = 0;
-  for (const Json& part : parts) {
-    if (part.is_null()) {
-      x = Unsqueeze(op, x, {axis++});
-    } else if (part.IsA("__ellipsis__")) {
-      const int later = static_cast<int>(std::count_if(&part, parts.end(), takes_axis));
-      axis = std::max(axis, x.rank() - later);
-    } else if (part.IsA("__slice__")) {
-      x = SliceAxis(op, x, axis++, part["config"]);
-    } else {
-      Expect(part.kind() == Json::Kind::kInteger,
-             "only integers, slices, None and ... are supported as indices; use ops.take");
-      x = Gather(op, x, Tensor::Constant(part).value(), axis);
-    }
-  }
-  return {x};
-}
-
-Layer Concatenate(LayerConfig& config) {
-  return [axis = config.Int("axis")](Builder& op, LayerCall& call) {
-    return Tensors{Concat(op, Promote(op, call.inputs()), axis)};
-  };
-}
-
-Layer Stack(LayerConfig& config) {
-  return [axis = config.Int("axis")](Builder& op, LayerCall& call) {
-    Values parts = Promote(op, call.inputs());
-    for (Value& part : parts) part = Unsqueeze(op, part, {axis});
-    return Tensors{Concat(op, parts, axis)};
-  };
-}
-
-Layer SplitOperation(LayerConfig& config) {
-  constexpr int64_t kMaxParts = 1 << 16;
-  const bool is_even = !config.Get("indices_or_sections").is_list();
-  const int64_t count = is_even ? config.Positive("indices_or_sections") : 0;
-  Expect(count <= kMaxParts, "expected at most ", kMaxParts, " parts, got ", count);
-  const Axes ends = config.Ints("indices_or_sections").Then({INT64_MAX});
-  return [=, axis = config.Int("axis")](Builder& op, LayerCall& call) {
-    const Value x = call.input().value();
-    if (is_even) {
-      const Values parts = Split(op, x, axis, Shape(count, x.dim(axis) / count));
-      return Tensors(parts.begin(), parts.end());
-    }
-    const AxisChoice choice(op, {axis}, x.rank());
-    Tensors parts;
-    int64_t start = 0;
-    for (int64_t end : ends) {
-      parts.emplace_back(Slice(op, x, choice, {std::exchange(start, end)}, {end}, {1}));
-    }
-    return parts;
-  };
-}
 
 Layer ReshapeOperation(LayerConfig& config) {
   return DroppingMask([target = ToShape(config.Ints("newshape"))](Builder& op, Value x) {
@@ -114,18 +41,27 @@ Layer TransposeOperation(LayerConfig& config) {
   });
 }
 
+Value SwapAxes(Builder& op, Value x, int64_t a, int64_t b) {
+  Axes order = AxisRange(0, x.rank());
+  std::swap(order[a], order[b]);
+  return Transpose(op, x, order);
+}
+
 Layer Swapaxes(LayerConfig& config) {
   return DroppingMask([a = config.Int("axis1"), b = config.Int("axis2")](Builder& op, Value x) {
-    Axes order = AxisRange(0, x.rank());
-    std::swap(order[a], order[b]);
-    return Transpose(op, x, order);
+    return SwapAxes(op, x, a, b);
   });
 }
 
 Layer Moveaxis(LayerConfig& config) {
-  const int64_t from = config.Tuple("source", 1, -kMaxRank)[0];
-  const int64_t to = config.Tuple("destination", 1, -kMaxRank)[0];
-  return DroppingMask([=](Builder& op, Value x) { return MoveAxis(op, x, from, to); });
+  return DroppingMask(
+      [from = config.Ints("source"), to = config.Ints("destination")](Builder& op, Value x) {
+        Expect(from.rank() == to.rank(), "expected a destination for each source");
+        auto leading = [&](const Axes& moved) {
+          return NormalizeAxes(moved, x.rank()).Then(OtherAxes(moved, x.rank()));
+        };
+        return Transpose(op, x, leading(from).Pick(InversePermutation(leading(to))));
+      });
 }
 
 Layer FlipOperation(LayerConfig& config) {
@@ -136,12 +72,24 @@ Layer FlipOperation(LayerConfig& config) {
   });
 }
 
+// Element i, counts[i] times in a row.
+Value RepeatUnevenly(Builder& op, Value x, int64_t axis, const Axes& counts) {
+  op.Require(Eq(x.dim(axis), counts.rank()), "expected ", counts.rank(), " on axis ", axis,
+             ", got ", x.shape());
+  Values runs;
+  for (int i = 0; i < counts.rank(); ++i) {
+    runs.push_back(RepeatEach(op, Narrow(op, x, axis, i, 1), axis, counts[i]));
+  }
+  return Concat(op, runs, axis);
+}
+
 Layer Repeat(LayerConfig& config) {
-  const int64_t count = config.Tuple("repeats", 1)[0];
-  const bool flattens = !config.Has("axis");
-  return DroppingMask([=, axis = config.Int("axis", 0)](Builder& op, Value x) {
-    return RepeatEach(op, flattens ? Reshape(op, x, {x.count()}) : x, axis, count);
-  });
+  return DroppingMask(
+      [counts = config.Ints("repeats"), axis = OptionalAxis(config)](Builder& op, Value x) {
+        x = axis.Prepare(op, x);
+        return counts.rank() == 1 ? RepeatEach(op, x, axis.number, counts[0])
+                                  : RepeatUnevenly(op, x, axis.number, counts);
+      });
 }
 
 Layer TileOperation(LayerConfig& config) {
@@ -152,9 +100,28 @@ Layer TileOperation(LayerConfig& config) {
   });
 }
 
+// Reflects at the edges, so that the outermost elements come twice.
+Value PadSymmetrically(Builder& op, Value x, const Shape& before, const Shape& after) {
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    shape.push_back(before[axis] + x.dim(axis) + after[axis]);
+  }
+  shape = ValidShape(op, shape);
+  op.Require(x.count() > 0 || Eq(Product(shape), 0), x.shape(), " has no elements to pad with");
+  return op.Generate(x.dtype(), shape, [&](Index at) {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (shape[axis] == x.dim(axis) && before[axis] == 0) continue;
+      const Dim period = Max(2 * x.dim(axis), 1);
+      const Expr phase = FloorModulo(at[axis] - before[axis], period);
+      at[axis] = Min(phase, period - 1 - phase);
+    }
+    return x[at];
+  });
+}
+
 Layer PadOperation(LayerConfig& config) {
   const Axes widths = config.Ints("pad_width");
-  const bool reflects = config.OneOf("mode", {"constant", "reflect"}) == "reflect";
+  const std::string_view mode = config.OneOf("mode", {"constant", "reflect", "symmetric"});
   return [=](Builder& op, LayerCall& call) {
     const Value x = call.input().value();
     const Value fill = call.tensor(1, "constant_values").value();
@@ -166,27 +133,75 @@ Layer PadOperation(LayerConfig& config) {
       before.push_back(widths[2 * axis % widths.rank()]);
       after.push_back(widths[2 * axis % widths.rank() + 1]);
     }
+    if (mode == "symmetric") return Tensors{PadSymmetrically(op, x, before, after)};
     const Expr element = fill ? SoleElement(op, fill, "constant_values") : Expr(0);
-    return Tensors{Pad(op, x, before, after, reflects ? PadMode::kReflect : PadMode::kConstant,
+    return Tensors{Pad(op, x, before, after,
+                       mode == "reflect" ? PadMode::kReflect : PadMode::kConstant,
                        Cast(x.dtype(), element))};
   };
 }
 
-Layer Take(LayerConfig& config) {
-  const bool flattens = !config.Has("axis");
-  return [=, axis = config.Int("axis", 0)](Builder& op, LayerCall& call) {
-    const Value x = Promote(op, {call.input()})[0];
-    const Value indices = call.tensor(1, "indices").value();
-    return Tensors{Gather(op, flattens ? Reshape(op, x, {x.count()}) : x, indices, axis)};
-  };
+Layer BroadcastTo(LayerConfig& config) {
+  const std::optional<DType> dtype = ReadResultType(config);
+  return DroppingMask([=, sizes = ToShape(config.Ints("shape"))](Builder& op, Value x) {
+    const Shape shape = ValidShape(op, sizes);
+    RequireBroadcastsTo(op, x, shape);
+    return op.Generate(dtype.value_or(x.dtype()), shape,
+                       [&](const Index& at) { return Broadcasted(x, shape, at); });
+  });
 }
 
-Layer OneHotOperation(LayerConfig& config) {
-  Expect(!config.Bool("sparse", false), "sparse results are not supported; use sparse=False");
-  const int64_t classes = config.Positive("num_classes");
-  const DType dtype = ReadResultType(config).value_or(DType::kFloat32);
-  return DroppingMask([=, axis = config.Int("axis", -1)](Builder& op, Value x) {
-    return OneHot(op, x, classes, axis, Cast(dtype, 0), Cast(dtype, 1), /*wrap_negative=*/false);
+Layer RollOperation(LayerConfig& config) {
+  const bool flattens = !config.Has("axis");
+  const Axes axes = flattens ? Axes{0} : config.Ints("axis");
+  const Axes shifts = config.Ints("shift");
+  return DroppingMask([=](Builder& op, Value x) {
+    Value y = flattens ? Flattened(op, x) : x;
+    // A single one of either goes with each of the other.
+    for (int i = 0; i < std::max(axes.rank(), shifts.rank()); ++i) {
+      y = Roll(op, y, axes[axes.rank() == 1 ? 0 : i], shifts[shifts.rank() == 1 ? 0 : i]);
+    }
+    return Reshape(op, y, x.shape());
+  });
+}
+
+Layer Rot90(LayerConfig& config) {
+  const Axes plane = config.Tuple("axes", 2, -kMaxRank);
+  return DroppingMask([=, turns = config.Int("k") & 3](Builder& op, Value x) {
+    for (int64_t turn = 0; turn < turns; ++turn) {
+      x = SwapAxes(op, Flip(op, x, plane[1]), plane[0], plane[1]);
+    }
+    return x;
+  });
+}
+
+template <int kAxis>
+Value FlipAxis(Builder& op, Value x) {
+  return Flip(op, x, kAxis);
+}
+
+template <bool kUpper>
+Layer TriangleOperation(LayerConfig& config) {
+  return DroppingMask(
+      [offset = config.Int("k")](Builder& op, Value x) { return Triangle(op, x, offset, kUpper); });
+}
+
+Layer DiagonalOperation(LayerConfig& config) {
+  const Axes plane = {config.Int("axis1"), config.Int("axis2")};
+  return DroppingMask([=, offset = config.Int("offset")](Builder& op, Value x) {
+    return Diagonal(op, x, offset, plane);
+  });
+}
+
+Layer Diag(LayerConfig& config) {
+  return DroppingMask([offset = config.Int("k")](Builder& op, Value x) {
+    return (x.rank() == 1 ? OnDiagonal : Diagonal)(op, x, offset, {0, 1});
+  });
+}
+
+Layer Diagflat(LayerConfig& config) {
+  return DroppingMask([offset = config.Int("k")](Builder& op, Value x) {
+    return OnDiagonal(op, Flattened(op, x), offset, {0, 1});
   });
 }
 
@@ -194,22 +209,29 @@ Layer OneHotOperation(LayerConfig& config) {
 
 LayerKinds MovementOperations() {
   return {
-      {"ops.Concatenate", Concatenate},
+      {"ops.BroadcastTo", BroadcastTo},
+      {"ops.Diag", Diag},
+      {"ops.Diagflat", Diagflat},
+      {"ops.Diagonal", DiagonalOperation},
       {"ops.ExpandDims", ExpandDims},
       {"ops.Flip", FlipOperation},
-      {"ops.GetItem", [](LayerConfig&) { return Layer(GetItem); }},
+      {"ops.Fliplr", WithoutSettings(DroppingMask(FlipAxis<1>))},
+      {"ops.Flipud", WithoutSettings(DroppingMask(FlipAxis<0>))},
+      {"ops.Full", BroadcastTo},
       {"ops.Moveaxis", Moveaxis},
-      {"ops.OneHot", OneHotOperation},
       {"ops.Pad", PadOperation},
+      {"ops.Ravel", WithoutSettings(DroppingMask(Flattened))},
+      {"ops.Rearrange", WithoutSettings(Rearrange)},
       {"ops.Repeat", Repeat},
       {"ops.Reshape", ReshapeOperation},
-      {"ops.Split", SplitOperation},
+      {"ops.Roll", RollOperation},
+      {"ops.Rot90", Rot90},
       {"ops.Squeeze", SqueezeOperation},
-      {"ops.Stack", Stack},
       {"ops.Swapaxes", Swapaxes},
-      {"ops.Take", Take},
       {"ops.Tile", TileOperation},
       {"ops.Transpose", TransposeOperation},
+      {"ops.Tril", TriangleOperation<false>},
+      {"ops.Triu", TriangleOperation<true>},
   };
 }
 

@@ -70,8 +70,18 @@ Layer GroupNormalization(LayerConfig& config) {
 // Keras's `rms_scaling`, which divides by the deviation and not by the root mean square.
 Value ScaleByDeviation(Builder& op, Value x, int first_axis, Value scale, double epsilon) {
   const Value variance = MomentsOf(op, x, AxisRange(first_axis, x.rank())).variance;
-  return MapAll(op, x.dtype(), {x, variance, As(op, scale, variance.dtype())},
+  const Value factor = scale ? As(op, scale, variance.dtype()) : Full(op, variance.dtype(), {}, 1);
+  return MapAll(op, x.dtype(), {x, variance, factor},
                 [&](const auto& e) { return Widen(e[0]) / Sqrt(e[1] + epsilon) * e[2]; });
+}
+
+Value NormalizeLayer(Builder& op, Value x, const Axes& axes, Value scale, Value bias,
+                     double epsilon, bool only_scales) {
+  const int first = x.rank() - axes.rank();
+  return WithAxesLast(op, x, SortedAxes(axes, x), [&](Value moved) {
+    return only_scales ? ScaleByDeviation(op, moved, first, scale, epsilon)
+                       : LayerNorm(op, moved, first, scale, bias, epsilon).result;
+  });
 }
 
 Layer LayerNormalization(LayerConfig& config) {
@@ -83,25 +93,61 @@ Layer LayerNormalization(LayerConfig& config) {
   const Value scale = only_scales || config.Bool("scale", true) ? config.Variable() : Value();
   const Value bias = !only_scales && config.Bool("center", true) ? config.Variable() : Value();
   return KeepingMask([=, dtype = config.dtype()](Builder& op, Value x) {
-    const int first = x.rank() - axes.rank();
-    const Value y = WithAxesLast(op, x, SortedAxes(axes, x), [&](Value moved) {
-      return only_scales ? ScaleByDeviation(op, moved, first, scale, epsilon)
-                         : LayerNorm(op, moved, first, scale, bias, epsilon).result;
-    });
-    return As(op, y, dtype);
+    return As(op, NormalizeLayer(op, x, axes, scale, bias, epsilon, only_scales), dtype);
   });
+}
+
+Value NormalizeByRms(Builder& op, Value x, const Axes& axes, Value scale, double epsilon) {
+  const int first = x.rank() - axes.rank();
+  // Keras would line the scale up with the last axes all the same.
+  Expect(SortedAxes(axes, x) == AxisRange(first, x.rank()),
+         "only the last axes are supported; move them there with Permute");
+  return RmsNorm(op, x, first, scale, epsilon, x.dtype());
 }
 
 Layer RmsNormalization(LayerConfig& config) {
   const Axes axes = config.Ints("axis");
   const double epsilon = config.Real("epsilon");
   return DroppingMask([=, scale = config.Weight()](Builder& op, Value x) {
-    const int first = x.rank() - axes.rank();
-    // Keras would line the scale up with the last axes all the same.
-    Expect(SortedAxes(axes, x) == AxisRange(first, x.rank()),
-           "only the last axes are supported; move them there with Permute");
-    return RmsNorm(op, x, first, scale, epsilon, x.dtype());
+    return NormalizeByRms(op, x, axes, scale, epsilon);
   });
+}
+
+// An operation's scale, bias or statistic, which may be absent.
+Value Parameter(Builder& op, LayerCall& call, size_t position, std::string_view name) {
+  const Value given = call.tensor(position, name).value();
+  return given ? As(op, given, ComputeType(call.input().value().dtype())) : given;
+}
+
+Layer BatchNormOperation(LayerConfig& config) {
+  return [axis = config.Int("axis"), epsilon = config.Real("epsilon")](Builder& op,
+                                                                       LayerCall& call) {
+    const Moments moments = {Parameter(op, call, 1, "mean"), Parameter(op, call, 2, "variance")};
+    const Value bias = Parameter(op, call, 3, "offset");
+    const Value scale = Parameter(op, call, 4, "scale");
+    return Tensors{WithChannelsFirst(op, call.input().value(), axis, [&](Value moved) {
+      return BatchNorm(op, moved, moments, scale, bias, epsilon);
+    })};
+  };
+}
+
+Layer LayerNormOperation(LayerConfig& config) {
+  const Axes axes = config.Ints("axis");
+  const double epsilon = config.Real("epsilon", kEpsilon);
+  return [=, only_scales = config.Bool("rms_scaling", false)](Builder& op, LayerCall& call) {
+    const Value scale = Parameter(op, call, 1, "gamma");
+    const Value bias = Parameter(op, call, 2, "beta");
+    return Tensors{
+        NormalizeLayer(op, call.input().value(), axes, scale, bias, epsilon, only_scales)};
+  };
+}
+
+Layer RmsNormOperation(LayerConfig& config) {
+  return [axes = config.Ints("axis"), epsilon = config.Real("epsilon", kEpsilon)](Builder& op,
+                                                                                  LayerCall& call) {
+    const Value scale = Parameter(op, call, 1, "scale");
+    return Tensors{NormalizeByRms(op, call.input().value(), axes, scale, epsilon)};
+  };
 }
 
 Layer UnitNormalization(LayerConfig& config) {
@@ -116,7 +162,8 @@ LayerKinds NormalizationKinds() {
   return {
       {"BatchNormalization", BatchNormalization}, {"GroupNormalization", GroupNormalization},
       {"LayerNormalization", LayerNormalization}, {"RMSNormalization", RmsNormalization},
-      {"UnitNormalization", UnitNormalization},
+      {"UnitNormalization", UnitNormalization},   {"ops.BatchNorm", BatchNormOperation},
+      {"ops.LayerNorm", LayerNormOperation},      {"ops.RMSNorm", RmsNormOperation},
   };
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/import/keras/layers/families.h"
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/binning.h"
+#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduce.h"
@@ -10,17 +11,20 @@
 namespace limber::keras_import {
 namespace {
 
+// The rank of an operation's images is only known when it is called.
+constexpr int kAnyRank = 0;
+
 template <Statistic kStatistic>
 Layer Pooling(LayerConfig& config, int rank) {
-  const ImageFormat format(config, rank);
-  const Axes kernel = config.Tuple("pool_size", rank);
-  const bool is_same = config.OneOf("padding", {"valid", "same"}) == "same";
-  const WindowOptions options = {
-      .strides = config.Has("strides") ? config.Tuple("strides", rank) : kernel,
-      .padding = is_same ? Padding::kSameUpper : Padding::kExplicit};
-  return DroppingMask([=](Builder& op, Value x) {
+  const ImageFormat given_format(config, rank);
+  const Axes kernel = config.Ints("pool_size");
+  const Axes strides = config.Has("strides") ? config.Ints("strides") : kernel;
+  return DroppingMask([=, padding = ReadPadding(config)](Builder& op, Value x) {
+    const ImageFormat format = rank == kAnyRank ? given_format.Fitting(x) : given_format;
     x = format.ToOperator(op, x);
-    const Window window = Window::Over(op, SpatialShape(x), ToShape(kernel), options);
+    const Window window =
+        Window::Over(op, SpatialShape(x), ToShape(ForEachSpatialAxis(kernel, format.rank())),
+                     {.strides = ForEachSpatialAxis(strides, format.rank()), .padding = padding});
     return format.FromOperator(op, kStatistic == Statistic::kMaximum
                                        ? MaxPool(op, x, window)
                                        : AveragePool(op, x, window, /*count_padding=*/false));
@@ -33,7 +37,7 @@ Layer GlobalPooling(LayerConfig& config, int rank) {
   const bool keeps_axes = config.Bool("keepdims", false);
   return [=](Builder& op, LayerCall& call) {
     Value x = call.input().value();
-    if (kStatistic == Statistic::kMean) x = As(op, x, RealType(x.dtype()));
+    if (kStatistic == Statistic::kMean) x = AsReals(op, x);
     const Shape axes = ToShape(format.SpatialAxes(x));
     Value mask = kStatistic == Statistic::kMean && rank == 1 ? call.mask(1) : Value();
     if (!mask) return Tensors{Summarize(op, x, kStatistic, axes, keeps_axes)};
@@ -50,16 +54,28 @@ Layer GlobalPooling(LayerConfig& config, int rank) {
 
 template <Value (*Pool)(Builder&, Value, const Shape&)>
 Layer AdaptivePooling(LayerConfig& config, int rank) {
-  const ImageFormat format(config, rank);
-  return DroppingMask([=, bins = ToShape(config.Tuple("output_size", rank))](Builder& op, Value x) {
+  const ImageFormat given_format(config, rank);
+  return DroppingMask([=, sizes = config.Ints("output_size")](Builder& op, Value x) {
+    const ImageFormat format = rank == kAnyRank ? given_format.Fitting(x) : given_format;
+    const Shape bins = ValidShape(op, ToShape(ForEachSpatialAxis(sizes, format.rank())));
     return format.FromOperator(op, Pool(op, format.ToOperator(op, x), bins));
   });
+}
+
+template <Layer (*Configure)(LayerConfig&, int)>
+Layer OfAnyRank(LayerConfig& config) {
+  return Configure(config, kAnyRank);
 }
 
 }  // namespace
 
 LayerKinds PoolingKinds() {
-  LayerKinds kinds;
+  LayerKinds kinds = {
+      {"ops.AdaptiveAveragePool", OfAnyRank<AdaptivePooling<AverageOfBins>>},
+      {"ops.AdaptiveMaxPool", OfAnyRank<AdaptivePooling<MaximumOfBins>>},
+      {"ops.AveragePool", OfAnyRank<Pooling<Statistic::kMean>>},
+      {"ops.MaxPool", OfAnyRank<Pooling<Statistic::kMaximum>>},
+  };
   AddForEachRank(kinds, "AdaptiveAveragePooling$0D", AdaptivePooling<AverageOfBins>);
   AddForEachRank(kinds, "AdaptiveMaxPooling$0D", AdaptivePooling<MaximumOfBins>);
   AddForEachRank(kinds, "AveragePooling$0D", Pooling<Statistic::kMean>);

@@ -4,7 +4,6 @@
 #include "compiler/import/keras/layers/shared.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/resize.h"
 
 namespace limber::keras_import {
 namespace {
@@ -42,93 +41,20 @@ Layer Normalization(LayerConfig& config) {
       return As(op, Reshape(op, statistic, shape), dtype);
     };
     const Value deviation =
-        MapReal(op, spread(variance), [](Expr v) { return Max(Sqrt(v), 1e-7); });
+        MapReal(op, spread(variance), [](Expr v) { return Max(Sqrt(v), kEpsilon); });
     return MapAll(op, dtype, {As(op, x, dtype), spread(mean), deviation}, [&](const auto& e) {
       return inverts ? Widen(e[1]) + e[0] * e[2] : (e[0] - e[1]) / Widen(e[2]);
     });
   });
 }
 
-Layer Resizing(LayerConfig& config) {
-  const ImageFormat format(config, 2);
-  const Axes size = {config.Positive("height"), config.Positive("width")};
-  Expect(!config.Bool("crop_to_aspect_ratio", false) && !config.Bool("pad_to_aspect_ratio", false),
-         "crop_to_aspect_ratio and pad_to_aspect_ratio are not supported; crop or pad beforehand");
-  config.IgnoreTrainingArgument();
-  config.Ignore({"fill_mode", "fill_value", "bounding_box_format"});
-  // Keras's backends do not agree on the other interpolations.
-  const bool blends = config.OneOf("interpolation", {"bilinear", "nearest"}) == "bilinear";
-  const bool antialiases = config.Bool("antialias", false) && blends;
-  const ResizeOptions options = {
-      .interpolation = blends ? Interpolation::kLinear : Interpolation::kNearest,
-      .rounding = ResizeOptions::Rounding::kHalfUp,
-      .antialias = antialiases,
-      .exclude_outside = antialiases};
-  return DroppingMask([=, dtype = config.dtype()](Builder& op, Value x) {
-    x = format.ToOperator(op, As(op, x, dtype));
-    const std::vector axes = {ResizeTo(op, x, 2, size[0]), ResizeTo(op, x, 3, size[1])};
-    return format.FromOperator(op, Resize(op, x, axes, options));
-  });
-}
-
-Layer CenterCrop(LayerConfig& config) {
-  const ImageFormat format(config, 2);
-  const Shape size = {config.Positive("height"), config.Positive("width")};
-  config.IgnoreTrainingArgument();
-  config.Ignore({"bounding_box_format"});
-  return DroppingMask([=, dtype = config.dtype()](Builder& op, Value x) {
-    const Axes axes = format.SpatialAxes(x);
-    for (int i : {0, 1}) {
-      const Dim excess = x.dim(axes[i]) - size[i];
-      op.Require(excess >= 0, "expected an image of at least ", size, ", got ", x.shape(),
-                 "; enlarge it with Resizing");
-      x = Narrow(op, x, axes[i], Max(excess, 0) / 2, size[i]);
-    }
-    return As(op, x, dtype);
-  });
-}
-
-// Random augmentation only happens in training.
-void IgnoreAugmentation(LayerConfig& config) {
-  config.IgnoreAllSettings();
-  // From this version on, a call that records training=True has asked for it.
-  if (config.version() < KerasVersion{3, 16}) config.IgnoreTrainingArgument();
-}
-
-Layer Augmentation(LayerConfig& config) {
-  IgnoreAugmentation(config);
-  return DroppingMask([](Builder&, Value x) {
-    // Some of these layers cast integers, and which do depends on the version.
-    Expect(IsFloat(x.dtype()), "expected a floating-point image, got ", x.type(),
-           "; put Rescaling before this layer");
-    return x;
-  });
-}
-
-// These always cast.
-Layer GeometricAugmentation(LayerConfig& config) {
-  IgnoreAugmentation(config);
-  return DroppingMask([dtype = config.dtype()](Builder& op, Value x) { return As(op, x, dtype); });
-}
-
 }  // namespace
 
 LayerKinds PreprocessingKinds() {
-  LayerKinds kinds = {
-      {"CenterCrop", CenterCrop},
+  return {
       {"Normalization", Normalization},
       {"Rescaling", Rescaling},
-      {"Resizing", Resizing},
   };
-  for (const char* name : {"Flip", "Rotation", "Translation", "Zoom"}) {
-    kinds.push_back({absl::StrCat("Random", name), GeometricAugmentation});
-  }
-  for (const char* name :
-       {"Brightness", "ColorDegeneration", "ColorJitter", "Contrast", "Erasing", "GaussianBlur",
-        "Grayscale", "Hue", "Invert", "Perspective", "Saturation", "Sharpness", "Shear"}) {
-    kinds.push_back({absl::StrCat("Random", name), Augmentation});
-  }
-  return kinds;
 }
 
 }  // namespace limber::keras_import

@@ -8,14 +8,23 @@
 
 namespace limber::keras_import {
 
-void ExpectPlainWeights(LayerConfig& config) {
-  config.Ignore({"lora_rank", "lora_alpha"});
-  Expect(!config.Has("quantization_config"), kQuantized);
+void ExpectDense(LayerConfig& config) {
+  Expect(!config.Bool("sparse", false), "sparse results are not supported; use sparse=False");
 }
 
 std::optional<DType> ReadResultType(LayerConfig& config) {
   const Json& given = config.Get("dtype");
   return given.is_text() ? std::optional(DTypeNamed(given.text())) : std::nullopt;
+}
+
+Value Flattened(Builder& op, Value x) { return Reshape(op, x, {x.count()}); }
+
+Value Reduction::Of(Builder& op, Value x, Statistic statistic) const {
+  return Summarize(op, x, statistic, ToShape(AxesOf(x)), keeps_axes);
+}
+
+Value Reduction::Finish(Builder& op, Value y) const {
+  return keeps_axes ? y : Squeeze(op, y, AxesOf(y));
 }
 
 Value MapReal(Builder& op, Value x, const ElementFunction& function) {
@@ -45,7 +54,7 @@ Value RepeatEach(Builder& op, Value x, int64_t axis, int64_t count) {
 }
 
 Value MaskedSoftmax(Builder& op, Value x, const Axes& axes, Value mask) {
-  x = As(op, x, RealType(x.dtype()));
+  x = AsReals(op, x);
   if (mask) {
     RequireBroadcastsTo(op, mask, x.shape());
     auto admitted = [&](const Index& at) {
@@ -69,7 +78,7 @@ Value MaskedSoftmax(Builder& op, Value x, const Axes& axes, Value mask) {
 }
 
 Value UnitNormalize(Builder& op, Value x, const Axes& axes, double epsilon) {
-  x = As(op, x, RealType(x.dtype()));
+  x = AsReals(op, x);
   const Value factor = ReduceAxes(
       op, ComputeType(x.dtype()), x.shape(), axes, Op::kAdd,
       [&](const Index& at) { return Square(x[at]); },
@@ -95,6 +104,32 @@ Value ImageFormat::ToOperator(Builder& op, Value x) const {
 
 Value ImageFormat::FromOperator(Builder& op, Value x) const {
   return is_channels_last_ ? MoveAxis(op, x, 1, -1) : x;
+}
+
+Value ImageFormat::Transformed(Builder& op, Value x,
+                               absl::FunctionRef<Value(Value)> transform) const {
+  if (x.rank() == rank_ + 1) {
+    return Squeeze(op, Transformed(op, Unsqueeze(op, x, {0}), transform), {0});
+  }
+  return FromOperator(op, transform(ToOperator(op, x)));
+}
+
+ImageFormat ImageFormat::Fitting(Value x) const {
+  ImageFormat format = *this;
+  format.rank_ = std::max(x.rank() - 2, 1);
+  return format;
+}
+
+Padding ReadPadding(LayerConfig& config) {
+  return config.OneOf("padding", {"valid", "same"}) == "same" ? Padding::kSameUpper
+                                                              : Padding::kExplicit;
+}
+
+Axes ForEachSpatialAxis(const Axes& given, int rank) {
+  if (given.rank() == 1) return Axes(rank, given[0]);
+  Expect(given.rank() == rank, "expected a number for each of ", rank, " spatial axes, got ",
+         given.rank());
+  return given;
 }
 
 WindowOptions ReadWindow(LayerConfig& config, const Axes& kernel) {
