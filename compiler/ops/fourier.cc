@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "compiler/ops/complex.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
@@ -17,22 +18,6 @@ constexpr int kMaxLengthBits = 30;
 
 // The fixed lengths for which a product with a constant matrix beats the butterflies below.
 constexpr Range kMatrixLengths = {32, 1024};
-
-struct Complex {
-  Expr real;
-  Expr imaginary;
-
-  Complex Conjugate() const { return {real, -imaginary}; }
-  Expr Part(Expr which) const { return Select(Eq(which, 0), real, imaginary); }
-
-  friend Complex operator+(Complex a, Complex b) {
-    return {a.real + b.real, a.imaginary + b.imaginary};
-  }
-  friend Complex operator*(Complex a, Complex b) {
-    return {a.real * b.real - a.imaginary * b.imaginary,
-            a.real * b.imaginary + a.imaginary * b.real};
-  }
-};
 
 Complex OrZero(Expr present, Complex z) {
   return {If(present, z.real, 0), If(present, z.imaginary, 0)};

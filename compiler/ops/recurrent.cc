@@ -26,8 +26,9 @@ struct Recurrence {
   Value lengths;
   Value reset_bias;
   Value peepholes;
+  Value projection;
 
-  Dim hidden_size() const { return weights.dim(1); }
+  Dim hidden_size() const { return projection ? projection.dim(1) : weights.dim(1); }
 
   Expr Activate(size_t which, Expr x) const {
     if (!options.activations.empty()) return options.activations[which](x);
@@ -91,7 +92,7 @@ Values LstmStep(Builder& op, const Recurrence& layer, Dim step, Value hidden, Va
   const Value next_hidden = op.Generate(cell.dtype(), cell.shape(), [&](const Index& at) {
     return gate(kOutput, next_cell, at) * layer.Activate(2, next_cell[at]);
   });
-  return {next_hidden, next_cell};
+  return {layer.projection ? Project(op, next_hidden, layer.projection) : next_hidden, next_cell};
 }
 
 Values Step(Builder& op, const Recurrence& layer, Dim step, const Values& state) {
@@ -115,7 +116,7 @@ Values RunSteps(Builder& op, const Recurrence& layer, Values carried) {
       return {at.Inserting(0, step), Select(is_running(at), next[0][at], 0)};
     })};
     for (size_t i = 0; i < state.size(); ++i) {
-      after.push_back(op.Generate(dtype, shape, [&](const Index& at) {
+      after.push_back(op.Generate(dtype, state[i].shape(), [&](const Index& at) {
         return Select(is_running(at), next[i][at], state[i][at]);
       }));
     }
@@ -147,9 +148,9 @@ RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Val
   Expect(x.rank() == 3 && IsFloat(x.dtype()),
          "expected floating-point [steps, batch, features], got ", x.type());
   const DType real = ComputeType(x.dtype());
-  const Dim size = weights.hidden.dim(-1);
+  const Dim output_size = weights.hidden.dim(-1);
+  const Dim size = weights.projection ? weights.projection.dim(-1) : output_size;
   const Dim width = GateCount(options.cell) * size;
-  const Shape state_shape = {x.dim(1), size};
   auto operand = [&](std::string_view name, Value value, const Shape& shape) {
     if (!value) return Full(op, real, shape, 0);
     ExpectSameType(x, value);
@@ -157,7 +158,8 @@ RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Val
     return Convert(op, value, real);
   };
   // With the very sizes that every step gives it.
-  auto initial_state = [&](std::string_view name, Value value) {
+  auto initial_state = [&](std::string_view name, Value value, Dim units) {
+    const Shape state_shape = {x.dim(1), units};
     const Value state = operand(name, value, state_shape);
     return op.Generate(real, state_shape, [&](const Index& at) { return state[at]; });
   };
@@ -173,20 +175,24 @@ RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Val
       .options = options,
       .inputs = op.Generate(real, product.shape(),
                             [&](const Index& at) { return product[at] + bias[{at[-1]}]; }),
-      .weights = operand("recurrent weights", weights.hidden, {width, size}),
+      .weights = operand("recurrent weights", weights.hidden, {width, output_size}),
       .lengths = CheckedLengths(op, lengths, x.dim(0), x.dim(1)),
       .reset_bias = options.linear_before_reset ? Narrow(op, hidden_bias, 0, scaled_from, size)
                                                 : Full(op, real, {size}, 0),
       .peepholes =
           weights.peepholes ? operand("peepholes", weights.peepholes, {3 * size}) : Value(),
+      .projection = weights.projection
+                        ? operand("a projection", weights.projection, {output_size, size})
+                        : Value(),
   };
   const bool is_lstm = options.cell == Cell::kLstm;
-  Values state = {initial_state("an initial hidden state", initial.hidden)};
-  if (is_lstm) state.push_back(initial_state("an initial cell state", initial.cell));
+  Values state = {initial_state("an initial hidden state", initial.hidden, output_size)};
+  if (is_lstm) state.push_back(initial_state("an initial cell state", initial.cell, size));
 
   auto run = [&] { return RunSteps(op, layer, state); };
   const bool is_usual = options.cell != Cell::kPlain && options.activations.empty() &&
-                        !options.clip && !options.couple_input_forget && !layer.peepholes;
+                        !options.clip && !options.couple_input_forget && !layer.peepholes &&
+                        !layer.projection;
   const RecurrentCell gru =
       options.linear_before_reset ? RecurrentCell::kGruLinearBeforeReset : RecurrentCell::kGru;
   const composite::Recurrent usual = {.cell = is_lstm ? RecurrentCell::kLstm : gru,

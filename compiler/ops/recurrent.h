@@ -26,13 +26,16 @@ struct RecurrentOptions {
   bool linear_before_reset = false;  // of a GRU
 };
 
-// The last three may be left out.
+// All but the first two may be left out.
 struct RecurrentWeights {
   Value input;        // [gates * hidden, features]
   Value hidden;       // [gates * hidden, hidden]
   Value input_bias;   // [gates * hidden]
   Value hidden_bias;  // [gates * hidden]
   Value peepholes;    // [3 * hidden]: input, output and forget
+  // [projected, hidden], of an LSTM. Its hidden state and outputs then have the size `projected`,
+  // as has the last axis of `hidden`.
+  Value projection;
 };
 
 // Each is [batch, hidden]. Only an LSTM has a cell.
@@ -49,7 +52,7 @@ struct RecurrentResult {
 // One direction of a layer over `x`, [steps, batch, features]. An initial state that is left out is
 // 0. Past its entry in `lengths`, if those are given, a sequence gives 0 and keeps its state.
 //
-// With the usual activations and no peepholes, clipping or coupling, the steps are a
+// With the usual activations and no peepholes, projection, clipping or coupling, the steps are a
 // composite::Recurrent in the ComputeType.
 RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Value lengths,
                       const RecurrentState& initial, const RecurrentOptions& options);
