@@ -6,11 +6,13 @@ import sys
 import warnings
 from pathlib import Path
 
+import composite_cases  # noqa: F401
 import edge_cases  # noqa: F401
 import layer_cases  # noqa: F401
 import numerical_cases  # noqa: F401
 import program_cases
 import quantized_cases  # noqa: F401
+import signal_cases  # noqa: F401
 import tensor_cases  # noqa: F401
 import torch
 from case import CASES

@@ -24,25 +24,52 @@ bool IsComplex(const FxGraph& graph, const std::string& name) {
   return record != nullptr && record->is_complex;
 }
 
-// Whether it only moves complex numbers, or does not read them.
+// Whether `test` holds for the name of any argument or result.
+bool AnyValue(const FxNode& node, absl::FunctionRef<bool(const std::string&)> test) {
+  return std::ranges::any_of(node.outputs, test) ||
+         std::ranges::any_of(node.arguments, [&](const auto& named) {
+           return test(named.second.text) ||
+                  std::ranges::any_of(named.second.items, test, &Argument::text);
+         });
+}
+
+// Whether it only moves complex numbers and zeros, or does not read them.
 bool IgnoresContents(const FxGraph& graph, const FxNode& node, std::string_view name) {
-  constexpr std::string_view kMovers[] = {"aten.cat",    "aten.clone",   "aten.flip",
-                                          "aten.gather", "aten.index",   "aten.index_select",
-                                          "aten.stack",  "aten._to_copy"};
-  if (name == "aten.sym_size" || name == "aten._assert_tensor_metadata") return true;
+  constexpr std::string_view kMovers[] = {"aten.clone",
+                                          "aten.diag",
+                                          "aten.diag_embed",
+                                          "aten.fft_fftshift",
+                                          "aten.fft_ifftshift",
+                                          "aten.flip",
+                                          "aten.gather",
+                                          "aten.index",
+                                          "aten.index_select",
+                                          "aten.repeat",
+                                          "aten.repeat_interleave",
+                                          "aten.roll",
+                                          "aten.tile",
+                                          "aten.tril",
+                                          "aten.triu"};
+  constexpr std::string_view kQueries[] = {"aten._assert_tensor_metadata", "aten.sym_numel",
+                                           "aten.sym_size"};
+  if (std::ranges::count(kQueries, name) != 0) return true;
   const AtenOperator* row = Lookup(name);
   if (row == nullptr || node.arguments.empty() || node.outputs.empty()) return false;
-  const Argument& source = node.arguments[0].second;
-  auto is_complex = [&](const Argument& tensor) { return IsComplex(graph, tensor.text); };
   return (row->aliasing != Aliasing::kNever || std::ranges::count(kMovers, name) != 0) &&
-         IsComplex(graph, node.outputs[0]) && !IsSet(node, "train") &&
-         (source.items.empty() ? is_complex(source)
-                               : std::ranges::all_of(source.items, is_complex));
+         IsComplex(graph, node.arguments[0].second.text) && IsComplex(graph, node.outputs[0]) &&
+         !IsSet(node, "train");
 }
 
 const AtenOperator* Find(const FxGraph& graph, const FxNode& node, std::string_view name) {
-  if (!IsOnComplex(graph, node) || IgnoresContents(graph, node, name)) return Lookup(name);
-  return absl::ConsumePrefix(&name, "aten.") ? Lookup(absl::StrCat(kComplexPrefix, name)) : nullptr;
+  if (!IsOnComplex(graph, node)) return Lookup(name);
+  // The adapters could not tell such a tensor from a complex one.
+  const bool has_real_lookalike = AnyValue(node, [&](const std::string& value) {
+    const TensorRecord* record = graph.FindTensor(value);
+    return record != nullptr && record->dtype == kPackedComplex && !record->is_complex;
+  });
+  if (has_real_lookalike || !name.starts_with("aten.")) return nullptr;
+  const AtenOperator* row = Lookup(absl::StrCat(kComplexPrefix, absl::StripPrefix(name, "aten.")));
+  return row == nullptr && IgnoresContents(graph, node, name) ? Lookup(name) : row;
 }
 
 bool IsView(const FxGraph& graph, const FxNode& node, Aliasing aliasing) {
@@ -61,11 +88,10 @@ bool IsView(const FxGraph& graph, const FxNode& node, Aliasing aliasing) {
 }  // namespace
 
 bool IsOnComplex(const FxGraph& graph, const FxNode& node) {
-  auto is_complex = [&](const std::string& name) { return IsComplex(graph, name); };
-  return std::ranges::any_of(node.outputs, is_complex) ||
-         std::ranges::any_of(node.arguments, [&](const auto& named) {
-           return is_complex(named.second.text) ||
-                  std::ranges::any_of(named.second.items, is_complex, &Argument::text);
+  return AnyValue(node, [&](const std::string& name) { return IsComplex(graph, name); }) ||
+         std::ranges::any_of(node.arguments, [](const auto& named) {
+           return named.second.kind == Argument::Kind::kNumber &&
+                  named.second.number.dtype == kPackedComplex;
          });
 }
 

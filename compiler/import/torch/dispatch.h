@@ -19,9 +19,6 @@ inline constexpr std::string_view kWithAutocast = "higher_order.wrap_with_autoca
 inline constexpr std::string_view kHigherOrder[] = {kCond, kWhileLoop,    kMap,
                                                     kScan, kWithGradMode, kWithAutocast};
 
-// In the place of "aten.", it names the adapter for a node that has complex tensors.
-inline constexpr std::string_view kComplexPrefix = "complex.";
-
 bool IsOnComplex(const FxGraph& graph, const FxNode& node);
 
 struct Dispatch {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/strip.h"
+#include "compiler/import/torch/autocast.h"
 #include "compiler/import/torch/inputs.h"
 #include "compiler/import/torch/mistraced_types.h"
 #include "compiler/import/torch/program_reader.h"
@@ -154,6 +155,7 @@ absl::StatusOr<Graph> ImportTorch(const std::string& path, formats::ZipReader& z
       return absl::UnimplementedError(unsupported);
     }
     CorrectMistracedTypes(program.graph);
+    MakeAutocastsExplicit(program.graph);
     RecomposeSafeSoftmax(program.graph);
     return Import(program, archive, options);
   } catch (const ModelError& error) {

@@ -22,6 +22,8 @@ std::map<std::string, RegisteredOperator>& Registry() {
 }
 
 Expr NumberIn(const Operand& operand, std::string_view name) {
+  Expect(!operand.number || operand.number->dtype() != kPackedComplex, "a complex number for '",
+         name, "' is not supported");
   if (operand.number) return *operand.number;
   Expect(operand.tensor && operand.tensor.count() == 1, "expected a number for '", name, "'");
   return operand.tensor[Index(operand.tensor.rank(), 0)];
@@ -57,7 +59,7 @@ DType AtenNode::dtype(size_t output) const {
   const TensorRecord* record =
       output < output_count() ? graph_->FindTensor(node_->outputs[output]) : nullptr;
   Expect(record != nullptr, "expected a tensor as its result");
-  return record->dtype;
+  return dtype_.value_or(record->dtype);
 }
 
 const TensorRecord& AtenNode::RecordOf(std::string_view name) const {
@@ -91,6 +93,12 @@ const std::vector<Operand>& AtenNode::TakeAll() {
 void AtenNode::Ignore(std::initializer_list<std::string_view> names) {
   for (size_t i = 0; i < operands_.size(); ++i) {
     if (std::ranges::count(names, node_->arguments[i].first) != 0) taken_[i] = true;
+  }
+}
+
+void AtenNode::Replace(std::string_view name, const Operand& operand) {
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (node_->arguments[i].first == name) operands_[i] = operand;
   }
 }
 

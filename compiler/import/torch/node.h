@@ -65,6 +65,10 @@ class AtenNode {
   // The position of a string among `choices`. The first is the default.
   int Choice(std::string_view name, std::initializer_list<std::string_view> choices);
 
+  // For an adapter that prepares the call for another one.
+  void Replace(std::string_view name, const Operand& operand);
+  void set_dtype(DType dtype) { dtype_ = dtype; }
+
   // For an operator that changes an argument without saying so in its name.
   void Overwrite(std::string name, Value value) {
     overwritten_.emplace_back(std::move(name), value);
@@ -84,6 +88,7 @@ class AtenNode {
   std::vector<bool> taken_;
   Facts* facts_;
   const TensorRecord* self_record_ = nullptr;
+  std::optional<DType> dtype_;
   std::vector<std::pair<std::string, Value>> overwritten_;
 };
 
@@ -98,7 +103,8 @@ struct Outputs : std::vector<Operand> {
 };
 
 // Whether an operator's results share memory with its first argument. The adapter of one whose
-// results may must only move elements, since it also shows where a write through them lands.
+// results may must only move elements, since it also shows where a write through them lands, unless
+// it has a WriteBack.
 enum class Aliasing : uint8_t {
   kNever,
   kAlways,
@@ -109,12 +115,19 @@ enum class Aliasing : uint8_t {
 
 using Adapter = std::function<Outputs(Builder& op, AtenNode& node)>;
 
+// What a tensor becomes when its view, which does more than move elements, is given a new value.
+using WriteBack = Value (*)(Builder& op, Value viewed, Value view);
+
+// In the place of "aten.", it names the adapter for a node that has complex tensors.
+inline constexpr std::string_view kComplexPrefix = "complex.";
+
 // A row of a family's table. Its adapter serves every overload, and the forms that work in place
 // (add_), into `out`, or copy instead of viewing (view_copy).
 struct AtenOperator {
-  std::string_view names;  // between spaces; in the namespace aten, unless they name another
+  std::string names;  // between spaces; in the namespace aten, unless they name another
   Adapter adapt;
   Aliasing aliasing = Aliasing::kNever;
+  WriteBack write_back = nullptr;
 };
 
 // A family's file registers its table with one of these at namespace scope.

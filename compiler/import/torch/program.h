@@ -11,6 +11,10 @@
 // What torch.export.save writes, as plain data. Its schema is torch/_export/serde/schema.py.
 namespace limber::torch_import {
 
+// A complex64, be it a number or an element, is held as the uint64 with its bits. So whatever only
+// moves elements serves it too.
+inline constexpr DType kPackedComplex = DType::kUInt64;
+
 struct RecordedSize {
   std::string formula;             // SymPy's constructor text, or a number
   std::optional<int64_t> example;  // its value while the model was traced
@@ -18,7 +22,6 @@ struct RecordedSize {
 
 struct TensorRecord {
   DType dtype;
-  // A complex64 is held as the uint64 with its bits, so whatever only moves elements serves it too.
   bool is_complex = false;
   std::string unsupported;  // what it is, if it has no DType or is sparse
   std::vector<RecordedSize> sizes;

@@ -27,7 +27,7 @@ constexpr std::pair<int, DType> kDTypeCodes[] = {
     {30, DType::kFloat8E5M2},     {31, DType::kFloat8E4M3FNUZ},
     {32, DType::kFloat8E5M2FNUZ}, {33, DType::kFloat8E8M0},
     {34, DType::kUInt32},         {35, DType::kUInt64},
-    {kComplex64, DType::kUInt64},
+    {kComplex64, kPackedComplex},
 };
 
 int Deeper(int depth) {
@@ -82,6 +82,11 @@ TensorRecord ReadRecord(const Json& json) {
 
 Argument Number(Scalar number) { return {.kind = Kind::kNumber, .number = number}; }
 
+// JSON has no numbers for "Infinity", "-Infinity" and "NaN".
+double ReadReal(const Json& json) {
+  return json.is_string() ? std::strtod(Text(json).c_str(), nullptr) : json.get<double>();
+}
+
 FxGraph ReadGraph(const Json& json, int depth);
 
 // `kind` is the name of a member of the schema's Argument, or of a union within it.
@@ -107,11 +112,12 @@ Argument ReadArgument(std::string_view kind, const Json& json, int depth) {
   if (kind == "operator") return {Kind::kOther, Text(json)};
   if (kind == "int") return Number(Scalar::FromInteger(DType::kInt64, json.get<int64_t>()));
   if (kind == "bool") return Number(Scalar::FromInteger(DType::kBool, json.get<bool>() ? 1 : 0));
-  if (kind == "float") {
-    // JSON has no numbers for "Infinity", "-Infinity" and "NaN".
-    const double real =
-        json.is_string() ? std::strtod(Text(json).c_str(), nullptr) : json.get<double>();
-    return Number(Scalar::FromReal(DType::kFloat64, real));
+  if (kind == "float") return Number(Scalar::FromReal(DType::kFloat64, ReadReal(json)));
+  if (kind == "complex") {
+    auto bits = [&](const char* part) {
+      return Scalar::FromReal(DType::kFloat32, ReadReal(json.at(part))).bits;
+    };
+    return Number({kPackedComplex, bits("real") | bits("imag") << Info(DType::kFloat32).bits});
   }
   if (kind == "graph") {
     return {.kind = Kind::kGraph,

@@ -15,17 +15,38 @@ using Findings = std::map<std::pair<std::string, std::string_view>, std::vector<
 
 std::string Quoted(std::string_view name) { return absl::StrCat("'", name, "'"); }
 
-std::string_view AdviceFor(std::string_view target) {
+// The operators that run_decompositions() turns into supported ones. tests/torch/advice_test.py
+// checks each against PyTorch.
+constexpr std::string_view kHelpedByDecomposition[] = {
+    "aten._chunk_cat",
+    "aten._euclidean_dist",
+    "aten._pad_circular",
+    "aten._prelu_kernel",
+    "aten._scaled_dot_product_attention_math",
+    "aten._scaled_dot_product_flash_attention_for_cpu",
+    "aten._unsafe_index_put",
+    "aten._unsafe_masked_index",
+    "aten._weight_norm_interface",
+    "aten.flatten_dense_tensors",
+    "aten.gradient",
+    "aten.linalg_tensorinv",
+    "aten.linalg_tensorsolve",
+    "aten.linalg_vander",
+    "aten.log_sigmoid_forward",
+    "aten.nll_loss2d",
+    "aten.nll_loss_forward",
+    "aten.resize_as_",
+    "aten.vander"};
+
+std::string_view AdviceFor(std::string_view target, bool is_on_complex) {
   if (target.starts_with("aten.") || target.starts_with("higher_order.")) {
-    return "try run_decompositions() before saving, or use other operators";
+    if (is_on_complex) return "compute it from the real and imaginary parts";
+    return std::ranges::count(kHelpedByDecomposition, target) != 0
+               ? "call run_decompositions() before saving"
+               : "compute it with other operators, or outside the model";
   }
   return "a custom operator; write it with PyTorch's own operators, or give run_decompositions() a "
          "decomposition for it";
-}
-
-bool EnablesAutocast(const FxNode& node) {
-  return node.target == kWithAutocast && node.arguments.size() > 2 &&
-         node.arguments[2].second.number.bits != 0;
 }
 
 void Collect(const FxGraph& graph, Findings& findings) {
@@ -36,15 +57,15 @@ void Collect(const FxGraph& graph, Findings& findings) {
   for (const FxNode& node : graph.nodes) {
     const std::string place =
         node.outputs.empty() || node.outputs[0].empty() ? "a node" : Quoted(node.outputs[0]);
-    if (EnablesAutocast(node)) {
-      findings[{"torch.autocast", "call run_decompositions() before saving"}].push_back(place);
-    } else if (std::ranges::count(kHigherOrder, node.target) == 0 &&
-               DispatchOf(graph, node).row == nullptr) {
+    if (std::ranges::count(kHigherOrder, node.target) == 0 &&
+        DispatchOf(graph, node).row == nullptr) {
       // The likes of auto_functionalized wrap a custom operator, and name it first.
       const bool wraps =
           !node.arguments.empty() && node.arguments[0].second.text.starts_with("torch.ops.");
       const std::string name = wraps ? node.arguments[0].second.text : node.target;
-      findings[{name + (IsOnComplex(graph, node) ? " on complex tensors" : ""), AdviceFor(name)}]
+      const bool is_on_complex = IsOnComplex(graph, node);
+      findings[{name + (is_on_complex ? " on complex tensors" : ""),
+                AdviceFor(name, is_on_complex)}]
           .push_back(place);
     }
     for (const auto& [name, argument] : node.arguments) {

@@ -11,12 +11,13 @@ Tensor::Pointer Tensor::Owning(Value value, const TensorRecord* record) {
   return tensor;
 }
 
-Tensor::Pointer Tensor::Viewed(View view, Value value) {
+Tensor::Pointer Tensor::Viewed(View view, Value value, WriteBack write_back) {
   Pointer tensor = Owning(value, nullptr);
   tensor->owner_ = owner();
   tensor->writes_ = owner()->writes_;
   tensor->parent_ = shared_from_this();
   tensor->view_ = std::move(view);
+  tensor->write_back_ = write_back;
   return tensor;
 }
 
@@ -28,18 +29,25 @@ Value Tensor::Read(Builder& op) {
   return value_;
 }
 
-Value Tensor::ViewOf(Builder& op, Value owned) const {
-  return owner_ == nullptr ? owned : view_(op, parent_->ViewOf(op, owned));
+Value Tensor::ViewOf(Builder& op, const Tensor& ancestor, Value value) const {
+  return this == &ancestor ? value : view_(op, parent_->ViewOf(op, ancestor, value));
 }
 
 void Tensor::Write(Builder& op, Value value) {
-  if (owner_ != nullptr) {
-    auto view = [&](Value owned) { return ViewOf(op, owned); };
-    owner_->value_ = WriteThrough(op, owner_->value_, view, value);
+  if (write_back_ != nullptr) {
+    parent_->Write(op, write_back_(op, parent_->Read(op), value));
+  } else if (parent_ != nullptr) {
+    // The furthest tensor of which this only moves elements.
+    Tensor* base = parent_.get();
+    while (base->parent_ != nullptr && base->write_back_ == nullptr) base = base->parent_.get();
+    auto view = [&](Value whole) { return ViewOf(op, *base, whole); };
+    base->Write(op, WriteThrough(op, base->Read(op), view, value));
+  } else {
+    ++writes_;
   }
   // Reading it back need not wait for the owner, whose update is often dead.
   value_ = value;
-  writes_ = ++owner()->writes_;
+  writes_ = owner()->writes_;
 }
 
 }  // namespace limber::torch_import

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "compiler/import/torch/node.h"
 #include "compiler/import/torch/program.h"
 #include "compiler/ir/builder.h"
 
@@ -14,12 +15,12 @@ namespace limber::torch_import {
 class Tensor : public std::enable_shared_from_this<Tensor> {
  public:
   using Pointer = std::shared_ptr<Tensor>;
-  // Only moves elements.
+  // Only moves elements, unless it comes with a WriteBack.
   using View = std::function<Value(Builder& op, Value parent)>;
 
   static Pointer Owning(Value value, const TensorRecord* record);
   // `value` is what `view` now gives.
-  Pointer Viewed(View view, Value value);
+  Pointer Viewed(View view, Value value, WriteBack write_back = nullptr);
 
   Value Read(Builder& op);
   // `value` has this tensor's type.
@@ -31,7 +32,8 @@ class Tensor : public std::enable_shared_from_this<Tensor> {
   int writes() const { return writes_; }                  // to an owner, through any view
 
  private:
-  Value ViewOf(Builder& op, Value owned) const;
+  // What this would be if `ancestor` had that value.
+  Value ViewOf(Builder& op, const Tensor& ancestor, Value value) const;
 
   Value value_;
   int writes_ = 0;  // for a view, those that `value_` has seen
@@ -39,6 +41,7 @@ class Tensor : public std::enable_shared_from_this<Tensor> {
   Pointer owner_;
   Pointer parent_;
   View view_;
+  WriteBack write_back_ = nullptr;
 };
 
 }  // namespace limber::torch_import

@@ -14,12 +14,14 @@ struct LocatedError : ModelError {
   using ModelError::ModelError;
 };
 
-// These give views of tensors in a list, which are imported as copies.
-const Argument* ListedOperandBehind(const FxNode& node, size_t result) {
+// These may give views, but are imported as copies.
+const Argument* OperandBehind(const FxNode& node, size_t result) {
+  if (node.target == "aten.resolve_conj") return node.Find("self");
   const Argument* const list = node.Find("tensors");
   if (list == nullptr || result >= list->items.size()) return nullptr;
-  const bool shares =
-      node.target == "aten.meshgrid" || (node.target == "aten.einsum" && list->items.size() == 1);
+  const bool shares = node.target.starts_with("aten.atleast_") ||
+                      node.target == "aten.broadcast_tensors" || node.target == "aten.meshgrid" ||
+                      (node.target == "aten.einsum" && list->items.size() == 1);
   return shares ? &list->items[result] : nullptr;
 }
 
@@ -105,10 +107,10 @@ Bindings Walker::RunOperator(const FxNode& node) {
         const Value result = row->adapt(op, again).at(i).tensor;
         return result.rank() == rank ? result : Reshape(op, result, {});
       };
-      results[i] = parent->Viewed(view, value);
+      results[i] = parent->Viewed(view, value, row->write_back);
     } else if (destination != nullptr) {
       results[i] = Store(*destination, value);
-    } else if (const Argument* shared_operand = ListedOperandBehind(node, i)) {
+    } else if (const Argument* shared_operand = OperandBehind(node, i)) {
       auto refuse = [name = node.target](Builder&, Value) -> Value {
         Refuse("writing to memory that ", name, " may share is not supported; clone it first");
       };

@@ -53,6 +53,12 @@ Expr Threshold(Expr x, AtenNode& node) {
   return Select(x <= Like(x, node, "threshold"), Like(x, node, "value"), x);
 }
 
+Expr InactiveRandomRelu(Expr x, AtenNode& node) {
+  Expect(!node.Flag("training"), "it is not supported while training; call model.eval() first");
+  node.Ignore({"noise"});
+  return LeakyRelu(x, (node.Float("lower", 1.0 / 8) + node.Float("upper", 1.0 / 3)) / 2);
+}
+
 Outputs AdaptPrelu(Builder& op, AtenNode& node) {
   const Value x = node.self();
   Value slopes = node.Tensor("weight");
@@ -99,15 +105,16 @@ const AtenFamily kFamily(
            return LeakyRelu(x, Like(x, node, "negative_slope", 0.01));
          })},
         {"log_sigmoid", Activation([](Expr x) { return -Softplus(-x); })},
-        {"log_softmax _log_softmax", Normalizing(LogSoftmax)},
+        {"log_softmax _log_softmax special_log_softmax", Normalizing(LogSoftmax)},
         {"mish", Activation(Mish)},
         {"prelu", AdaptPrelu},
         {"relu", Activation(Relu)},
         {"relu6", Activation([](Expr x) { return Clamp(x, 0, 6); })},
+        {"rrelu rrelu_with_noise_functional", Activation(InactiveRandomRelu)},
         {"selu", Activation(Selu)},
         {"sigmoid special_expit", Activation(Sigmoid, Promotion::kReal)},
         {"silu", Activation([](Expr x) { return Swish(x); })},
-        {"softmax _softmax", Normalizing(Softmax)},
+        {"softmax _softmax special_softmax", Normalizing(Softmax)},
         {"_safe_softmax", Normalizing(SafeSoftmax)},
         {"softplus", Activation(SharpSoftplus)},
         {"softshrink", Activation([](Expr x, AtenNode& node) {

@@ -69,6 +69,21 @@ Value AsTensor(Builder& op, const Operand& operand, DType dtype) {
 
 Value WithAnAxis(Builder& op, Value x) { return x.rank() == 0 ? Unsqueeze(op, x, {0}) : x; }
 
+Value WithRank(Builder& op, Value x, int rank) {
+  return Unsqueeze(op, x, AxisRange(0, std::max(rank - x.rank(), 0)));
+}
+
+Value AtLeast(Builder& op, Value x, int rank) {
+  return rank == 3 && x.rank() < 3 ? Unsqueeze(op, WithRank(op, x, 2), {-1})
+                                   : WithRank(op, x, rank);
+}
+
+Value Swap(Builder& op, Value x, int64_t a, int64_t b) {
+  if (x.rank() == 0) return x;
+  const Axes axes = AxisRange(0, x.rank());
+  return Transpose(op, x, axes.With(a, axes[b]).With(b, axes[a]));
+}
+
 Value BroadcastTo(Builder& op, Value x, const Shape& shape) {
   Expect(x.rank() <= shape.rank(), "expected a shape that broadcasts to ", shape, ", got ",
          x.shape());
@@ -89,6 +104,14 @@ Value NonNegative(Builder& op, Value indices) {
   });
 }
 
+Value CheckedLabels(Builder& op, Value labels, int64_t least, Dim classes) {
+  return Map(op, labels, [&](Expr label) {
+    return If(
+        label >= least && label < classes, label,
+        op.Fault(label.dtype(), "label ", label, " is out of range for ", classes, " classes"));
+  });
+}
+
 Value VectorNorm(Builder& op, Value x, double p, const Axes& axes) {
   ExpectFloat(x);
   const Op combine = !std::isinf(p) ? Op::kAdd : p > 0 ? Op::kMaximum : Op::kMinimum;
@@ -102,6 +125,13 @@ Value VectorNorm(Builder& op, Value x, double p, const Axes& axes) {
       [&](Expr total) { return is_plain ? total
                                : p == 2 ? Sqrt(total)
                                         : Power(total, 1 / p); });
+}
+
+Value PairwiseDistance(Builder& op, AtenNode& node, std::string_view a, std::string_view b) {
+  const double epsilon = node.Float("eps", 1e-6);
+  const Value differences = Pointwise(op, node, {node.Get(a), node.Get(b)}, Promotion::kReal,
+                                      [&](const Elements& x) { return x[0] - x[1] + epsilon; });
+  return VectorNorm(op, differences, node.Float("p", 2), {-1});
 }
 
 Values Batched(Builder& op, Value x, int rank, absl::FunctionRef<Values(Value)> define) {

@@ -31,6 +31,15 @@ Value AsTensor(Builder& op, const Operand& operand, DType dtype);
 // Along an axis, a tensor of rank 0 acts as one of rank 1.
 Value WithAnAxis(Builder& op, Value x);
 
+// With axes of size 1 in front, if it has fewer than `rank`.
+Value WithRank(Builder& op, Value x, int rank);
+
+// As torch.atleast_1d, atleast_2d and atleast_3d.
+Value AtLeast(Builder& op, Value x, int rank);
+
+// Exchanges two axes.
+Value Swap(Builder& op, Value x, int64_t a, int64_t b);
+
 // Unlike Expand, `x` never changes `shape`.
 Value BroadcastTo(Builder& op, Value x, const Shape& shape);
 
@@ -42,8 +51,14 @@ inline Shape AsSizes(const Axes& axes) { return {axes.begin(), axes.end()}; }
 // Only subscripts may count from the end. For other indices, a negative one is a fault.
 Value NonNegative(Builder& op, Value indices);
 
+// A label outside [least, classes) is a fault.
+Value CheckedLabels(Builder& op, Value labels, int64_t least, Dim classes);
+
 // The p-norm over some axes, which stay with size 1.
 Value VectorNorm(Builder& op, Value x, double p, const Axes& axes);
+
+// The norm of order `p` of a - b + `eps` over the last axis, which stays with size 1.
+Value PairwiseDistance(Builder& op, AtenNode& node, std::string_view a, std::string_view b);
 
 // Runs `define` on a batch of one if `x` lacks that axis, so has fewer than `rank`.
 Values Batched(Builder& op, Value x, int rank, absl::FunctionRef<Values(Value)> define);

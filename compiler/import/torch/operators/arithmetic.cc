@@ -1,8 +1,11 @@
 #include "compiler/ops/arithmetic.h"
 
+#include <numbers>
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/special_functions.h"
 
 namespace limber::torch_import {
 namespace {
@@ -95,6 +98,19 @@ Outputs AdaptPower(Builder& op, AtenNode& node) {
       });
 }
 
+Outputs AdaptFloatPower(Builder& op, AtenNode& node) {
+  for (std::string_view name : {"self", "exponent"}) {
+    if (const Value x = node.Get(name).tensor) node.Replace(name, Convert(op, x, DType::kFloat64));
+  }
+  return AdaptPower(op, node);
+}
+
+Outputs AdaptHeaviside(Builder& op, AtenNode& node) {
+  return Pointwise(op, node, {node.self(), node.Get("values")}, kCommon, [](const Elements& x) {
+    return Select(Eq(AsReal(x[0]), 0), x[1], Cast(x[1].dtype(), AsReal(x[0]) > 0));
+  });
+}
+
 Outputs AdaptClamp(Builder& op, AtenNode& node) {
   std::vector<Operand> operands = {node.self()};
   for (std::string_view bound : {"min", "max"}) {
@@ -133,8 +149,9 @@ Outputs AdaptIsClose(Builder& op, AtenNode& node) {
   });
 }
 
-Expr LogAddExp(Expr a, Expr b) {
-  return Select(IsInfinite(a) && Eq(a, b), a, Max(a, b) + Log1p(Exp(-Abs(a - b))));
+Expr LogAddExp2(Expr a, Expr b) {
+  const Expr rest = Log1p(Pow(2, -Abs(a - b))) * std::numbers::log2e;
+  return Select(IsInfinite(a) && Eq(a, b), a, Max(a, b) + rest);
 }
 
 Expr Hypotenuse(Expr a, Expr b) {
@@ -162,17 +179,21 @@ const AtenFamily kFamily(
         {"copysign", Binary(kReal, CopySign)},
         {"div divide true_divide", AdaptDivide},
         {"eq", Binary(kCompared, Eq)},
+        {"float_power", AdaptFloatPower},
         {"floor_divide", AdaptFloorDivide},
         {"fmax", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b > a, b, a); })},
         {"fmin", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b < a, b, a); })},
         {"fmod", AdaptFmod},
         {"ge greater_equal", Binary(kCompared, [](Expr a, Expr b) { return a >= b; })},
         {"gt greater", Binary(kCompared, [](Expr a, Expr b) { return a > b; })},
+        {"heaviside", AdaptHeaviside},
         {"hypot", Binary(kReal, Hypotenuse)},
         {"isclose", AdaptIsClose},
+        {"ldexp", Binary(kReal, [](Expr a, Expr b) { return a * Pow(2, b); })},
         {"le less_equal", Binary(kCompared, Do<Op::kLessEqual>)},
         {"lerp", AdaptLerp},
         {"logaddexp", Binary(kReal, LogAddExp)},
+        {"logaddexp2", Binary(kReal, LogAddExp2)},
         {"logical_and", Binary(kBool, Do<Op::kAnd>)},
         {"logical_or", Binary(kBool, Do<Op::kOr>)},
         {"logical_xor", Binary(kBool, Do<Op::kXor>)},
@@ -185,7 +206,7 @@ const AtenFamily kFamily(
         {"remainder", AdaptRemainder},
         {"rsub", AdaptReversedSubtract},
         {"sub subtract", AdaptSubtract},
-        {"xlogy",
+        {"xlogy special_xlogy",
          Binary(kReal,
                 [](Expr a, Expr b) { return Select(Eq(a, 0) && !IsNan(b), 0, a * Log(b)); })},
     });

@@ -43,17 +43,26 @@ Outputs AdaptArange(Builder& op, AtenNode& node) {
   return Convert(op, Arange(op, as(given[0]), as(given[1]), as(given[2])), node.dtype());
 }
 
-Outputs AdaptLinspace(Builder& op, AtenNode& node) {
+Value EvenSteps(Builder& op, AtenNode& node) {
   const Expr start = Cast(DType::kFloat64, node.Number("start"));
   const Expr end = Cast(DType::kFloat64, node.Number("end"));
   const Shape shape = ValidShape(op, {node.Size(op, "steps")});
   const Dim last = Max(shape[0] - 1, 1);
   const Expr step = (end - start) / Cast(DType::kFloat64, last);
   // Each half counts from its own end, so that both ends are exact.
-  return op.Generate(node.dtype(), shape, [&](const Index& at) {
+  return op.Generate(DType::kFloat64, shape, [&](const Index& at) {
     return Select(at[0] < Max(shape[0] / 2, 1), start + step * Cast(DType::kFloat64, at[0]),
                   end - step * Cast(DType::kFloat64, last - at[0]));
   });
+}
+
+Outputs AdaptLinspace(Builder& op, AtenNode& node) {
+  return Convert(op, EvenSteps(op, node), node.dtype());
+}
+
+Outputs AdaptLogspace(Builder& op, AtenNode& node) {
+  const double base = node.Float("base", 10);
+  return Map(op, EvenSteps(op, node), [&](Expr power) { return Pow(base, power); }, node.dtype());
 }
 
 Outputs AdaptEye(Builder& op, AtenNode& node) {
@@ -70,12 +79,8 @@ Outputs AdaptOneHot(Builder& op, AtenNode& node) {
       return labels[at];
     })) + 1;
   }
-  const Value checked = Map(op, labels, [&](Expr label) {
-    return If(
-        label >= 0 && label < classes, label,
-        op.Fault(label.dtype(), "label ", label, " is out of range for ", classes, " classes"));
-  });
-  return OneHot(op, checked, classes, -1, Dim(0), Dim(1), /*wrap_negative=*/false);
+  return OneHot(op, CheckedLabels(op, labels, 0, classes), classes, -1, Dim(0), Dim(1),
+                /*wrap_negative=*/false);
 }
 
 const AtenFamily kCreation(
@@ -83,11 +88,12 @@ const AtenFamily kCreation(
     {
         {"arange", AdaptArange},
         {"copy", AdaptCopy},
-        {"empty empty_like empty_permuted empty_strided new_empty", Filling(0)},
+        {"empty empty_like empty_permuted empty_strided new_empty new_empty_strided", Filling(0)},
         {"eye", AdaptEye},
         {"fill", FillingWith("value")},
         {"full full_like new_full", FillingWith("fill_value")},
         {"linspace", AdaptLinspace},
+        {"logspace", AdaptLogspace},
         {"one_hot", AdaptOneHot},
         {"ones ones_like new_ones", Filling(1)},
         {"scalar_tensor",
@@ -161,17 +167,18 @@ Outputs AdaptInactiveDropout(Builder&, AtenNode& node) {
   return node.self();
 }
 
-const AtenFamily kRandom("Random numbers", {
-                                               {"alpha_dropout feature_dropout",
-                                                AdaptInactiveDropout, Aliasing::kIfUnchanged},
-                                               {"bernoulli", AdaptBernoulli},
-                                               {"dropout", AdaptDropout, Aliasing::kIfUnchanged},
-                                               {"native_dropout", AdaptDropout},
-                                               {"rand rand_like uniform", AdaptUniform},
-                                               {"randint randint_like", AdaptRandomIntegers},
-                                               {"randn randn_like", AdaptNormal},
-                                               {"randperm", AdaptPermutation},
-                                           });
+const AtenFamily kRandom("Random numbers",
+                         {
+                             {"alpha_dropout feature_alpha_dropout feature_dropout",
+                              AdaptInactiveDropout, Aliasing::kIfUnchanged},
+                             {"bernoulli", AdaptBernoulli},
+                             {"dropout", AdaptDropout, Aliasing::kIfUnchanged},
+                             {"native_dropout", AdaptDropout},
+                             {"rand rand_like uniform", AdaptUniform},
+                             {"randint randint_like", AdaptRandomIntegers},
+                             {"randn randn_like", AdaptNormal},
+                             {"randperm", AdaptPermutation},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -7,6 +7,7 @@
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/arithmetic.h"
+#include "compiler/ops/special_functions.h"
 
 namespace limber::torch_import {
 namespace {
@@ -70,13 +71,12 @@ Outputs AdaptNanToNum(Builder& op, AtenNode& node) {
                    });
 }
 
-// 1 - erf(x) would lose the tail, where Laplace's continued fraction converges quickly.
-Expr Erfc(Expr given) {
-  const Expr x = Cast(DType::kFloat64, given);
-  Expr fraction = x;
-  for (int term = 30; term > 0; --term) fraction = x + 0.5 * term / fraction;
-  return Select(x > 3, Exp(-Square(x)) * std::numbers::inv_sqrtpi / fraction, 1 - Erf(x));
+Expr Sinc(Expr x) {
+  const Expr angle = x * std::numbers::pi;
+  return Select(Eq(x, 0), 1, Sin(angle) / angle);
 }
+
+Expr Angle(Expr x) { return Select(IsNan(x), x, Cast(x.dtype(), x < 0) * std::numbers::pi); }
 
 const AtenFamily kFamily(
     "Element-wise",
@@ -84,6 +84,7 @@ const AtenFamily kFamily(
         {"abs absolute", Unary(kCommon, Abs)},
         {"acos arccos", Unary(kReal, Call<Math::acos>)},
         {"acosh arccosh", Unary(kReal, Call<Math::acosh>)},
+        {"angle", Unary(kReal, Angle)},
         {"asin arcsin", Unary(kReal, Call<Math::asin>)},
         {"asinh arcsinh", Unary(kReal, Call<Math::asinh>)},
         {"atan arctan", Unary(kReal, Call<Math::atan>)},
@@ -94,10 +95,10 @@ const AtenFamily kFamily(
         {"cosh", Unary(kReal, Call<Math::cosh>)},
         {"deg2rad", Unary(kReal, [](Expr x) { return x * (std::numbers::pi / 180); })},
         {"erf special_erf", Unary(kReal, Erf)},
-        {"erfc", Unary(kReal, Erfc)},
+        {"erfc special_erfc", Unary(kReal, Erfc)},
         {"exp", Unary(kReal, Exp)},
-        {"exp2", Unary(kReal, [](Expr x) { return Pow(2, x); })},
-        {"expm1", Unary(kReal, Expm1)},
+        {"exp2 special_exp2", Unary(kReal, [](Expr x) { return Pow(2, x); })},
+        {"expm1 special_expm1", Unary(kReal, Expm1)},
         {"floor", Unary(kCommon, Rounded<Floor>)},
         {"frac", Unary(kCommon, [](Expr x) { return x - Truncate(x); })},
         {"isfinite", Unary(kCommon, [](Expr x) { return IsFinite(AsReal(x)); })},
@@ -105,27 +106,31 @@ const AtenFamily kFamily(
         {"isnan", Unary(kCommon, IsNan)},
         {"isneginf", Unary(kCommon, [](Expr x) { return Eq(AsReal(x), -INFINITY); })},
         {"isposinf", Unary(kCommon, [](Expr x) { return Eq(AsReal(x), INFINITY); })},
+        {"isreal", Unary(kBool, [](Expr) { return Expr(Condition(true)); })},
         {"log", Unary(kReal, Log)},
         {"log10",
          Unary(kReal, [](Expr x) { return Log(Cast(DType::kFloat64, x)) / std::numbers::ln10; })},
-        {"log1p", Unary(kReal, Log1p)},
+        {"log1p special_log1p", Unary(kReal, Log1p)},
         // In float64, so that a power of two gives a whole number once rounded.
         {"log2",
          Unary(kReal, [](Expr x) { return Log(Cast(DType::kFloat64, x)) / std::numbers::ln2; })},
         {"logical_not", Unary(kBool, [](Expr x) { return !x; })},
-        {"logit", AdaptLogit},
+        {"logit special_logit", AdaptLogit},
         {"nan_to_num", AdaptNanToNum},
         {"neg negative", Unary(kCommon, [](Expr x) { return -x; })},
         {"rad2deg", Unary(kReal, [](Expr x) { return x * (180 / std::numbers::pi); })},
         {"reciprocal", Unary(kReal, [](Expr x) { return 1 / x; })},
-        {"round", AdaptRound},
+        {"round special_round", AdaptRound},
         {"rsqrt", Unary(kReal, [](Expr x) { return 1 / Sqrt(x); })},
         {"sign sgn",
          Unary(kCommon,
                [](Expr x) { return Cast(DType::kInt32, x > 0) - Cast(DType::kInt32, x < 0); })},
         {"signbit", Unary(kCommon, IsNegative)},
         {"sin", Unary(kReal, Sin)},
+        {"sinc special_sinc", Unary(kReal, Sinc)},
         {"sinh", Unary(kReal, Call<Math::sinh>)},
+        {"special_ndtr",
+         Unary(kReal, [](Expr x) { return (1 + Erf(x / std::numbers::sqrt2)) / 2; })},
         {"sqrt", Unary(kReal, Sqrt)},
         {"square",
          Unary(kCommon, [](Expr x) { return x.dtype() == DType::kBool ? x : Square(x); })},

@@ -36,10 +36,92 @@ Adapter AddingProduct(std::string_view a, std::string_view b) {
   };
 }
 
+// The batches are joined along the axis that is summed.
+Outputs AdaptSumOfProducts(Builder& op, AtenNode& node) {
+  const Value a = node.Tensor("batch1");
+  const Value b = node.Tensor("batch2");
+  RequireShape(op, "a second batch", b, {a.dim(0), a.dim(2), b.dim(2)});
+  const Dim depth = a.dim(0) * a.dim(2);
+  return AddProduct(op, node, Reshape(op, Swap(op, a, 0, 1), {a.dim(1), depth}),
+                    Reshape(op, b, {depth, b.dim(2)}));
+}
+
+Outputs AdaptAddOuter(Builder& op, AtenNode& node) {
+  for (std::string_view name : {"self", "vec1", "vec2"}) {
+    node.Replace(name, Convert(op, node.Tensor(name), node.dtype()));
+  }
+  return AddProduct(op, node, Unsqueeze(op, node.Tensor("vec1"), {1}),
+                    Unsqueeze(op, node.Tensor("vec2"), {0}));
+}
+
+// It starts at the narrower end, so that no product is wider than that.
+Outputs AdaptChain(Builder& op, AtenNode& node) {
+  const PerAxis<Value> chain = node.Tensors(node.Has("tensors") ? "tensors" : "matrices");
+  const bool from_the_right =
+      chain[-1].rank() == 1 || (chain[-1].dim(-1) < chain[0].dim(0)).proved();
+  Value product = chain[from_the_right ? -1 : 0];
+  for (int i = 1; i < chain.rank(); ++i) {
+    product = from_the_right ? MatMul(op, chain[-1 - i], product) : MatMul(op, product, chain[i]);
+  }
+  return product;
+}
+
+Value Multiply(Builder& op, const AtenNode& node, Value a, Value b) {
+  return Pointwise(op, node, {a, b}, Promotion::kCommon, [](const Elements& x) {
+    return x[0].dtype() == DType::kBool ? x[0] && x[1] : x[0] * x[1];
+  });
+}
+
 Outputs AdaptOuter(Builder& op, AtenNode& node) {
-  return Pointwise(
-      op, node, {Unsqueeze(op, node.self(), {1}), node.Tensor("vec2")}, Promotion::kCommon,
-      [](const Elements& x) { return x[0].dtype() == DType::kBool ? x[0] && x[1] : x[0] * x[1]; });
+  return Multiply(op, node, Unsqueeze(op, node.self(), {1}), node.Tensor("vec2"));
+}
+
+Outputs AdaptKronecker(Builder& op, AtenNode& node) {
+  const int rank = std::max(node.self().rank(), node.Tensor("other").rank());
+  const Value a = WithRank(op, Convert(op, node.self(), node.dtype()), rank);
+  const Value b = WithRank(op, Convert(op, node.Tensor("other"), node.dtype()), rank);
+  // Each axis of `a` is followed by that of `b`.
+  Axes even;
+  Shape shape;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    even.push_back(2 * axis);
+    shape.push_back(a.dim(axis) * b.dim(axis));
+  }
+  const Value products =
+      Multiply(op, node, Unsqueeze(op, a, OtherAxes(even, 2 * rank)), Unsqueeze(op, b, even));
+  return Reshape(op, products, shape);
+}
+
+Outputs AdaptVectorDot(Builder& op, AtenNode& node) {
+  const Value products = WithAnAxis(op, Multiply(op, node, node.Tensor("x"), node.Tensor("y")));
+  return Summarize(op, products, Statistic::kSum, {node.Int("dim", -1)}, /*keep_axes=*/false);
+}
+
+Value Cross(Builder& op, AtenNode& node, int64_t axis) {
+  const Value a = node.self();
+  const Value b = node.Tensor("other");
+  op.Require(Eq(a.dim(axis), 3) && Eq(b.dim(axis), 3), "expected 3 elements on axis ", axis,
+             ", got ", a.shape(), " and ", b.shape());
+  const Shape shape = BroadcastShapes(op, a.shape(), b.shape());
+  return op.Generate(node.dtype(), shape, [&](const Index& at) {
+    auto after = [&](Value x, int steps) {
+      return Broadcasted(x, shape, at.With(axis, FloorModulo(at[axis] + steps, 3)));
+    };
+    return after(a, 1) * after(b, 2) - after(a, 2) * after(b, 1);
+  });
+}
+
+// Without `dim`, torch.cross takes the first axis of size 3.
+Outputs AdaptCross(Builder& op, AtenNode& node) {
+  if (node.Has("dim")) return Cross(op, node, node.Int("dim"));
+  const PerAxis<RecordedSize> recorded = node.self_record().sizes;
+  int64_t axis = 0;
+  for (; recorded[axis].example != 3; ++axis) {
+    op.Require(Ne(node.self().dim(axis), 3),
+               "the export took the cross product along a later axis than PyTorch would for ",
+               node.self().shape(), "; pass `dim`");
+  }
+  return Cross(op, node, axis);
 }
 
 Outputs AdaptEinsum(Builder& op, AtenNode& node) {
@@ -72,11 +154,7 @@ Outputs AdaptTrilinear(Builder& op, AtenNode& node) {
   return Einsum(op, equation, {node.Tensor("i1"), node.Tensor("i2"), node.Tensor("i3")});
 }
 
-Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
-  const Value a = node.self();
-  const Value b = node.Tensor("other");
-  const Axes inner_a = NormalizeAxes(node.Ints("dims_self"), a.rank());
-  const Axes inner_b = NormalizeAxes(node.Ints("dims_other"), b.rank());
+Value Contract(Builder& op, Value a, Value b, const Axes& inner_a, const Axes& inner_b) {
   auto matrix = [&](Value x, const Axes& rows, const Axes& columns) {
     return Reshape(op, Transpose(op, x, rows.Then(columns)),
                    {Product(x.shape().Pick(rows)), Product(x.shape().Pick(columns))});
@@ -85,6 +163,20 @@ Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
   const Axes outer_b = OtherAxes(inner_b, b.rank());
   return Reshape(op, MatMul(op, matrix(a, outer_a, inner_a), matrix(b, inner_b, outer_b)),
                  a.shape().Pick(outer_a).Then(b.shape().Pick(outer_b)));
+}
+
+Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
+  const Value a = node.self();
+  const Value b = node.Tensor("other");
+  return Contract(op, a, b, NormalizeAxes(node.Ints("dims_self"), a.rank()),
+                  NormalizeAxes(node.Ints("dims_other"), b.rank()));
+}
+
+Outputs AdaptInner(Builder& op, AtenNode& node) {
+  const Value a = node.self();
+  const Value b = node.Tensor("other");
+  if (a.rank() == 0 || b.rank() == 0) return Multiply(op, node, a, b);
+  return Contract(op, a, b, {a.rank() - 1}, {b.rank() - 1});
 }
 
 // Between each row of `a` and each of `b`.
@@ -108,10 +200,7 @@ Outputs AdaptPairDistances(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptPairwiseDistance(Builder& op, AtenNode& node) {
-  const double epsilon = node.Float("eps", 1e-6);
-  const Value differences = Pointwise(op, node, {node.Get("x1"), node.Get("x2")}, Promotion::kReal,
-                                      [&](const Elements& x) { return x[0] - x[1] + epsilon; });
-  const Value norm = VectorNorm(op, differences, node.Float("p", 2), {-1});
+  const Value norm = PairwiseDistance(op, node, "x1", "x2");
   return node.Flag("keepdim") ? norm : Squeeze(op, norm, {-1});
 }
 
@@ -165,31 +254,39 @@ Outputs AdaptAttention(Builder& op, AtenNode& node) {
   return Reshape(op, output, outer.Then(output.shape().From(2)));
 }
 
-const AtenFamily kFamily("Products, distances and attention",
-                         {
-                             {"addmm", AddingProduct("mat1", "mat2")},
-                             {"addmv", AddingProduct("mat", "vec")},
-                             {"baddbmm", AddingProduct("batch1", "batch2")},
-                             {"bilinear", AdaptBilinear},
-                             {"bmm mm", Multiplying("mat2")},
-                             {"cdist _cdist_forward", AdaptCrossDistances},
-                             {"cosine_similarity", AdaptCosineSimilarity},
-                             {"dot", Multiplying("tensor")},
-                             {"einsum", AdaptEinsum},
-                             {"linalg_det _linalg_det",
-                              [](Builder& op, AtenNode& node) {
-                                return Determinant(op, node.self());
-                              }},
-                             {"linear", AdaptLinear},
-                             {"matmul", Multiplying("other")},
-                             {"mv", Multiplying("vec")},
-                             {"outer", AdaptOuter},
-                             {"pairwise_distance", AdaptPairwiseDistance},
-                             {"pdist _pdist_forward", AdaptPairDistances},
-                             {"scaled_dot_product_attention", AdaptAttention},
-                             {"tensordot", AdaptTensorDot},
-                             {"_trilinear", AdaptTrilinear},
-                         });
+const AtenFamily kFamily(
+    "Products, distances and attention",
+    {
+        {"addbmm", AdaptSumOfProducts},
+        {"addmm", AddingProduct("mat1", "mat2")},
+        {"addmv", AddingProduct("mat", "vec")},
+        {"addr", AdaptAddOuter},
+        {"baddbmm", AddingProduct("batch1", "batch2")},
+        {"bilinear", AdaptBilinear},
+        {"bmm mm", Multiplying("mat2")},
+        {"cdist _cdist_forward", AdaptCrossDistances},
+        {"cosine_similarity", AdaptCosineSimilarity},
+        {"cross", AdaptCross},
+        {"dot", Multiplying("tensor")},
+        {"einsum", AdaptEinsum},
+        {"inner", AdaptInner},
+        {"kron", AdaptKronecker},
+        {"linalg_cross",
+         [](Builder& op, AtenNode& node) { return Cross(op, node, node.Int("dim", -1)); }},
+        {"linalg_det _linalg_det det",
+         [](Builder& op, AtenNode& node) { return Determinant(op, node.self()); }},
+        {"linalg_multi_dot chain_matmul", AdaptChain},
+        {"linalg_vecdot", AdaptVectorDot},
+        {"linear", AdaptLinear},
+        {"matmul linalg_matmul vdot", Multiplying("other")},
+        {"mv", Multiplying("vec")},
+        {"outer ger", AdaptOuter},
+        {"pairwise_distance", AdaptPairwiseDistance},
+        {"pdist _pdist_forward", AdaptPairDistances},
+        {"scaled_dot_product_attention", AdaptAttention},
+        {"tensordot", AdaptTensorDot},
+        {"_trilinear", AdaptTrilinear},
+    });
 
 }  // namespace
 }  // namespace limber::torch_import

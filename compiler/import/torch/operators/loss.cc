@@ -1,11 +1,14 @@
 #include "compiler/ops/loss.h"
 
+#include <numbers>
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduce.h"
+#include "compiler/ops/scan.h"
 
 namespace limber::torch_import {
 namespace {
@@ -52,6 +55,109 @@ Expr BinaryCrossEntropyOfLogits(const Elements& x, AtenNode&) {
 Expr Divergence(const Elements& x, AtenNode& node) {
   if (node.Flag("log_target")) return Exp(x[1]) * (x[1] - x[0]);
   return Select(Eq(x[1], 0), 0, x[1] * Log(x[1])) - x[1] * x[0];
+}
+
+Expr HingeEmbedding(const Elements& x, AtenNode& node) {
+  return Select(Ne(x[1], 1), Max(node.Float("margin", 1) - x[0], 0), 0) +
+         Select(Ne(x[1], -1), x[0], 0);
+}
+
+Expr Poisson(const Elements& x, AtenNode& node) {
+  const double epsilon = node.Float("eps");
+  const Expr count = x[1];
+  const Expr loss =
+      node.Flag("log_input") ? Exp(x[0]) - count * x[0] : x[0] - count * Log(x[0] + epsilon);
+  if (!node.Flag("full")) return loss;
+  const Expr stirling = count * Log(count) - count + Log(2 * std::numbers::pi * count) / 2;
+  return loss + Select(count <= 1, 0, stirling);
+}
+
+Outputs AdaptMarginRanking(Builder& op, AtenNode& node) {
+  const double margin = node.Float("margin", 0);
+  const Value losses = Pointwise(
+      op, node, {node.Get("input1"), node.Get("input2"), node.Get("target")}, Promotion::kReal,
+      [&](const Elements& x) { return Max(margin - x[2] * (x[0] - x[1]), 0); });
+  return Total(op, losses, ReductionOf(node));
+}
+
+Outputs AdaptCosineEmbedding(Builder& op, AtenNode& node) {
+  constexpr double kEpsilon = 1e-12;
+  const double margin = node.Float("margin", 0);
+  auto dot = [&](std::string_view a, std::string_view b) {
+    const Value products = Pointwise(op, node, {node.Get(a), node.Get(b)}, Promotion::kReal,
+                                     [](const Elements& x) { return x[0] * x[1]; });
+    return Summarize(op, products, Statistic::kSum, {-1}, /*keep_axes=*/false);
+  };
+  const Value losses = Pointwise(
+      op, node,
+      {dot("input1", "input2"), dot("input1", "input1"), dot("input2", "input2"),
+       node.Get("target")},
+      Promotion::kReal, [&](const Elements& x) {
+        const Expr cosine = x[0] / Sqrt((x[1] + kEpsilon) * (x[2] + kEpsilon));
+        return Select(Eq(x[3], 1), 1 - cosine, Select(Eq(x[3], -1), Max(cosine - margin, 0), 0));
+      });
+  return Total(op, losses, ReductionOf(node));
+}
+
+Outputs AdaptTripletMargin(Builder& op, AtenNode& node) {
+  const double margin = node.Float("margin", 1);
+  const Value near = PairwiseDistance(op, node, "anchor", "positive");
+  Value far = PairwiseDistance(op, node, "anchor", "negative");
+  if (node.Flag("swap")) {
+    far = Map(op, far, PairwiseDistance(op, node, "positive", "negative"),
+              [](Expr a, Expr b) { return Min(a, b); });
+  }
+  const Value losses = Map(op, near, far, [&](Expr a, Expr b) { return Max(margin + a - b, 0); });
+  return Total(op, Squeeze(op, losses, {-1}), ReductionOf(node));
+}
+
+// The total over the samples of the mean over the classes. `scores` is [samples, classes].
+Value TotalOfClassMeans(Builder& op, AtenNode& node, Value scores, Builder::Element loss) {
+  const Value means = ReduceAxes(op, scores.dtype(), scores.shape(), {1}, Op::kAdd, loss,
+                                 [&](Expr sum) { return sum / Cast(sum.dtype(), scores.dim(1)); });
+  return Total(op, Squeeze(op, means, {1}), ReductionOf(node));
+}
+
+// PyTorch's hinges for classes drop a NaN.
+Expr PositivePart(Expr x) { return Select(x > 0, x, 0); }
+
+Outputs AdaptMultiMargin(Builder& op, AtenNode& node) {
+  const Value scores = WithRank(op, node.self(), 2);
+  const Value labels = CheckedLabels(op, WithAnAxis(op, node.Tensor("target")), 0, scores.dim(1));
+  RequireShape(op, "labels", labels, {scores.dim(0)});
+  const Value weights = node.Has("weight") ? WithAnAxis(op, node.Tensor("weight"))
+                                           : Full(op, scores.dtype(), {scores.dim(1)}, 1);
+  RequireShape(op, "weights", weights, {scores.dim(1)});
+  const double margin = node.Float("margin", 1);
+  const double power = node.Float("p", 1);
+  return TotalOfClassMeans(op, node, scores, [&](const Index& at) {
+    const Expr label = labels[{at[0]}];
+    const Expr excess = PositivePart(margin - scores[{at[0], label}] + scores[at]);
+    return Select(Eq(at[1], label), 0, Pow(excess, power) * weights[{label}]);
+  });
+}
+
+// A sample's labels end at the first -1.
+Outputs AdaptMultiLabelMargin(Builder& op, AtenNode& node) {
+  const Value scores = WithRank(op, node.self(), 2);
+  const Dim classes = scores.dim(1);
+  const Value listed = CheckedLabels(op, WithRank(op, node.Tensor("target"), 2), -1, classes);
+  RequireShape(op, "labels", listed, scores.shape());
+  const Value labels = Map(op, listed, Accumulate(op, listed, 1, Op::kMinimum),
+                           [](Expr label, Expr least) { return Select(least < 0, -1, label); });
+  const Value is_label =
+      op.Update(Full(op, DType::kBool, scores.shape(), 0), scores.shape(),
+                [&](const Index& at, Value) -> Builder::Store {
+                  return {{at[0], Max(labels[at], 0)}, Condition(true), labels[at] >= 0};
+                });
+  return TotalOfClassMeans(op, node, scores, [&](const Index& at) {
+    const Expr label = labels[at];
+    const Expr sum = Reduce(Op::kAdd, classes, [&](Expr other) {
+      const Expr excess = 1 - scores[{at[0], Max(label, 0)}] + scores[{at[0], other}];
+      return Select(is_label[{at[0], other}], 0, PositivePart(excess));
+    });
+    return If(label >= 0, sum, 0);
+  });
 }
 
 // One sample becomes a batch of one.
@@ -115,16 +221,25 @@ const AtenFamily kFamily(
     {
         {"binary_cross_entropy", Loss(BinaryCrossEntropy)},
         {"binary_cross_entropy_with_logits", Loss(BinaryCrossEntropyOfLogits)},
+        {"cosine_embedding_loss", AdaptCosineEmbedding},
         {"cross_entropy_loss", AdaptCrossEntropy},
+        {"hinge_embedding_loss", Loss(HingeEmbedding)},
         {"huber_loss", Loss([](const Elements& x, AtenNode& node) {
            return Huber(x, node.Float("delta", 1)) * node.Float("delta", 1);
          })},
         {"kl_div", Loss(Divergence)},
         {"l1_loss", Loss([](const Elements& x, AtenNode&) { return Abs(x[0] - x[1]); })},
+        {"margin_ranking_loss", AdaptMarginRanking},
         {"mse_loss", Loss([](const Elements& x, AtenNode&) { return Square(x[0] - x[1]); })},
+        {"multi_margin_loss", AdaptMultiMargin},
+        {"multilabel_margin_loss", AdaptMultiLabelMargin},
         {"nll_loss nll_loss_nd", AdaptLikelihood},
+        {"poisson_nll_loss", Loss(Poisson)},
         {"smooth_l1_loss",
          Loss([](const Elements& x, AtenNode& node) { return Huber(x, node.Float("beta", 1)); })},
+        {"soft_margin_loss",
+         Loss([](const Elements& x, AtenNode&) { return Softplus(-x[0] * x[1]); })},
+        {"triplet_margin_loss", AdaptTripletMargin},
     });
 
 }  // namespace

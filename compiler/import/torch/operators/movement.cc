@@ -36,17 +36,55 @@ Outputs AdaptStack(Builder& op, AtenNode& node) {
   return Concat(op, tensors, axis);
 }
 
-Value WithRank(Builder& op, Value x, int rank) {
-  return Unsqueeze(op, x, AxisRange(0, std::max(rank - x.rank(), 0)));
-}
-
-// hstack and vstack. Lists are joined along their only axis.
+// hstack, vstack and dstack. Lists are joined along their only axis.
 Adapter Stacking(int least_rank, int axis) {
   return [=](Builder& op, AtenNode& node) {
     Values tensors = Converted(op, node);
-    for (Value& tensor : tensors) tensor = WithRank(op, tensor, least_rank);
+    for (Value& tensor : tensors) tensor = AtLeast(op, tensor, least_rank);
     return Concat(op, tensors, std::min(axis, tensors[0].rank() - 1));
   };
+}
+
+Outputs AdaptColumnStack(Builder& op, AtenNode& node) {
+  Values tensors = Converted(op, node);
+  for (Value& tensor : tensors) {
+    if (tensor.rank() < 2) tensor = Reshape(op, tensor, {tensor.count(), 1});
+  }
+  return Concat(op, tensors, 1);
+}
+
+Outputs AdaptBlockDiagonal(Builder& op, AtenNode& node) {
+  Values blocks = Converted(op, node);
+  Dim width = 0;
+  for (Value& block : blocks) {
+    block = WithRank(op, block, 2);
+    width += block.dim(1);
+  }
+  Dim left = 0;
+  for (Value& block : blocks) {
+    const Dim end = left + block.dim(1);
+    block = Pad(op, block, {0, left}, {0, width - end});
+    left = end;
+  }
+  return Concat(op, blocks, 0);
+}
+
+Outputs AdaptPadSequence(Builder& op, AtenNode& node) {
+  const int64_t batch_axis = node.Flag("batch_first") ? 0 : 1;
+  const bool pads_in_front = node.Choice("padding_side", {"right", "left"}) == 1;
+  const Expr fill = Cast(node.dtype(), node.Number("padding_value", 0));
+  Values sequences = node.Tensors("sequences");
+  Dim longest = 0;
+  for (Value sequence : sequences) longest = Max(longest, sequence.dim(0));
+  for (Value& sequence : sequences) {
+    const Shape none(sequence.rank(), 0);
+    const Shape lacking = none.With(0, longest - sequence.dim(0));
+    const Value padded =
+        Pad(op, Convert(op, sequence, node.dtype()), pads_in_front ? lacking : none,
+            pads_in_front ? none : lacking, PadMode::kConstant, fill);
+    sequence = Unsqueeze(op, padded, {batch_axis});
+  }
+  return Concat(op, sequences, batch_axis);
 }
 
 Outputs AdaptRepeat(Builder& op, AtenNode& node) {
@@ -94,17 +132,42 @@ Outputs AdaptFlip(Builder& op, AtenNode& node) {
   return x;
 }
 
+Adapter Flipping(int64_t axis) {
+  return [=](Builder& op, AtenNode& node) { return Flip(op, node.self(), axis); };
+}
+
+Outputs AdaptQuarterTurns(Builder& op, AtenNode& node) {
+  const Axes plane = node.Has("dims") ? node.Ints("dims") : Axes{0, 1};
+  const int64_t turns = node.Int("k", 1) & 3;
+  Value x = node.self();
+  if (turns == 1 || turns == 2) x = Flip(op, x, plane[1]);
+  if (turns == 2 || turns == 3) x = Flip(op, x, plane[0]);
+  return turns % 2 == 0 ? x : Swap(op, x, plane[0], plane[1]);
+}
+
+Value Roll(Builder& op, Value x, int64_t axis, Dim shift) {
+  return op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
+    return x[at.With(axis, FloorModulo(at[axis] - shift, x.dim(axis)))];
+  });
+}
+
+// Moves frequency 0 to the middle, or with a `direction` of -1 back.
+Adapter Centering(int direction) {
+  return [=](Builder& op, AtenNode& node) {
+    Value x = node.self();
+    for (int64_t axis : node.Has("dim") ? node.Ints("dim") : AxisRange(0, x.rank())) {
+      x = Roll(op, x, axis, x.dim(axis) / 2 * direction);
+    }
+    return x;
+  };
+}
+
 Outputs AdaptRoll(Builder& op, AtenNode& node) {
   const Shape shifts = node.Sizes(op, "shifts");
   Axes axes = node.Ints("dims");
   Value x = axes.empty() ? Reshape(op, node.self(), {node.self().count()}) : node.self();
   if (axes.empty()) axes = {0};
-  for (int i = 0; i < axes.rank(); ++i) {
-    const int64_t axis = axes[i];
-    x = op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
-      return x[at.With(axis, FloorModulo(at[axis] - shifts[i], x.dim(axis)))];
-    });
-  }
+  for (int i = 0; i < axes.rank(); ++i) x = Roll(op, x, axes[i], shifts[i]);
   return Reshape(op, x, node.self().shape());
 }
 
@@ -170,7 +233,7 @@ Outputs AdaptBroadcastTensors(Builder& op, AtenNode& node) {
   return tensors;
 }
 
-Outputs AdaptMeshGrid(Builder& op, AtenNode& node) {
+Values MeshGrid(Builder& op, AtenNode& node) {
   Values lists = node.Tensors("tensors");
   Axes places = AxisRange(0, std::ssize(lists));
   if (node.Choice("indexing", {"ij", "xy"}) == 1 && places.rank() > 1)
@@ -185,6 +248,13 @@ Outputs AdaptMeshGrid(Builder& op, AtenNode& node) {
   return lists;
 }
 
+Outputs AdaptCartesianProduct(Builder& op, AtenNode& node) {
+  Values columns = MeshGrid(op, node);
+  if (columns.size() == 1) return columns;
+  for (Value& column : columns) column = Reshape(op, column, {column.count(), 1});
+  return Concat(op, columns, 1);
+}
+
 Adapter Triangular(bool upper) {
   return [=](Builder& op, AtenNode& node) {
     return Triangle(op, node.self(), node.Size(op, "diagonal", 0), upper);
@@ -194,13 +264,22 @@ Adapter Triangular(bool upper) {
 const AtenFamily kFamily(
     "Movement",
     {
+        {"block_diag", AdaptBlockDiagonal},
         {"broadcast_tensors", AdaptBroadcastTensors},
+        {"cartesian_prod", AdaptCartesianProduct},
         {"cat concat concatenate", AdaptConcat},
-        {"channel_shuffle", AdaptChannelShuffle},
+        {"channel_shuffle native_channel_shuffle", AdaptChannelShuffle},
+        {"column_stack", AdaptColumnStack},
         {"constant_pad_nd pad", AdaptPad},
+        {"dstack", Stacking(3, 2)},
+        {"fft_fftshift", Centering(1)},
+        {"fft_ifftshift", Centering(-1)},
         {"flip", AdaptFlip},
+        {"fliplr", Flipping(1)},
+        {"flipud", Flipping(0)},
         {"hstack", Stacking(1, 1)},
-        {"meshgrid", AdaptMeshGrid},
+        {"meshgrid", MeshGrid},
+        {"pad_sequence", AdaptPadSequence},
         {"pixel_shuffle", Shuffling(DepthToSpace, "upscale_factor")},
         {"pixel_unshuffle", Shuffling(SpaceToDepth, "downscale_factor")},
         {"reflection_pad1d reflection_pad2d reflection_pad3d", Padding(PadMode::kReflect)},
@@ -208,10 +287,11 @@ const AtenFamily kFamily(
         {"repeat_interleave", AdaptRepeatInterleave},
         {"replication_pad1d replication_pad2d replication_pad3d", Padding(PadMode::kEdge)},
         {"roll", AdaptRoll},
+        {"rot90", AdaptQuarterTurns},
         {"stack", AdaptStack},
         {"tril", Triangular(/*upper=*/false)},
         {"triu", Triangular(/*upper=*/true)},
-        {"vstack", Stacking(2, 0)},
+        {"vstack row_stack", Stacking(2, 0)},
     });
 
 }  // namespace

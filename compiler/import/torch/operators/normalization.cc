@@ -100,12 +100,29 @@ Outputs AdaptInstanceNorm(Builder& op, AtenNode& node) {
                       node.Float("eps"));
 }
 
-Outputs AdaptWeightNorm(Builder& op, AtenNode& node) {
+// Here an axis of -1 stands for none.
+Value NormExceptAxis(Builder& op, AtenNode& node) {
   const Value v = node.Tensor("v");
   const int64_t kept = node.Int("dim", 0);
-  const Value norm =
-      VectorNorm(op, v, 2, kept == -1 ? AxisRange(0, v.rank()) : OtherAxes({kept}, v.rank()));
-  return Map(op, v, Map(op, node.Tensor("g"), norm, std::divides()), std::multiplies());
+  const double order = node.Float("pow", 2);
+  if (kept == -1) return Reshape(op, VectorNorm(op, v, order, AxisRange(0, v.rank())), {});
+  return VectorNorm(op, v, order, OtherAxes({kept}, v.rank()));
+}
+
+Outputs AdaptWeightNorm(Builder& op, AtenNode& node) {
+  const Value scale = Map(op, node.Tensor("g"), NormExceptAxis(op, node), std::divides());
+  return Map(op, node.Tensor("v"), scale, std::multiplies());
+}
+
+Outputs AdaptRenorm(Builder& op, AtenNode& node) {
+  constexpr double kEpsilon = 1e-7;
+  const Value x = node.self();
+  const double limit = node.Float("maxnorm");
+  const Value norms = VectorNorm(op, Convert(op, x, ComputeType(x.dtype())), node.Float("p"),
+                                 OtherAxes({node.Int("dim")}, x.rank()));
+  return Map(op, x, norms, [&](Expr e, Expr norm) {
+    return e * Select(norm > limit, limit / (norm + kEpsilon), 1);
+  });
 }
 
 const AtenFamily kFamily(
@@ -117,6 +134,8 @@ const AtenFamily kFamily(
         {"group_norm native_group_norm", AdaptGroupNorm},
         {"instance_norm", AdaptInstanceNorm},
         {"layer_norm native_layer_norm", AdaptLayerNorm},
+        {"norm_except_dim", NormExceptAxis},
+        {"renorm", AdaptRenorm},
         {"rms_norm", AdaptRmsNorm},
         {"_weight_norm", AdaptWeightNorm},
     });

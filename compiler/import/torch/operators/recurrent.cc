@@ -19,16 +19,24 @@ Value InGateOrder(Builder& op, Value stacked, Cell cell) {
                 0);
 }
 
-// The weights are those of the input and the state, and then their biases if there are any.
+// The weights are those of the input and the state, then their biases if there are any, and last
+// any projection.
 RecurrentResult RunLayer(Builder& op, Value x, Values weights, const Values& state,
                          RecurrentOptions options) {
   Expect(state.size() == (options.cell == Cell::kLstm ? 2 : 1),
          "expected the parts of the cell's state");
+  const Value projection = weights.size() % 2 == 1 ? weights.back() : Value();
+  if (projection) weights.pop_back();
   weights.resize(4);
   for (Value& part : weights) part = InGateOrder(op, part, options.cell);
   options.linear_before_reset = options.cell == Cell::kGru;
-  return Recur(op, x, {weights[0], weights[1], weights[2], weights[3]}, {},
-               {state[0], state.size() > 1 ? state[1] : Value()}, options);
+  return Recur(op, x,
+               {.input = weights[0],
+                .hidden = weights[1],
+                .input_bias = weights[2],
+                .hidden_bias = weights[3],
+                .projection = projection},
+               {}, {state[0], state.size() > 1 ? state[1] : Value()}, options);
 }
 
 Adapter Layers(const RecurrentOptions& cell) {
@@ -39,11 +47,15 @@ Adapter Layers(const RecurrentOptions& cell) {
            "dropout between layers is not supported; call model.eval() first");
     const int64_t layers = node.Int("num_layers");
     const int directions = node.Flag("bidirectional") ? 2 : 1;
-    const int each = node.Flag("has_biases") ? 4 : 2;
     const PerAxis<Value> parameters = node.Tensors("params");
+    const int unprojected = node.Flag("has_biases") ? 4 : 2;
+    const bool projects =
+        cell.cell == Cell::kLstm && parameters.rank() / directions / (unprojected + 1) == layers;
+    const int each = unprojected + (projects ? 1 : 0);
     Expect(layers > 0 && layers <= parameters.rank() &&
                parameters.rank() == layers * directions * each,
-           "projections are not supported; call run_decompositions() before saving");
+           "expected ", each, " parameters for each layer and direction, got ", parameters.rank(),
+           " in all");
     auto time_major = [&](Value x) {
       return node.Flag("batch_first") ? Transpose(op, x, {1, 0, 2}) : x;
     };

@@ -1,5 +1,7 @@
 #include "compiler/ops/reduce.h"
 
+#include <cmath>
+
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
@@ -101,10 +103,67 @@ Outputs AdaptNorm(Builder& op, AtenNode& node) {
                   axes);
 }
 
+Value MatrixNorm(Builder& op, AtenNode& node, const Axes& plane) {
+  const Value x = Convert(op, node.self(), node.dtype());
+  const bool is_named = !node.Has("ord") || node.Get("ord").text;
+  const double order = is_named ? 0 : node.Float("ord");
+  Expect(is_named ? node.Text("ord", "fro") == "fro" : std::abs(order) == 1 || std::isinf(order),
+         "norms that need singular values are not supported");
+  if (is_named) return Dropping(op, node, VectorNorm(op, x, 2, plane), plane);
+  // The greatest or least sum of a column, or for the infinite orders of a row.
+  const int summed = std::isinf(order) ? 1 : 0;
+  const Value sums = VectorNorm(op, x, 1, {plane[summed]});
+  op.Require(Condition(order > 0) || x.dim(plane[1 - summed]) > 0,
+             "expected elements to compare, got shape ", x.shape());
+  const Value extreme = VectorNorm(op, sums, std::copysign(INFINITY, order), {plane[1 - summed]});
+  // That of an empty matrix is 0.
+  return Dropping(op, node, Map(op, extreme, [](Expr norm) { return Max(norm, 0); }), plane);
+}
+
+Outputs AdaptMatrixNorm(Builder& op, AtenNode& node) {
+  return MatrixNorm(op, node, node.Has("dim") ? node.Ints("dim") : Axes{-2, -1});
+}
+
 Outputs AdaptVectorOrMatrixNorm(Builder& op, AtenNode& node) {
-  Expect(!node.Has("ord") || ReducedAxes(node, node.self()).rank() == 1,
-         "matrix norms are not supported; call run_decompositions() before saving");
-  return AdaptNorm(op, node);
+  const Axes axes = ReducedAxes(node, node.self());
+  return node.Has("ord") && axes.rank() == 2 ? MatrixNorm(op, node, axes) : AdaptNorm(op, node);
+}
+
+Value WithoutNans(Builder& op, Value x) {
+  return Map(op, x, [](Expr e) { return IsFloat(e.dtype()) ? Select(IsNan(e), 0, e) : e; });
+}
+
+Outputs AdaptNanSum(Builder& op, AtenNode& node) {
+  node.Replace("self", WithoutNans(op, node.self()));
+  return Summary(op, node, Statistic::kSum);
+}
+
+Outputs AdaptNanMean(Builder& op, AtenNode& node) {
+  const Value x = Convert(op, node.self(), node.dtype());
+  const Axes axes = ReducedAxes(node, x);
+  const Value counts =
+      ReduceAxes(op, DType::kInt64, x.shape(), axes, Op::kAdd,
+                 [&](const Index& at) { return Cast(DType::kInt64, !IsNan(x[at])); });
+  const Value means = Map(
+      op, ReduceAxes(op, WithoutNans(op, x), axes, Op::kAdd), counts,
+      [](Expr sum, Expr count) { return sum / Cast(sum.dtype(), count); }, x.dtype());
+  return Dropping(op, node, means, axes);
+}
+
+// The inverse of broadcasting.
+Outputs AdaptSumToSize(Builder& op, AtenNode& node) {
+  const Value x = Convert(op, node.self(), node.dtype());
+  const Shape shape = node.Sizes(op, "size");
+  Axes axes = AxisRange(0, x.rank() - shape.rank());
+  for (int axis = -shape.rank(); axis < 0; ++axis) {
+    if (shape[axis] == 1) {
+      axes.push_back(axis);
+    } else {
+      op.Require(Eq(x.dim(axis), shape[axis]), "cannot sum ", x.shape(), " to ", shape);
+    }
+  }
+  if (axes.empty()) return x;
+  return Reshape(op, Summarize(op, x, Statistic::kSum, AsSizes(axes), /*keep_axes=*/true), shape);
 }
 
 Adapter Accumulating(Op combine) {
@@ -114,6 +173,43 @@ Adapter Accumulating(Op combine) {
     const Value wide = x.dtype() == DType::kFloat32 ? Convert(op, x, DType::kFloat64) : x;
     return Convert(op, Accumulate(op, wide, node.Int("dim"), combine), x.dtype());
   };
+}
+
+// function(previous, next) for each two neighbours along an axis.
+Value OfNeighbours(Builder& op, Value x, int64_t axis,
+                   absl::FunctionRef<Expr(Expr, Expr)> function) {
+  const Dim length = Max(x.dim(axis) - 1, 0);
+  return Map(op, Narrow(op, x, axis, 0, length), Narrow(op, x, axis, 1, length), function);
+}
+
+Expr Difference(Expr previous, Expr next) {
+  return next.dtype() == DType::kBool ? next ^ previous : next - previous;
+}
+
+// The area under each step of `y`, in the ComputeType.
+Value Trapezoids(Builder& op, AtenNode& node) {
+  const DType dtype = ComputeType(node.dtype());
+  const Value y = Convert(op, node.Tensor("y"), dtype);
+  const int64_t axis = node.Int("dim", -1);
+  Value widths = Full(op, dtype, {}, node.Number("dx", 1));
+  if (Value x = node.OptionalTensor("x")) {
+    if (x.rank() == 1) x = Unsqueeze(op, x, OtherAxes({axis}, y.rank()));
+    widths = OfNeighbours(op, Convert(op, WithRank(op, x, y.rank()), dtype),
+                          NormalizeAxis(axis, y.rank()), Difference);
+  }
+  return Map(op, OfNeighbours(op, y, axis, std::plus()), widths,
+             [](Expr heights, Expr width) { return heights * width / 2; });
+}
+
+Outputs AdaptTrapezoid(Builder& op, AtenNode& node) {
+  const Value sums = Summarize(op, Trapezoids(op, node), Statistic::kSum, {node.Int("dim", -1)},
+                               /*keep_axes=*/false);
+  return Convert(op, sums, node.dtype());
+}
+
+Outputs AdaptCumulativeTrapezoid(Builder& op, AtenNode& node) {
+  return Convert(op, Accumulate(op, Trapezoids(op, node), node.Int("dim", -1), Op::kAdd),
+                 node.dtype());
 }
 
 Adapter RunningExtreme(Op extreme) {
@@ -138,43 +234,46 @@ Outputs AdaptDifferences(Builder& op, AtenNode& node) {
     if (node.Has(name)) parts.push_back(Convert(op, node.Tensor(name), node.dtype()));
   }
   Value x = order == 0 ? node.self() : Concat(op, parts, axis);
-  for (int64_t i = 0; i < order; ++i) {
-    const Dim length = Max(x.dim(axis) - 1, 0);
-    x = Map(op, Narrow(op, x, axis, 1, length), Narrow(op, x, axis, 0, length),
-            [](Expr a, Expr b) { return a.dtype() == DType::kBool ? a ^ b : a - b; });
-  }
+  for (int64_t i = 0; i < order; ++i) x = OfNeighbours(op, x, axis, Difference);
   return x;
 }
 
-const AtenFamily kFamily("Reductions", {
-                                           {"all", Testing(Op::kMinimum)},
-                                           {"amax", Summarizing(Statistic::kMaximum)},
-                                           {"amin", Summarizing(Statistic::kMinimum)},
-                                           {"aminmax",
-                                            [](Builder& op, AtenNode& node) {
-                                              return Values{Summary(op, node, Statistic::kMinimum),
-                                                            Summary(op, node, Statistic::kMaximum)};
-                                            }},
-                                           {"any", Testing(Op::kMaximum)},
-                                           {"argmax", PositionOf(Op::kMaximum)},
-                                           {"argmin", PositionOf(Op::kMinimum)},
-                                           {"count_nonzero", Testing(Op::kAdd)},
-                                           {"cummax", RunningExtreme(Op::kMaximum)},
-                                           {"cummin", RunningExtreme(Op::kMinimum)},
-                                           {"cumprod", Accumulating(Op::kMultiply)},
-                                           {"cumsum", Accumulating(Op::kAdd)},
-                                           {"diff", AdaptDifferences},
-                                           {"linalg_norm", AdaptVectorOrMatrixNorm},
-                                           {"linalg_vector_norm norm", AdaptNorm},
-                                           {"logsumexp", Summarizing(Statistic::kLogSumExp)},
-                                           {"max", Extreme(Op::kMaximum)},
-                                           {"mean", Summarizing(Statistic::kMean)},
-                                           {"min", Extreme(Op::kMinimum)},
-                                           {"prod", Summarizing(Statistic::kProduct)},
-                                           {"std std_mean", Spread(/*takes_root=*/true)},
-                                           {"sum", Summarizing(Statistic::kSum)},
-                                           {"var var_mean", Spread(/*takes_root=*/false)},
-                                       });
+const AtenFamily kFamily("Reductions",
+                         {
+                             {"all", Testing(Op::kMinimum)},
+                             {"amax", Summarizing(Statistic::kMaximum)},
+                             {"amin", Summarizing(Statistic::kMinimum)},
+                             {"aminmax",
+                              [](Builder& op, AtenNode& node) {
+                                return Values{Summary(op, node, Statistic::kMinimum),
+                                              Summary(op, node, Statistic::kMaximum)};
+                              }},
+                             {"any", Testing(Op::kMaximum)},
+                             {"argmax", PositionOf(Op::kMaximum)},
+                             {"argmin", PositionOf(Op::kMinimum)},
+                             {"count_nonzero", Testing(Op::kAdd)},
+                             {"cummax", RunningExtreme(Op::kMaximum)},
+                             {"cummin", RunningExtreme(Op::kMinimum)},
+                             {"cumprod", Accumulating(Op::kMultiply)},
+                             {"cumsum", Accumulating(Op::kAdd)},
+                             {"cumulative_trapezoid", AdaptCumulativeTrapezoid},
+                             {"diff", AdaptDifferences},
+                             {"linalg_matrix_norm", AdaptMatrixNorm},
+                             {"linalg_norm", AdaptVectorOrMatrixNorm},
+                             {"linalg_vector_norm norm frobenius_norm", AdaptNorm},
+                             {"logsumexp special_logsumexp", Summarizing(Statistic::kLogSumExp)},
+                             {"max", Extreme(Op::kMaximum)},
+                             {"mean", Summarizing(Statistic::kMean)},
+                             {"min", Extreme(Op::kMinimum)},
+                             {"nanmean", AdaptNanMean},
+                             {"nansum", AdaptNanSum},
+                             {"prod", Summarizing(Statistic::kProduct)},
+                             {"std std_mean", Spread(/*takes_root=*/true)},
+                             {"sum", Summarizing(Statistic::kSum)},
+                             {"sum_to_size", AdaptSumToSize},
+                             {"trapezoid trapz", AdaptTrapezoid},
+                             {"var var_mean", Spread(/*takes_root=*/false)},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

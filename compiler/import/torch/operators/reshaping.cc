@@ -79,10 +79,13 @@ Outputs AdaptSqueeze(Builder& op, AtenNode& node) {
   return Squeeze(op, x, squeezed);
 }
 
-Value Swap(Builder& op, Value x, int64_t a, int64_t b) {
-  if (x.rank() == 0) return x;
-  const Axes axes = AxisRange(0, x.rank());
-  return Transpose(op, x, axes.With(a, axes[b]).With(b, axes[a]));
+// Of one tensor or of a list.
+Adapter Raising(int rank) {
+  return [=](Builder& op, AtenNode& node) {
+    Values tensors = node.Tensors(node.Has("tensors") ? "tensors" : "self");
+    for (Value& tensor : tensors) tensor = AtLeast(op, tensor, rank);
+    return tensors;
+  };
 }
 
 Adapter Swapping(std::string_view a, std::string_view b) {
@@ -166,16 +169,22 @@ Outputs AdaptResize(Builder& op, AtenNode& node) {
 const AtenFamily kFamily(
     "Views and conversions",
     {
-        {"alias detach lift_fresh positive resolve_conj resolve_neg", AdaptIdentity, kAlways},
+        {"alias detach lift_fresh positive real resolve_conj resolve_neg", AdaptIdentity, kAlways},
         {"as_strided", [](Builder& op, AtenNode& node) { return Strided(op, node, node.self()); },
          kStorage},
         {"as_strided_scatter", AdaptStridedScatter},
-        {"clone", AdaptIdentity},
+        {"atleast_1d", Raising(1), kAlways},
+        {"atleast_2d", Raising(2), kAlways},
+        {"atleast_3d", Raising(3), kAlways},
+        {"clone conj_physical", AdaptIdentity},
         {"contiguous", AdaptIdentity, kIfUnchanged},
         {"expand expand_as broadcast_to", AdaptExpand, kAlways},
         {"flatten ravel", AdaptFlatten, kIfReshapedInPlace},
         {"movedim moveaxis", AdaptMoveAxes, kAlways},
-        {"mT", [](Builder& op, AtenNode& node) { return Swap(op, node.self(), -2, -1); }, kAlways},
+        {"mT mH adjoint", [](Builder& op, AtenNode& node) { return Swap(op, node.self(), -2, -1); },
+         kAlways},
+        {"_neg_view",
+         [](Builder& op, AtenNode& node) { return Map(op, node.self(), std::negate()); }, kAlways},
         {"permute",
          [](Builder& op, AtenNode& node) {
            return Transpose(op, node.self(), NormalizeAxes(node.Ints("dims"), node.self().rank()));
@@ -185,7 +194,7 @@ const AtenFamily kFamily(
         {"resize", AdaptResize, kAlways},
         {"squeeze", AdaptSqueeze, kAlways},
         {"swapaxes", Swapping("axis0", "axis1"), kAlways},
-        {"t numpy_T", AdaptReversal, kAlways},
+        {"t numpy_T matrix_H", AdaptReversal, kAlways},
         {"to type_as", AdaptConversion, kIfUnchanged},
         {"_to_copy", AdaptConversion},
         {"transpose swapdims", Swapping("dim0", "dim1"), kAlways},

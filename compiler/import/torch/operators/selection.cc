@@ -98,6 +98,11 @@ const AtenFamily kFamily("Sorting and searching",
                                             AtenNode& node) { return Sorted(op, node).positions; }},
                              {"bucketize", Searching("boundaries")},
                              {"isin", AdaptIsIn},
+                             {"msort",
+                              [](Builder& op, AtenNode& node) {
+                                const Value x = WithAnAxis(op, node.self());
+                                return TopK(op, x, x.dim(0), 0, /*greatest=*/false).values;
+                              }},
                              {"nonzero_static", AdaptNonZeroStatic},
                              {"searchsorted", Searching("sorted_sequence")},
                              {"sort", AdaptSort},

@@ -72,11 +72,18 @@ Outputs AdaptMetadataAssertion(Builder& op, AtenNode& node) {
   return {};
 }
 
+// torch.tensor() of sizes leaves these in the graph, but the dtype that they gave is recorded.
+Outputs AdaptTypePromotion(Builder&, AtenNode& node) {
+  node.TakeAll();
+  return {};
+}
+
 std::vector<AtenOperator> Operators() {
   std::vector<AtenOperator> rows = {
       {"_assert_scalar _assert_async", AdaptAssertion},
       {"_assert_tensor_metadata", AdaptMetadataAssertion},
       {"item _local_scalar_dense", AdaptItem},
+      {"promote_types", AdaptTypePromotion},
       {"sym_constrain_range",
        [](Builder& op, AtenNode& node) { return AdaptRangeConstraint(op, node, {}); }},
       {"sym_constrain_range_for_size",
@@ -97,7 +104,7 @@ std::vector<AtenOperator> Operators() {
         "_operator.sub", "_operator.truediv", "math.trunc",    "torch.sym_float",
         "torch.sym_int", "torch.sym_ite",     "torch.sym_max", "torch.sym_min",
         "torch.sym_not"}) {
-    rows.push_back({name, NumberAdapter(name.substr(name.find('.') + 1))});
+    rows.push_back({std::string(name), NumberAdapter(name.substr(name.find('.') + 1))});
   }
   return rows;
 }

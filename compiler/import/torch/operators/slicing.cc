@@ -3,6 +3,7 @@
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/reduce.h"
 #include "compiler/ops/view_writing.h"
 
 namespace limber::torch_import {
@@ -49,10 +50,9 @@ Value Narrowed(Builder& op, AtenNode& node, Value x) {
   return Narrow(op, x, axis, start, Max(length, 0));
 }
 
-Value Diagonal(Builder& op, AtenNode& node, Value x, int64_t first, int64_t second) {
-  const Axes pair = NormalizeAxes({node.Int("dim1", first), node.Int("dim2", second)}, x.rank());
+Value Diagonal(Builder& op, Value x, Dim offset, const Axes& plane) {
+  const Axes pair = NormalizeAxes(plane, x.rank());
   const Axes others = OtherAxes(pair, x.rank());
-  const Dim offset = node.Size(op, "offset", 0);
   const Dim row = Max(-offset, 0);
   const Dim column = Max(offset, 0);
   const Dim length = Max(Min(x.dim(pair[0]) - row, x.dim(pair[1]) - column), 0);
@@ -62,7 +62,11 @@ Value Diagonal(Builder& op, AtenNode& node, Value x, int64_t first, int64_t seco
   });
 }
 
-Value MainDiagonal(Builder& op, AtenNode& node, Value x) { return Diagonal(op, node, x, 0, 1); }
+template <int kFirst, int kSecond>
+Value ChosenDiagonal(Builder& op, AtenNode& node, Value x) {
+  return Diagonal(op, x, node.Size(op, "offset", 0),
+                  {node.Int("dim1", kFirst), node.Int("dim2", kSecond)});
+}
 
 Value Unfolded(Builder& op, AtenNode& node, Value x) {
   const int axis = NormalizeAxis(node.Int("dimension"), x.rank());
@@ -90,14 +94,46 @@ Adapter Writing(Part part) {
   };
 }
 
-Outputs AdaptDiagonalEmbedding(Builder& op, AtenNode& node) {
-  const Value x = node.self();
-  const Dim offset = node.Size(op, "offset", 0);
+// Zeros, but for the last axis of `x` on a diagonal.
+Value OnDiagonal(Builder& op, Value x, Dim offset, const Axes& plane) {
   const Dim side = x.dim(-1) + Max(offset, -offset);
-  const Axes pair = NormalizeAxes({node.Int("dim1", -2), node.Int("dim2", -1)}, x.rank() + 1);
+  const Axes pair = NormalizeAxes(plane, x.rank() + 1);
   const Axes places = InversePermutation(OtherAxes(pair, x.rank() + 1).Then(pair));
   const Value zeros = Full(op, x.dtype(), x.shape().Before(-1).Then({side, side}).Pick(places), 0);
-  return WriteThrough(op, zeros, [&](Value all) { return Diagonal(op, node, all, -2, -1); }, x);
+  return WriteThrough(op, zeros, [&](Value all) { return Diagonal(op, all, offset, pair); }, x);
+}
+
+Outputs AdaptDiagonalEmbedding(Builder& op, AtenNode& node) {
+  return OnDiagonal(op, node.self(), node.Size(op, "offset", 0),
+                    {node.Int("dim1", -2), node.Int("dim2", -1)});
+}
+
+Outputs AdaptFlatDiagonal(Builder& op, AtenNode& node) {
+  const Value list = Reshape(op, node.self(), {node.self().count()});
+  return OnDiagonal(op, list, node.Size(op, "offset", 0), {0, 1});
+}
+
+Outputs AdaptDiag(Builder& op, AtenNode& node) {
+  const Value x = node.self();
+  return (x.rank() == 1 ? OnDiagonal : Diagonal)(op, x, node.Size(op, "diagonal", 0), {0, 1});
+}
+
+Outputs AdaptTrace(Builder& op, AtenNode& node) {
+  const Value diagonal = Convert(op, Diagonal(op, node.self(), 0, {0, 1}), node.dtype());
+  return Summarize(op, diagonal, Statistic::kSum, {0}, /*keep_axes=*/false);
+}
+
+// With `wrap`, the diagonal of a tall matrix starts again after a row's gap.
+Outputs AdaptFillDiagonal(Builder& op, AtenNode& node) {
+  const Value x = node.self();
+  const Expr fill = Cast(x.dtype(), node.Number("fill_value"));
+  const bool wraps = node.Flag("wrap") && x.rank() == 2;
+  return op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
+    const Expr row = wraps ? FloorModulo(at[0], x.dim(1) + 1) : at[0];
+    Expr on_diagonal = Condition(true);
+    for (Expr position : at.From(1)) on_diagonal = on_diagonal && Eq(position, row);
+    return Select(on_diagonal, fill, x[at]);
+  });
 }
 
 // As many parts as the export saw. All but the last have this size.
@@ -124,8 +160,7 @@ Outputs AdaptChunk(Builder& op, AtenNode& node) {
                    CeilDivide(node.self().dim(axis), Max(node.Size(op, "chunks"), 1)));
 }
 
-Outputs AdaptTensorSplit(Builder& op, AtenNode& node) {
-  const int64_t axis = node.Int("dim", 0);
+Values SplitAtBounds(Builder& op, AtenNode& node, int64_t axis) {
   const Dim total = node.self().dim(axis);
   Shape bounds = {0};
   if (node.Has("sections")) {
@@ -143,6 +178,22 @@ Outputs AdaptTensorSplit(Builder& op, AtenNode& node) {
   return parts;
 }
 
+Outputs AdaptTensorSplit(Builder& op, AtenNode& node) {
+  return SplitAtBounds(op, node, node.Int("dim", 0));
+}
+
+// vsplit, hsplit and dsplit. A list is split along its only axis.
+Adapter Splitting(int wanted_axis) {
+  return [=](Builder& op, AtenNode& node) {
+    const Value x = node.self();
+    const int axis = std::min(wanted_axis, x.rank() - 1);
+    const Dim parts = Max(node.Size(op, "sections", 1), 1);
+    op.Require(Eq(x.dim(axis) % parts, 0), "cannot split an axis of size ", x.dim(axis), " into ",
+               parts, " equal parts");
+    return SplitAtBounds(op, node, axis);
+  };
+}
+
 Outputs AdaptUnbind(Builder& op, AtenNode& node) {
   const int64_t axis = node.Int("dim", 0);
   op.Require(Eq(node.self().dim(axis), node.output_count()), "the export unbound an axis of size ",
@@ -153,21 +204,31 @@ Outputs AdaptUnbind(Builder& op, AtenNode& node) {
   return slices;
 }
 
-const AtenFamily kFamily("Slices", {
-                                       {"chunk", AdaptChunk, kAlways},
-                                       {"diag_embed", AdaptDiagonalEmbedding},
-                                       {"diagonal", Reading(MainDiagonal), kAlways},
-                                       {"diagonal_scatter", Writing(MainDiagonal)},
-                                       {"narrow", Reading(Narrowed), kAlways},
-                                       {"select", Reading(Selected), kAlways},
-                                       {"select_scatter", Writing(Selected)},
-                                       {"slice", Reading(Sliced), kAlways},
-                                       {"slice_scatter", Writing(Sliced)},
-                                       {"split split_with_sizes", AdaptSplit, kAlways},
-                                       {"tensor_split", AdaptTensorSplit, kAlways},
-                                       {"unbind", AdaptUnbind, kAlways},
-                                       {"unfold", Reading(Unfolded), kAlways},
-                                   });
+const AtenFamily kFamily("Slices",
+                         {
+                             {"chunk unsafe_chunk", AdaptChunk, kAlways},
+                             {"diag", AdaptDiag},
+                             {"diag_embed", AdaptDiagonalEmbedding},
+                             {"diagflat", AdaptFlatDiagonal},
+                             {"diagonal", Reading(ChosenDiagonal<0, 1>), kAlways},
+                             {"diagonal_scatter", Writing(ChosenDiagonal<0, 1>)},
+                             {"dsplit", Splitting(2), kAlways},
+                             {"fill_diagonal", AdaptFillDiagonal},
+                             {"hsplit", Splitting(1), kAlways},
+                             {"linalg_diagonal", Reading(ChosenDiagonal<-2, -1>), kAlways},
+                             {"narrow", Reading(Narrowed), kAlways},
+                             {"select", Reading(Selected), kAlways},
+                             {"select_scatter", Writing(Selected)},
+                             {"slice", Reading(Sliced), kAlways},
+                             {"slice_scatter", Writing(Sliced)},
+                             {"split split_with_sizes unsafe_split unsafe_split_with_sizes",
+                              AdaptSplit, kAlways},
+                             {"tensor_split", AdaptTensorSplit, kAlways},
+                             {"trace", AdaptTrace},
+                             {"unbind", AdaptUnbind, kAlways},
+                             {"unfold", Reading(Unfolded), kAlways},
+                             {"vsplit", Splitting(0), kAlways},
+                         });
 
 }  // namespace
 }  // namespace limber::torch_import

@@ -89,6 +89,23 @@ Values AdaptiveMaxima(Builder& op, AtenNode& node, Value x) {
   return {maxima, PositionsInBins(op, x, maxima)};
 }
 
+// Each index is a position within its own channel.
+Values Unpooled(Builder& op, AtenNode& node, Value x) {
+  node.Ignore({"stride", "padding"});  // These only gave the output's size.
+  const Value indices = WithRank(op, node.Tensor("indices"), x.rank());
+  const Shape channels = x.shape().Before(2);
+  const Shape image = node.Sizes(op, "output_size");
+  const Dim pixels = Product(image);
+  const Value positions = op.Generate(DType::kInt64, indices.shape(), [&](const Index& at) {
+    const Expr index = indices[at];
+    const Expr fault =
+        op.Fault(DType::kInt64, "index ", index, " is out of range for ", pixels, " pixels");
+    return Flatten(at.Before(2), channels) * pixels +
+           If(index >= 0 && index < pixels, index, fault);
+  });
+  return {Unpool(op, x, positions, channels.Then(image))};
+}
+
 Values Columns(Builder& op, AtenNode& node, Value x) {
   const Window window = PoolWindow(op, node, x);
   const Shape shape = x.shape().Before(2).Then(window.kernel()).Then(window.windows());
@@ -125,6 +142,8 @@ const AtenFamily kFamily(
         {"max_pool1d max_pool1d_with_indices", Pooling(1, Maxima)},
         {"max_pool2d max_pool2d_with_indices", Pooling(2, Maxima)},
         {"max_pool3d max_pool3d_with_indices", Pooling(3, Maxima)},
+        {"max_unpool2d", Pooling(2, Unpooled)},
+        {"max_unpool3d", Pooling(3, Unpooled)},
     });
 
 }  // namespace
