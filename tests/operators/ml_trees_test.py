@@ -8,7 +8,7 @@ import pytest
 from onnx import numpy_helper
 
 import limber
-from tests.operators.one_node import OneNode, assert_close, fed
+from tests.operators.one_node import OneNode, assert_close, fed, normal
 
 MlNode = partial(OneNode, domain="ai.onnx.ml", opset=3)
 TESTS = {
@@ -111,7 +111,9 @@ def test_regressor(tmp_path, dtype, aggregate, targets, mixes_targets):
     x = edge_rows(rng, 75, dtype)
     rows = x.astype(np.float32) if dtype == np.int64 else x
     reached = [reached_weights(nodes, weights, row, targets) for row in rows]
-    want = np.float32([[combine(w or [0]) for w in row] for row in reached]) + base
+    want = np.float32(
+        [[combine(w) + base[t] if w else 0 for t, w in enumerate(row)] for row in reached]
+    )
     for pick in (np.arange(count) % len(x) for count in (0, 1, 7, 8, 21, 75, 3001)):
         assert_close(node.run(x[pick])[0], want[pick], 1e-5)
     with pytest.raises(limber.Error, match="the trees read feature 4"):
@@ -128,6 +130,19 @@ def test_a_very_deep_tree(tmp_path):
     node = MlNode(tmp_path, "TreeEnsembleRegressor", fed("n", 1), n_targets=1, **given)
     x = np.float32([0, 5, 4321, 49_998, 1e9, 77, 30_001, 2, 40_040])[:, None]
     assert_close(node.run(x)[0], np.where(x < depth, (x + 1) % 100, 0), 0)
+
+
+def test_trees_too_wide_for_the_routine(tmp_path):
+    """Splits that each read a feature of their own, in one balanced tree."""
+    splits = 2**17 - 1
+    nodes = [(0, i, "BRANCH_LEQ", i, 0.0, 0, 2 * i + 1, 2 * i + 2) for i in range(splits)]
+    nodes += [leaf(0, splits + i) for i in range(splits + 1)]
+    given = attributes(nodes, [(0, splits + i, 0, float(splits + i)) for i in range(splits + 1)])
+    node = MlNode(tmp_path, "TreeEnsembleRegressor", fed("n", splits), n_targets=1, **given)
+    x, at = normal(9, splits), np.zeros((9, 1), int)
+    for _ in range(17):
+        at = 2 * at + 1 + (np.take_along_axis(x, at, 1) > 0)
+    assert_close(node.run(x)[0], at.astype(np.float32), 0)
 
 
 def test_many_trees_do_not_drift_and_a_tie_stays_one(tmp_path):

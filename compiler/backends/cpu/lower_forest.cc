@@ -16,7 +16,7 @@ using cpu::kForestGroup;
 // With fewer rows than this, threads share out the trees instead.
 constexpr int64_t kFewRows = 64;
 constexpr int64_t kMaxShares = 8;
-constexpr int64_t kMinGroupsPerShare = 6;
+constexpr int64_t kMinNodesPerShare = 8192;
 
 // NarrowConstants may have put a constant behind a cast.
 std::vector<float> FloatsOf(Value constant) {
@@ -47,6 +47,11 @@ class ForestLayout {
   int64_t groups() const { return std::ssize(trees_) / kForestGroup; }
   int64_t width() const {
     return given_width_ == 1 ? 1 : (given_width_ + cpu::kLeafLanes - 1) & -cpu::kLeafLanes;
+  }
+
+  int64_t MostShares() const {
+    const int64_t worthwhile = std::min(groups(), std::ssize(nodes_) / kMinNodesPerShare);
+    return std::bit_floor<uint32_t>(std::clamp<int64_t>(worthwhile, 1, kMaxShares));
   }
 
   cpu::ForestCall<Symbolic> Arguments() && {
@@ -168,9 +173,7 @@ Lowered LowerForest(Builder& op, const composite::Forest& forest, Value result) 
   const Dim rows = result.dim(0);
   const Dim trees = forest.roots.dim(0);
   const Dim targets = result.dim(1) + layout.width() - forest.leaves.dim(1);
-  const auto most_shares = std::bit_floor<uint64_t>(
-      std::clamp<int64_t>(layout.groups() / kMinGroupsPerShare, 1, kMaxShares));
-  const Dim shares = Select(rows < kFewRows, Dim(most_shares), Dim(1));
+  const Dim shares = Select(rows < kFewRows, Dim(layout.MostShares()), Dim(1));
   const Value totals(Type{DType::kFloat64, {shares, rows + cpu::kSpareRows, targets}});
 
   cpu::ForestCall<Symbolic> call = std::move(layout).Arguments();

@@ -48,9 +48,11 @@ class Forest {
     return std::min(std::max<int64_t>(wanted, 4), kPlane / KeysPerRow());
   }
 
+  // A larger tree has more levels, and also lies in a slower cache.
   double CyclesPerRow() const {
-    const int64_t steps = std::bit_width(static_cast<uint64_t>(MeanTreeBytes()));
-    return static_cast<double>(2 * KeysPerRow() + a_.groups * kForestGroup * (steps + a_.width));
+    const int64_t levels = std::bit_width(MeanTreeBytes() / sizeof(ForestNode));
+    const int64_t per_tree = levels * levels / 2 + a_.width;
+    return static_cast<double>(2 * KeysPerRow() + a_.groups * kForestGroup * per_tree);
   }
 
   void Sum(const abi::Launch* launch, Range rows, Range groups, double* totals, Keys& keys) const {

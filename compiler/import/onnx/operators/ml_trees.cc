@@ -213,10 +213,16 @@ Outputs AdaptTreeEnsembleRegressor(Builder& op, OnnxNode& node) {
   constexpr Aggregate kAggregates[] = {kSum, kAverage, kMinimum, kMaximum};
   const Aggregate aggregate =
       kAggregates[node.Choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
-  const Value scores =
-      EvaluateTrees(op, InputRows(op, node), ReadTreesWithIds(node, "target", TargetCount(node)),
-                    aggregate, DType::kFloat32);
-  return Transformed(op, WithBase(op, scores, Reals(node, "base_values")), PostTransformOf(node));
+  const Value rows = InputRows(op, node);
+  const DecisionTrees trees = ReadTreesWithIds(node, "target", TargetCount(node));
+  const std::vector<double> base = Reals(node, "base_values");
+  Value scores = WithBase(op, EvaluateTrees(op, rows, trees, aggregate, DType::kFloat32), base);
+  // In ONNX Runtime, one of several targets that no leaf has given a weight loses its base too.
+  if (base.size() > 1) {
+    scores = Map(op, scores, TargetsReached(op, rows, trees),
+                 [](Expr score, Expr has) { return Select(has, score, 0); });
+  }
+  return Transformed(op, scores, PostTransformOf(node));
 }
 
 // Its outputs are as ONNX Runtime has them, where a class that no leaf has given a weight is not
