@@ -26,7 +26,7 @@ PyArray_Descr* DescrOf(DType dtype);
 // The same, as the reference that many of NumPy's functions consume.
 inline PyArray_Descr* NewDescrReference(DType dtype) {
   PyArray_Descr* descr = DescrOf(dtype);
-  Py_INCREF(descr);
+  Py_INCREF(reinterpret_cast<PyObject*>(descr));
   return descr;
 }
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from tools.package.bundle import PROJECT, bundle_library, bundle_programs, user_path
 
 DISTRIBUTION = f"{PROJECT['name']}-{PROJECT['version']}"
+# The first whose libstdc++ is GCC 11's.
+PLATFORM = "manylinux_2_34_x86_64"
 
 
 def stage_files(root: Path) -> None:
@@ -22,10 +24,9 @@ def stage_files(root: Path) -> None:
         copy_function=shutil.copyfile,
     )
     bundle_library(package / "_runtime.so", root / "limber")
-    # Every scheme of installation puts scripts in the bin/ of the folder that gets the data.
-    data = root / f"{DISTRIBUTION}.data"
-    bundle_programs(data / "data")
-    (data / "data/bin").rename(data / "scripts")
+    # Every scheme of installation has its scripts in the bin/ of the folder that gets the data. As
+    # data, the programs find their libraries inside the wheel too, where auditwheel looks.
+    bundle_programs(root / f"{DISTRIBUTION}.data/data")
 
 
 def stage_metadata(root: Path, tag: str) -> None:
@@ -61,11 +62,12 @@ def pack(root: Path, wheel: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--abi", required=True, help="of the extension, such as 312")
+    parser.add_argument("--abi", required=True, help="of the extension: abi3, or such as 311")
     parser.add_argument("folder", type=user_path)
     args = parser.parse_args()
 
-    tag = f"cp{args.abi.rstrip('dt')}-cp{args.abi}-linux_x86_64"
+    python = "cp312-abi3" if args.abi == "abi3" else f"cp{args.abi.rstrip('dt')}-cp{args.abi}"
+    tag = f"{python}-{PLATFORM}"
     wheel = args.folder / f"{DISTRIBUTION}-{tag}.whl"
     args.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as staging:

@@ -11,6 +11,8 @@ import tomllib
 from collections.abc import Collection
 from pathlib import Path
 
+from tools.package.backdating import backdate
+
 ENVIRONMENT = Path(sys.prefix)
 PROJECT = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
 
@@ -44,6 +46,8 @@ def _copy(binary: Path, folder: Path, libraries: Path) -> None:
     shutil.copyfile(binary, partial)
     partial.chmod(0o755)
     subprocess.run(["llvm-strip", "--strip-unneeded", partial], check=True)
+    if CXX_RUNTIME[0] in _needed(partial):
+        partial.write_bytes(backdate(partial.read_bytes()))
     # Unlike RUNPATH, RPATH comes before LD_LIBRARY_PATH, which may hold older libraries.
     run_path = Path("$ORIGIN", os.path.relpath(libraries, folder))
     subprocess.run(["patchelf", "--force-rpath", "--set-rpath", run_path, partial], check=True)
@@ -68,5 +72,12 @@ def bundle_programs(prefix: Path) -> None:
 
 
 def bundle_library(library: Path, folder: Path) -> list[str]:
-    """Puts `library` in `folder`, beside those that it needs, and returns their names."""
-    return _bundle([library], folder, folder, without=CXX_RUNTIME)
+    """Puts `library` in `folder`, beside those that it needs, and returns the names of Abseil's."""
+    names = _bundle([library], folder, folder, without=CXX_RUNTIME)
+    # A process has one library of each name, and RE2's does not say which Abseil it was built on.
+    (re2,) = (name for name in names if name.startswith("libre2."))
+    private = re2.replace(".", "-limber.", 1)
+    subprocess.run(["patchelf", "--set-soname", private, folder / re2], check=True)
+    (folder / re2).replace(folder / private)
+    subprocess.run(["patchelf", "--replace-needed", re2, private, folder / library.name], check=True)
+    return [name for name in names if name.startswith("libabsl_")]

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 MODEL = Path("examples/classifier.onnx").absolute()
-NEWEST_GLIBCXX = 30  # what the environment's libabsl_synchronization needs
+NEWEST = {"GLIBCXX_3.4": 29, "CXXABI_1.3": 13}  # GCC 11's
 
 
 def output_of(*command, **options):
@@ -39,8 +39,7 @@ def prefix(tmp_path_factory):
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    abi = "{}{}".format(*sys.version_info)
-    wheel = output_of(sys.executable, "tools/package/build_wheel.py", f"--abi={abi}", folder)
+    wheel = output_of(sys.executable, "tools/package/build_wheel.py", "--abi=abi3", folder)
     venv = folder / "venv"
     output_of(sys.executable, "-m", "venv", "--without-pip", venv)
     pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
@@ -78,7 +77,8 @@ def test_the_programs_are_native_and_work(tree, request, tmp_path):
 def test_nothing_is_loaded_from_the_build_environment(prefix, venv, extension):
     programs = [tree / "bin" / name for tree in (prefix, venv) for name in ("vmc", "vmrun")]
     for binary in [*programs, prefix / "lib/liblimber.so", extension]:
-        loaded = as_user(prefix, "ldd", binary)
+        loaded = as_user(prefix, "ldd", "-r", binary)
+        assert not re.search("undefined symbol: (?!_?Py)", loaded)
         assert "libabsl_status" in loaded
         assert "not found" not in loaded
         assert f"{sys.prefix}/lib/" not in loaded
@@ -89,9 +89,9 @@ def test_the_libraries_suit_any_process(prefix, extension):
     libraries = [*(prefix / "lib").glob("*.so*"), *extension.parent.glob("*.so*")]
     assert [path for path in libraries if re.search(r"proto|stdc\+\+", path.name)] == []
     needs = output_of("llvm-nm", "-DC", "--undefined-only", *libraries)
-    versions = re.findall(r"U (.*)@GLIBCXX_3\.4\.(\d+)", needs)
+    versions = re.findall(r"U (.*)@(GLIBCXX_3\.4|CXXABI_1\.3)\.(\d+)", needs)
     assert versions
-    assert {symbol for symbol, version in versions if int(version) > NEWEST_GLIBCXX} == set()
+    assert {symbol for symbol, family, last in versions if int(last) > NEWEST[family]} == set()
 
 
 def test_the_libraries_export_only_their_api(prefix, extension):
@@ -104,7 +104,7 @@ def test_the_libraries_export_only_their_api(prefix, extension):
 def test_the_wheel_compiles_and_runs_without_its_bin_on_path(venv, tmp_path):
     script = f"""
 import limber, numpy
-session = limber.Session(limber.compile({str(MODEL)!r}, "m.vmb"))
+session = limber.Session({str(MODEL)!r})
 print(limber.__file__, session.run({{"tokens": numpy.ones((2, 3, 16), "f")}})["scores"].shape)
 """
     printed = as_user(tmp_path, venv / "bin/python", "-c", script)
