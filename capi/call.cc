@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <variant>
 #include <vector>
 
@@ -13,7 +14,7 @@
 static_assert(LIMBER_MAX_RANK == limber::kMaxRank);
 
 struct LimberCall {
-  using Input = std::variant<std::monostate, const DLTensor*, absl::Span<const DLTensor>>;
+  using Input = std::variant<std::monostate, const DLTensor*, absl::Span<const DLTensor>, limber::Tensor>;
 
   const limber::Program& program() const { return session->program(); }
 
@@ -39,7 +40,7 @@ absl::Status Refuse(std::string_view role, const Port& port, const absl::Status&
 LimberError* SetInput(LimberCall& call, const char* name, LimberCall::Input input) {
   return Guard([&]() -> absl::Status {
     LIMBER_ASSIGN_OR_RETURN(const size_t position, Ports::InputsOf(call.program()).Find(name));
-    call.inputs[position] = input;
+    call.inputs[position] = std::move(input);
     return absl::OkStatus();
   });
 }
@@ -47,6 +48,7 @@ LimberError* SetInput(LimberCall& call, const char* name, LimberCall::Input inpu
 absl::StatusOr<OwnedValue> ReadInput(const Port& port, const LimberCall::Input& input) {
   if (const auto* tensor = std::get_if<const DLTensor*>(&input))
     return port.is_written ? formats::BorrowDlpack(**tensor) : formats::ReadDlpack(**tensor);
+  if (const auto* strings = std::get_if<Tensor>(&input)) return *strings;
   const auto* tensors = std::get_if<absl::Span<const DLTensor>>(&input);
   if (tensors == nullptr) return OwnedValue();
   Sequence sequence;
@@ -100,6 +102,22 @@ absl::StatusOr<absl::Span<const Tensor>> TensorsOf(const LimberCall& call, const
   return sequence == nullptr ? absl::Span<const Tensor>() : *sequence;
 }
 
+absl::StatusOr<const Tensor*> TensorAt(const LimberCall& call, const char* name, size_t index) {
+  LIMBER_ASSIGN_OR_RETURN(const auto tensors, TensorsOf(call, name));
+  if (index < tensors.size()) return &tensors[index];
+  return absl::InvalidArgumentError(
+      absl::StrCat("output '", name, "' has ", tensors.size(), " tensors, so none at ", index));
+}
+
+absl::StatusOr<Tensor> CopyStrings(absl::Span<const int64_t> shape, const char* const* texts,
+                                   const size_t* lengths) {
+  LIMBER_ASSIGN_OR_RETURN(const int64_t count, TensorByteSize(DType::kUInt8, shape));
+  Strings strings;
+  for (int64_t i = 0; i < count; ++i)
+    strings.emplace_back(texts[i], lengths == nullptr ? std::strlen(texts[i]) : lengths[i]);
+  return Tensor::OfStrings(shape, std::move(strings));
+}
+
 }  // namespace
 }  // namespace limber::capi
 
@@ -130,6 +148,17 @@ LimberError* limber_call_set_input(LimberCall* call, const char* name, const DLT
 LimberError* limber_call_set_input_sequence(LimberCall* call, const char* name,
                                             const DLTensor* tensors, size_t count) {
   return limber::capi::SetInput(*call, name, absl::MakeSpan(tensors, count));
+}
+
+LimberError* limber_call_set_input_strings(LimberCall* call, const char* name, const int64_t* shape,
+                                           int32_t rank, const char* const* strings,
+                                           const size_t* lengths) {
+  return Guard([&]() -> absl::Status {
+    LIMBER_ASSIGN_OR_RETURN(const size_t position, Ports::InputsOf(call->program()).Find(name));
+    LIMBER_ASSIGN_OR_RETURN(call->inputs[position],
+                            limber::capi::CopyStrings(absl::MakeSpan(shape, rank), strings, lengths));
+    return absl::OkStatus();
+  });
 }
 
 LimberError* limber_call_set_output_buffer(LimberCall* call, const char* name,
@@ -187,12 +216,25 @@ LimberError* limber_call_get_output(const LimberCall* call, const char* name, si
                                     DLManagedTensorVersioned** tensor) {
   *tensor = nullptr;
   return Guard([&]() -> absl::Status {
-    LIMBER_ASSIGN_OR_RETURN(const auto tensors, limber::capi::TensorsOf(*call, name));
-    if (index >= tensors.size()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("output '", name, "' has ", tensors.size(), " tensors, so none at ", index));
-    }
-    LIMBER_ASSIGN_OR_RETURN(*tensor, limber::formats::ExportDlpack(tensors[index]));
+    LIMBER_ASSIGN_OR_RETURN(const limber::Tensor* output, limber::capi::TensorAt(*call, name, index));
+    const limber::Tensor shared =
+        output->strings() == nullptr
+            ? *output
+            : limber::Tensor(limber::DType::kUInt32, output->shape(), output->data(), output->owner());
+    LIMBER_ASSIGN_OR_RETURN(*tensor, limber::formats::ExportDlpack(shared));
+    return absl::OkStatus();
+  });
+}
+
+LimberError* limber_call_get_output_string(const LimberCall* call, const char* name, size_t index,
+                                           uint32_t number, const char** text, size_t* length) {
+  return Guard([&]() -> absl::Status {
+    LIMBER_ASSIGN_OR_RETURN(const limber::Tensor* output, limber::capi::TensorAt(*call, name, index));
+    if (output->strings() == nullptr || number >= output->strings()->size())
+      return absl::InvalidArgumentError(absl::StrCat("output '", name, "' has no string ", number));
+    const std::string& found = (*output->strings())[number];
+    *text = found.c_str();
+    if (length != nullptr) *length = found.size();
     return absl::OkStatus();
   });
 }

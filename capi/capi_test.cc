@@ -1,4 +1,4 @@
-// tests/released/README.md describes the two programs.
+// tests/released/README.md describes the programs.
 
 #include <string>
 #include <thread>
@@ -35,8 +35,8 @@ DLTensor Describe(void* data, DLDataType dtype, std::vector<int64_t>& shape) {
 
 class CApiTest : public testing::Test {
  protected:
-  void Open(const std::string& name) {
-    ASSERT_OK(limber_program_load(("tests/released/1/" + name + ".vmb").c_str(), &program));
+  void Open(const std::string& name, const std::string& version = "1") {
+    ASSERT_OK(limber_program_load(("tests/released/" + version + "/" + name + ".vmb").c_str(), &program));
     ASSERT_OK(limber_session_create(program, 2, 0, &session));
     ASSERT_OK(limber_call_create(session, &call));
   }
@@ -69,6 +69,32 @@ class ScorerTest : public CApiTest {
 TEST_F(CApiTest, SaysWhyAFileDoesNotLoad) {
   EXPECT_THAT(Message(limber_program_load("absent.vmb", &program)), HasSubstr("absent.vmb"));
   EXPECT_EQ(program, nullptr);
+}
+
+TEST_F(CApiTest, PassesStringsAndMetadata) {
+  Open("labeler", "2");
+  EXPECT_STREQ(limber_program_property(program, "k"), "v");
+  EXPECT_EQ(limber_program_property(program, "other"), nullptr);
+  EXPECT_TRUE(limber_port_is_string(limber_program_input(program, 0)));
+  const char* const texts[] = {"free FREE", "free free"};
+  const size_t lengths[] = {9, 4};
+  const int64_t count = 2;
+  ASSERT_OK(limber_call_set_input_strings(call, "texts", &count, 1, texts, lengths));
+  ASSERT_OK(limber_call_run(call, -1));
+
+  DLManagedTensorVersioned* numbers = nullptr;
+  ASSERT_OK(limber_call_get_output(call, "label", 0, &numbers));
+  std::vector<std::string> labels;
+  const char* text = nullptr;
+  for (int64_t i = 0; i < numbers->dl_tensor.shape[0]; ++i) {
+    const uint32_t number = static_cast<const uint32_t*>(numbers->dl_tensor.data)[i];
+    ASSERT_OK(limber_call_get_output_string(call, "label", 0, number, &text, nullptr));
+    labels.emplace_back(text);
+  }
+  numbers->deleter(numbers);
+  EXPECT_THAT(labels, ElementsAre("spam", "ham"));
+  EXPECT_THAT(Message(limber_call_get_output_string(call, "label", 0, 2, &text, nullptr)),
+              HasSubstr("has no string 2"));
 }
 
 TEST_F(ScorerTest, DescribesItsPorts) {

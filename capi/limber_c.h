@@ -39,6 +39,9 @@ LimberError* limber_program_load(const char* path, LimberProgram** program);
 LimberError* limber_program_map(const char* path, LimberProgram** program);
 void limber_program_free(LimberProgram* program);
 
+// One of an ONNX model's metadata_props, or null. It lives as long as the program.
+const char* limber_program_property(const LimberProgram* program, const char* key);
+
 // An input or output of a program, which it belongs to.
 typedef struct LimberPort LimberPort;
 
@@ -47,7 +50,8 @@ const LimberPort* limber_program_input(const LimberProgram* program, size_t posi
 const LimberPort* limber_program_output(const LimberProgram* program, size_t position);
 
 const char* limber_port_name(const LimberPort* port);
-DLDataType limber_port_dtype(const LimberPort* port);  // all zeros for a 4-bit or 2-bit type
+DLDataType limber_port_dtype(const LimberPort* port);  // all zeros for strings, 4 or 2 bits
+int limber_port_is_string(const LimberPort* port);
 int limber_port_is_sequence(const LimberPort* port);
 int limber_port_is_optional(const LimberPort* port);
 // Whether it is an input that the model updates in place, as a PyTorch program may.
@@ -100,6 +104,10 @@ void limber_call_set_state(LimberCall* call, LimberState* state);
 LimberError* limber_call_set_input(LimberCall* call, const char* name, const DLTensor* tensor);
 LimberError* limber_call_set_input_sequence(LimberCall* call, const char* name,
                                             const DLTensor* tensors, size_t count);
+// Copies a tensor's UTF-8 strings, in row-major order. If `lengths` is null, each ends at a NUL.
+LimberError* limber_call_set_input_strings(LimberCall* call, const char* name, const int64_t* shape,
+                                           int32_t rank, const char* const* strings,
+                                           const size_t* lengths);
 // The run writes the output there. `flags` are those of its DLManagedTensorVersioned, or 0.
 LimberError* limber_call_set_output_buffer(LimberCall* call, const char* name,
                                            const DLTensor* buffer, uint64_t flags);
@@ -127,6 +135,10 @@ LimberError* limber_call_output_count(const LimberCall* call, const char* name, 
 // even after later runs and after every handle is freed.
 LimberError* limber_call_get_output(const LimberCall* call, const char* name, size_t index,
                                     DLManagedTensorVersioned** tensor);
+// The elements of a string tensor come as uint32 numbers, and this gives the text of one. That ends
+// in a NUL, and lives until the call is run again or freed. `length` may be null.
+LimberError* limber_call_get_output_string(const LimberCall* call, const char* name, size_t index,
+                                           uint32_t number, const char** text, size_t* length);
 
 #ifdef __cplusplus
 }

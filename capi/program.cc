@@ -33,6 +33,13 @@ LimberError* limber_program_map(const char* path, LimberProgram** program) {
 
 void limber_program_free(LimberProgram* program) { delete program; }
 
+const char* limber_program_property(const LimberProgram* program, const char* key) {
+  for (const auto& [name, value] : program->program->metadata().properties) {
+    if (name == key) return value.c_str();
+  }
+  return nullptr;
+}
+
 const LimberPort* limber_program_input(const LimberProgram* program, size_t position) {
   return HandleAt(program->program->inputs(), position);
 }
@@ -46,6 +53,9 @@ const char* limber_port_name(const LimberPort* port) { return PortOf(port).name.
 DLDataType limber_port_dtype(const LimberPort* port) {
   return limber::formats::ToDlpack(PortOf(port).dtype).value_or(DLDataType{});
 }
+
+int limber_port_is_string(const LimberPort* port) {
+ return PortOf(port).dtype == limber::DType::kString; }
 
 int limber_port_is_sequence(const LimberPort* port) { return PortOf(port).is_sequence; }
 

@@ -17,8 +17,8 @@ struct ImportOptions {
   std::vector<ShapeOverride> shapes;
   std::string data_folder;  // where its external data lies, if not beside the model
   std::function<void(size_t nodes_done, size_t nodes)> on_progress;
-  // Told of each other file in which the model keeps tensors, whether or not they are needed.
-  std::function<void(const std::string& location)> on_data_file;
+  // Told of each other file in which the model keeps tensors, and again if it is read.
+  std::function<void(const std::string& location, bool is_read)> on_data_file;
   bool ignore_export_guards = false;
   // A model that does not declare an input's rank gives a graph that describes it and cannot run.
   bool allow_unknown_ranks = false;

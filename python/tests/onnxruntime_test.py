@@ -177,9 +177,10 @@ def test_a_pickle_drops_no_state():
 def test_a_program_that_is_not_changed(path, tmp_path, how):
     (tmp_path / "app").mkdir()
     (tmp_path / "app/main.py").write_text("""
-import importlib.util, sys, onnxruntime
+import importlib.metadata, importlib.util, sys, onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 assert __name__ == "__main__" and importlib.util.find_spec("onnxruntime")
+assert importlib.metadata.version("onnxruntime") == onnxruntime.__version__
 try:
     onnxruntime.InferenceSession(sys.argv[1]).run(["other"], {"x": [[1, 2, 3]], "i": [0]})
 except InvalidArgument:

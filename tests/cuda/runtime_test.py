@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import limber
+import limber.onnxruntime as ort
 
 SIMULATOR = Path("tests/cuda/simulator").absolute()
 driver = ctypes.CDLL(str(SIMULATOR / "libcuda.so.1"))
@@ -44,6 +45,19 @@ def test_tensors_stay_on_the_gpu_between_runs(compiled):
     other = limber.Session(compiled(DOUBLE))
     assert other.run({"x": four_times}, device="cpu")["y"].tolist() == [8, 16, 24]
     assert other.run({"x": twice}, device="cpu")["y"].tolist() == [4, 8, 12]
+
+
+def test_the_cuda_provider_is_the_cuda_back_end(compiled):
+    cuda, cpu = providers = ort.get_available_providers()
+    assert (cuda, ort.get_device()) == ("CUDAExecutionProvider", "GPU")
+    model = compiled(DOUBLE).with_suffix(".onnx")
+    for other in (None, [cpu, cuda], [(cuda, {"device_id": "1"})]):
+        assert ort.InferenceSession(model, providers=other).get_providers() == [cpu]
+    session, feed = ort.InferenceSession(model), {"x": np.float32([1, 2])}
+    session.set_providers([(cuda, {"device_id": 0})])
+    assert session.get_providers() == providers
+    assert session.run(None, feed)[0].tolist() == [2, 4]
+    assert isinstance(session._limber_model.session.run(feed, device="cuda")["y"], limber.GpuTensor)
 
 
 def test_an_output_goes_to_the_callers_buffer_on_either_device(compiled):

@@ -201,3 +201,46 @@ def test_maps_are_dicts(tmp_path):
         session.run({"x": {"b": "text"}})
     listing = subprocess.check_output(["vmrun", tmp_path / "m.vmb", "--inspect"], text=True)
     assert "y: float32[2, 2], whose rows are maps with the keys 7, -1" in listing
+
+
+def counted(row, grams, shortest, longest, skips):
+    found = [
+        tuple(row[start : start + (length - 1) * stride + 1 : stride])
+        for length in range(shortest, longest + 1)
+        for stride in range(1, (skips if length > 1 else 0) + 2)
+        for start in range(len(row) - (length - 1) * stride)
+    ]
+    return [found.count(gram) for gram in grams]
+
+
+@pytest.mark.parametrize("dtype", [object, np.int32])
+@pytest.mark.parametrize(
+    ("mode", "shortest", "longest", "skips"),
+    [("TF", 1, 3, 0), ("IDF", 2, 2, 2), ("TFIDF", 1, 5, 1), ("TF", 3, 3, 50)],
+)
+def test_ngrams(tmp_path, dtype, mode, shortest, longest, skips):
+    random = np.random.default_rng(0)
+    spell = np.vectorize(str, [object]) if dtype is object else np.int32
+    grams = [(3,), (0,), (0, 1), (1, 1), (2, 0), (0, 1, 2), (2, 2, 1), (1, 1, 1)]
+    pool = spell([token for gram in grams for token in gram]).tolist()
+    columns, weights = random.permutation(len(grams)), random.integers(1, 9, len(grams)) / 4
+    node = OneNode(
+        tmp_path,
+        "TfIdfVectorizer",
+        fed("n", "m", dtype=dtype),
+        mode=mode,
+        min_gram_length=shortest,
+        max_gram_length=longest,
+        max_skip_count=skips,
+        ngram_counts=[0, 2, 8],
+        ngram_indexes=columns.tolist(),
+        weights=weights.tolist(),
+        **{"pool_strings" if dtype is object else "pool_int64s": pool},
+    )
+    for shape in ((3, 40), (1, 2), (2, 1), (2, 0), (0, 4)):
+        tokens = random.integers(0, 5, shape)
+        want = np.zeros((len(tokens), len(grams)), np.float32)
+        for row, result in zip(tokens.tolist(), want, strict=True):
+            result[columns] = counted(row, grams, shortest, longest, skips)
+        want = {"TF": want, "IDF": (want > 0) * weights, "TFIDF": want * weights}[mode]
+        np.testing.assert_array_equal(node.run(spell(tokens))[0], want)

@@ -52,6 +52,18 @@ QUANTIZED = """(float[batch, 8, height, width] x) => (y)
     filters = QuantizeLinear(w0, fine, none)
     y = ConvInteger<pads = [1, 1, 1, 1]>(bytes, filters, middle)
 }"""
+LABELER = """(string[n] texts) => (string[n] label, seq(map(string, float)) odds) {
+    lower = StringNormalizer<case_change_action = "LOWER">(texts)
+    words, lengths = StringSplit(lower)
+    counts = TfIdfVectorizer<mode = "TF", min_gram_length = 1, max_gram_length = 1,
+        max_skip_count = 0, ngram_counts = [0], ngram_indexes = [0], pool_strings = ["free"]>(words)
+    label, scores = ai.onnx.ml.TreeEnsembleClassifier<classlabels_strings = ["ham", "spam", "?"],
+        nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
+        nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [1.5, 0.0, 0.0],
+        nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], class_treeids = [0, 0, 0],
+        class_nodeids = [1, 2, 2], class_ids = [0, 1, 2], class_weights = [1.0, 0.75, 0.25]>(counts)
+    odds = ai.onnx.ml.ZipMap<classlabels_strings = ["ham", "spam", "?"]>(scores)
+}"""
 
 
 class Model(NamedTuple):
@@ -61,7 +73,7 @@ class Model(NamedTuple):
     first_version: int = 1
 
     def proto(self) -> onnx.ModelProto:
-        header = '<ir_version: 11, opset_import: ["": 23]>'
+        header = '<ir_version: 11, opset_import: ["": 23, "ai.onnx.ml": 3], metadata_props: ["k": "v"]>'
         model = onnx.parser.parse_model(f"{header} model {self.graph}")
         for number, shape in enumerate(self.weight_shapes):
             # Not from a generator, whose numbers NumPy may change.
@@ -78,6 +90,7 @@ MODELS = {
     "convolution": Model(CONVOLUTION, ((32, 3, 3, 3), (32, 32, 3, 3), (32, 1, 3, 3))),
     "recurrent": Model(RECURRENT, ((1, 64, 8), (1, 64, 16), (1, 48, 16), (1, 48, 16))),
     "quantized": Model(QUANTIZED, ((16, 8, 3, 3),), first_version=2),
+    "labeler": Model(LABELER, first_version=2),
 }
 
 

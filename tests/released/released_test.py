@@ -53,6 +53,15 @@ def test_results(released, name):
             np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
 
 
+def test_strings_trees_and_metadata(released):
+    session = released("labeler")
+    outputs = session.run({"texts": ["Free lunch", "FREE and free", ""]})
+    assert outputs["label"].tolist() == ["ham", "spam", "ham"]
+    assert outputs["odds"][1] == {"ham": 0, "spam": 0.75, "?": 0.25}
+    assert session.program.metadata.properties == {"k": "v"}
+    assert session.program.declared_shapes == {"texts": ("n",), "label": ("n",)}
+
+
 def test_state(released):
     session, x = released("appender"), np.ones((2, 3), np.float32)
     for step in (1, 2, 3):

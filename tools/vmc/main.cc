@@ -87,8 +87,12 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
     return refuse_output("is a file of another kind");
   Progress progress(settings.quiet || settings.explain);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
+  bool would_replace_weights = false;
   std::set<std::string> data_files;
-  auto on_data_file = [&](const std::string& location) { data_files.insert(location); };
+  auto on_data_file = [&](const std::string& location, bool is_read) {
+    would_replace_weights |= IsSameFile(DataFolder(model, settings.data_folder) / location, output);
+    if (is_read) data_files.insert(location);
+  };
   LIMBER_ASSIGN_OR_RETURN(
       Graph graph, ImportModel(model, {.shapes = settings.shapes,
                                        .data_folder = settings.data_folder,
@@ -96,10 +100,7 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
                                        .on_data_file = on_data_file,
                                        .ignore_export_guards = settings.ignore_export_guards,
                                        .allow_unknown_ranks = settings.allow_unknown_ranks}));
-  const std::filesystem::path folder = DataFolder(model, settings.data_folder);
-  for (const std::string& location : data_files) {
-    if (IsSameFile(folder / location, output)) return refuse_output("holds the model's weights");
-  }
+  if (would_replace_weights) return refuse_output("holds the model's weights");
   LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
 
   size_t passes_done = 0;

@@ -32,6 +32,7 @@ constexpr Impostor kImpostors[] = {
     {"{", "it is a JSON file"},
     {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
     {"GGUF", "it is a GGUF file"},
+    {"\x89VMB", "it is a .vmb file, which is compiled already"},
 };
 
 // How many subgraphs were open where the parser gave up.
@@ -48,6 +49,7 @@ std::string Diagnose(std::string_view text, const onnx::ModelProto& partial) {
       return std::string(description);
     }
   }
+  if (text.find("ORTM") == sizeof(uint32_t)) return "it is an .ort file; use the .onnx file that it was made from";
   if (text.size() > INT_MAX) return "it is larger than 2 GB; save its weights as external data";
   if (OpenSubgraphs(partial.graph()) > kMaxGraphNesting) {
     return absl::StrCat("its subgraphs are nested more than ", kMaxGraphNesting, " deep");

@@ -69,13 +69,13 @@ TensorReader::TensorReader(std::shared_ptr<const onnx::ModelProto> model,
                            const std::string& model_path, const ImportOptions& options)
     : model_(std::move(model)), model_path_(model_path), options_(options) {}
 
-void TensorReader::ReportDataFile(const std::string& location) const {
-  if (options_.on_data_file) options_.on_data_file(location);
+void TensorReader::ReportDataFile(const std::string& location, bool is_read) const {
+  if (options_.on_data_file) options_.on_data_file(location, is_read);
 }
 
 void TensorReader::ReportDataFiles(const onnx::GraphProto& graph) const {
   for (const onnx::TensorProto& tensor : graph.initializer()) {
-    if (const auto data = ReadExternalData(tensor); data.ok()) ReportDataFile(data->location);
+    if (const auto data = ReadExternalData(tensor); data.ok()) ReportDataFile(data->location, /*is_read=*/false);
   }
   for (const onnx::NodeProto& node : graph.node()) {
     for (const onnx::AttributeProto& attribute : node.attribute()) {
@@ -173,7 +173,7 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> TensorReader::OpenDataFile(
       !(lies_beside && lies_in(fs::canonical(model_path_).parent_path()))) {
     return outside;
   }
-  ReportDataFile(location);
+  ReportDataFile(location, /*is_read=*/true);
   LIMBER_ASSIGN_OR_RETURN(auto file, MappedFile::Open(target));
   return files_[location] = std::move(file);
 }

@@ -29,7 +29,7 @@ class TensorReader {
   void ReportDataFiles(const onnx::GraphProto& graph) const;
 
  private:
-  void ReportDataFile(const std::string& location) const;
+  void ReportDataFile(const std::string& location, bool is_read) const;
   absl::StatusOr<formats::Array> Decode(const onnx::TensorProto& tensor);
   absl::StatusOr<formats::Array> Decode(const onnx::SparseTensorProto& tensor);
   absl::StatusOr<std::shared_ptr<const MappedFile>> OpenDataFile(const std::string& location);

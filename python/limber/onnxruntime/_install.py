@@ -21,6 +21,9 @@ def install() -> None:
     if _real.folders():
         own.__path__ = [*_real.folders(), *own.__path__]
     else:
+        from limber.onnxruntime._distribution import Finder  # slow to import
+
+        sys.meta_path.append(Finder(own.__version__))
         errors = capi.onnxruntime_pybind11_state
         sys.modules[f"{_real.NAME}.capi"] = capi
         sys.modules[f"{_real.NAME}.capi.onnxruntime_pybind11_state"] = errors
