@@ -40,12 +40,11 @@ nb::list MapKeys::ToDicts(nb::handle rows) const {
   const absl::Span<const int64_t> shape = ShapeOf(AsNumPy(rows));
   if (shape.size() != 2 || shape[1] != in_order_.size())
     Raise("Error", absl::StrCat("output '", port_->name, "' has no column for each key"));
-  const std::vector<nb::handle> keys(in_order_.begin(), in_order_.end());
   nb::list dicts;
   for (const nb::handle row : nb::list(rows.attr("tolist")())) {
     const nb::object dict = Checked(PyDict_Copy(columns_.ptr()));
     for (Py_ssize_t i = 0; i < shape[1]; ++i)
-      PyDict_SetItem(dict.ptr(), keys[i].ptr(), PyList_GetItem(row.ptr(), i));
+      PyDict_SetItem(dict.ptr(), PyTuple_GetItem(in_order_.ptr(), i), PyList_GetItem(row.ptr(), i));
     dicts.append(dict);
   }
   return dicts;

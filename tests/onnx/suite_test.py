@@ -30,7 +30,7 @@ UNJUDGED = re.compile(
 REFUSED = re.compile(
     r"""test_(
         adagrad | adam | (nesterov_)?momentum | gradient_of
-        | image_decoder | tfidfvectorizer
+        | image_decoder
     )""",
     re.VERBOSE,
 )

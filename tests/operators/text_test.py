@@ -11,7 +11,7 @@ import limber
 from tests.operators.one_node import OneNode, fed
 from tests.operators.text_model import TextModel
 
-TEXTS = ["", " ", "a", "Grüße aus  Köln ", "ΟΔΟΣ, οδός", "x,y,,z,", "日本語 の 文", "a\0b"]
+TEXTS = ["", " ", "a", "Grüße aus  Köln ", "ΟΔΟΣ, οδός", "x,y,,z,", "日本語 の 文", "a\0b\nc"]
 
 
 def strings(*shape):
@@ -110,8 +110,12 @@ def test_split(tmp_path, delimiter, limit):
     node = OneNode(tmp_path, "StringSplit", strings("n"), outputs=2, delimiter=delimiter, **limits)
     for texts in (TEXTS, []):
         rows = [
-            (text.split(delimiter, limit) if delimiter else text.strip().split(None, limit))
-            if text
+            (
+                text.split(delimiter, limit)
+                if delimiter
+                else re.split(" +", text.strip(), maxsplit=max(limit, 0))
+            )
+            if (text if delimiter else text.strip())
             else []
             for text in texts
         ]
@@ -125,6 +129,7 @@ def test_split(tmp_path, delimiter, limit):
         ({"tokenexp": r"\pL+"}, lambda text: re.findall(r"[^\W\d_]+", text)),
         ({"tokenexp": "a|aus|K"}, lambda text: re.findall("aus|a|K", text)),
         ({"separators": [""]}, list),
+        ({"tokenexp": "."}, list),
         ({"separators": [" ", ",+"]}, lambda text: re.findall("[^ ,]+", text)),
         ({"separators": [" "], "mincharnum": 4}, lambda text: re.findall("[^ ]{4,}", text)),
     ],

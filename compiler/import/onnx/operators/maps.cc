@@ -1,6 +1,7 @@
 // These only check what compiler/import/onnx/maps.h assumes, since a map is a row already.
 
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/ml_arguments.h"
 #include "compiler/ops/movement.h"
 
 namespace limber::onnx_import {
@@ -28,7 +29,7 @@ constexpr OnnxOperator kOperators[] = {
     {"ZipMap", 1, AdaptZipMap},
 };
 
-const OnnxFamily kFamily("Maps", kOperators, "ai.onnx.ml");
+const OnnxFamily kFamily("Maps", kOperators, kMlDomain);
 
 }  // namespace
 }  // namespace limber::onnx_import

@@ -1,6 +1,10 @@
 #include "compiler/ops/text.h"
 
 #include "compiler/import/onnx/node.h"
+#include "compiler/ir/strings.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/ngrams.h"
+#include "compiler/ops/table.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -36,13 +40,33 @@ Outputs AdaptStringSplit(Builder& op, OnnxNode& node) {
   return {cut.pieces, cut.counts};
 }
 
+Outputs AdaptTfIdfVectorizer(Builder& op, OnnxNode& node) {
+  enum class Mode : uint8_t { kCount, kPresence, kWeightedCount };
+  const auto mode = node.Choice<Mode>("mode", {"TF", "IDF", "TFIDF"});
+  const auto weights = node.Find<std::vector<float>>("weights").value_or(std::vector<float>());
+  const Strings texts = node.Find<Strings>("pool_strings").value_or(Strings());
+  const Value numbers = List(std::vector<int64_t>(node.Ints("pool_int64s", {})));
+  const Value x = node.input(0);
+  return CountNGrams(op, IsInteger(x.dtype()) ? Convert(op, x, DType::kInt64) : x,
+                     {.pool = texts.empty() ? numbers : StringConstant({Dim(texts.size())}, texts),
+                      .starts = node.Get<std::vector<int64_t>>("ngram_counts"),
+                      .columns = node.Get<std::vector<int64_t>>("ngram_indexes"),
+                      .weights = mode == Mode::kCount ? std::vector<float>() : weights,
+                      .shortest = node.Get<int64_t>("min_gram_length"),
+                      .longest = node.Get<int64_t>("max_gram_length"),
+                      .most_skipped = node.Get<int64_t>("max_skip_count"),
+                      .counts_once = mode == Mode::kPresence});
+}
+
 strings::Operation TokenizerOperation(OnnxNode& node) {
   const auto shortest = node.Get<int64_t>("mincharnum");
   const std::string token = node.Find<std::string>("tokenexp").value_or("");
   const Strings separators = node.Find<Strings>("separators").value_or(Strings());
   Expect(!token.empty() || !separators.empty(), "expected 'tokenexp' or 'separators'");
+  // Either asks for each character, newlines too.
+  if (separators.empty() ? token == "." : separators == Strings{""})
+    return {Kind::kFindAll, {"(?s)."}, shortest};
   if (separators.empty()) return {Kind::kFindAll, {token}, shortest};
-  if (separators == Strings{""}) return {Kind::kFindAll, {"(?s)."}, shortest};
   return {Kind::kSeparate, separators, shortest};
 }
 
@@ -52,10 +76,9 @@ Outputs AdaptTokenizer(Builder& op, OnnxNode& node) {
 }
 
 constexpr OnnxOperator kOperators[] = {
-    {"RegexFullMatch", 1, AdaptRegexFullMatch},
-    {"StringConcat", 2, AdaptStringConcat},
-    {"StringNormalizer", 1, AdaptStringNormalizer},
-    {"StringSplit", 1, AdaptStringSplit},
+    {"RegexFullMatch", 1, AdaptRegexFullMatch},     {"StringConcat", 2, AdaptStringConcat},
+    {"StringNormalizer", 1, AdaptStringNormalizer}, {"StringSplit", 1, AdaptStringSplit},
+    {"TfIdfVectorizer", 1, AdaptTfIdfVectorizer},
 };
 constexpr OnnxOperator kMicrosoftOperators[] = {{"Tokenizer", 1, AdaptTokenizer}};
 
