@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numbers>
 
 #include "compiler/import/keras/layers/families.h"
