@@ -111,20 +111,30 @@ Value SumByButterflies(Builder& op, Value signal, Dim bins, Dim result_parts, in
                      [&](const Index& at) { return sums[{at[2], at[0], at[1]}]; });
 }
 
-Value SumByMatrix(Builder& op, Value signal, Dim bins, Dim result_parts, int sign) {
+Value SumByMatrix(Builder& op, Value signal, Dim bins, Dim result_parts, int sign, DType dtype) {
   const Dim rows = signal.dim(0);
   const Dim length = signal.dim(1);
   const Dim parts = signal.dim(2);
   const Value roots = Roots(op, length, sign, length, [](Expr k) { return k; });
-  const Value basis =
-      op.Generate(DType::kFloat32, {length, parts, bins, result_parts}, [&](const Index& at) {
-        const Complex unit = {Cast(kWide, 1 - at[1]), Cast(kWide, at[1])};
-        return (unit * At(roots, 0, at[0] * at[2] % length)).Part(at[3]);
-      });
-  const Value sums =
-      MatMul(op, Reshape(op, Convert(op, signal, DType::kFloat32), {rows, length * parts}),
-             Reshape(op, basis, {length * parts, bins * result_parts}));
+  const Value basis = op.Generate(dtype, {length, parts, bins, result_parts}, [&](const Index& at) {
+    const Complex unit = {Cast(kWide, 1 - at[1]), Cast(kWide, at[1])};
+    return (unit * At(roots, 0, at[0] * at[2] % length)).Part(at[3]);
+  });
+  const Value sums = MatMul(op, Reshape(op, Convert(op, signal, dtype), {rows, length * parts}),
+                            Reshape(op, basis, {length * parts, bins * result_parts}));
   return Reshape(op, sums, {rows, bins, result_parts});
+}
+
+// The type in which a product with a constant matrix gives the sums, if it is the better way.
+std::optional<DType> MatrixType(DType signal, Dim length) {
+  const std::optional<int64_t> fixed = length.constant();
+  if (!fixed || *fixed > kMatrixLengths.high) return std::nullopt;
+  if (*fixed >= kMatrixLengths.low)
+    return signal == kWide ? std::nullopt : std::optional(DType::kFloat32);
+  // It beats Bluestein's transform too. So few terms in float32 would often cancel to 0 in both
+  // parts of a bin, whose phase models then compute as 0 / 0.
+  const bool is_power_of_two = (*fixed & (*fixed - 1)) == 0;
+  return is_power_of_two ? std::nullopt : std::optional(kWide);
 }
 
 // From [outer, given, inner, parts] to [outer, inner, length, parts], with zeros for what is not
@@ -160,10 +170,10 @@ Value Dft(Builder& op, Value signal, Dim axis, const FourierOptions& options) {
 
   const Value whole = WholeSignals(op, Reshape(op, signal, around.Then({parts})), length, to_real);
   const Value rows = Reshape(op, whole, {around[0] * around[2], length, parts});
-  const bool by_matrix = signal.dtype() != kWide && length.constant() >= kMatrixLengths.low &&
-                         length.constant() <= kMatrixLengths.high;
-  const Value sums = (by_matrix ? SumByMatrix : SumByButterflies)(op, rows, bins, result_parts,
-                                                                  options.inverse ? 1 : -1);
+  const int sign = options.inverse ? 1 : -1;
+  const std::optional<DType> matrix_type = MatrixType(signal.dtype(), length);
+  const Value sums = matrix_type ? SumByMatrix(op, rows, bins, result_parts, sign, *matrix_type)
+                                 : SumByButterflies(op, rows, bins, result_parts, sign);
   const Value result = Map(
       op, Reshape(op, sums, {around[0], around[2], bins, result_parts}),
       [&](Expr sum) { return options.inverse ? sum / Cast(sum.dtype(), length) : sum; },

@@ -53,6 +53,26 @@ def test_frames_of_a_fixed_length():
         model(x=np.zeros((1, 99, 1), np.float32))
 
 
+def test_a_spectrogram_has_phases():
+    model = TextModel(
+        "float[1, n] x, int64 length",
+        "fixed = STFT(x, hop, , twenty)  given = STFT(x, hop, , length)",
+        hop=5,
+        twenty=20,
+    )
+    x = random.normal(size=(1, 400)).astype(np.float32)
+    for length, is_noisy in [(16, False), (12, True)]:
+        y = model(x=x, length=length)
+        for name, size, noise in [("fixed", 20, -1), ("given", length, -is_noisy)]:
+            frames = np.lib.stride_tricks.sliding_window_view(x, size, axis=1)[:, ::5]
+            np.testing.assert_allclose(y[name], parts(np.fft.rfft(frames)), atol=1e-5)
+            real, imaginary = np.sign(y[name][0, :, 0].T)
+            np.testing.assert_array_equal(imaginary, noise * real)
+    # Frames like these nearly cancel in the upper bins, where a phase must not be 0 / 0.
+    smooth = np.linspace(1, 2, 4000, dtype=np.float32)[None]
+    assert model(x=smooth, length=16)["fixed"].any(-1).all()
+
+
 def test_mel_weights_match_the_reference():
     model = TextModel(
         "int64 bands, int64 length",

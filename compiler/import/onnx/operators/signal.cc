@@ -23,6 +23,19 @@ Outputs AdaptDft(Builder& op, OnnxNode& node) {
   return Dft(op, node.input(0), axis, options);
 }
 
+// The first bin of a real signal's spectrum is real, so the sign of its imaginary part is rounding
+// noise. Yet exporters spell a phase so that this sign picks +pi or -pi, and vocoders take that
+// phase as an input. ONNX Runtime has no noise if the length is a power of 2, and otherwise the
+// sign that gives PyTorch's +pi. This does the same.
+Value WithSettledFirstBin(Builder& op, Value spectrum, Dim length) {
+  constexpr double kNoise = -0x1p-60;
+  const Expr is_noisy = Ne(Expr(length) & (length - 1), 0);
+  return op.Generate(spectrum.dtype(), spectrum.shape(), [&](const Index& at) {
+    const Expr noise = Select(is_noisy, spectrum[at.With(3, 0)] * kNoise, 0);
+    return Select(Eq(at[2], 0) && Eq(at[3], 1), noise, Widen(spectrum[at]));
+  });
+}
+
 Outputs AdaptStft(Builder& op, OnnxNode& node) {
   // Against the specification, PyTorch exports a real signal without an axis of parts.
   const Value signal =
@@ -30,8 +43,9 @@ Outputs AdaptStft(Builder& op, OnnxNode& node) {
   const Value window = node.optional_input(2);
   Dim length = window ? window.dim(0) : signal.dim(1);
   if (node.optional_input(3)) length = SizeInput(op, node, 3, "frame_length");
-  return Stft(op, signal, length, SizeInput(op, node, 1, "frame_step"), window,
-              node.Flag("onesided", true));
+  const Value spectrum = Stft(op, signal, length, SizeInput(op, node, 1, "frame_step"), window,
+                              node.Flag("onesided", true));
+  return signal.dim(2) == 1 ? WithSettledFirstBin(op, spectrum, length) : spectrum;
 }
 
 constexpr double kBlackman[] = {0.42, -0.5, 0.08};
