@@ -7,6 +7,7 @@
 #include "compiler/import/keras/import.h"
 #include "compiler/import/onnx/limits.h"
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/microsoft_domains.h"
 #include "compiler/import/onnx/operators/ml_arguments.h"
 #include "compiler/import/torch/import.h"
 
@@ -35,7 +36,7 @@ skl2onnx, onnxmltools and CatBoost write these operators of the domain `ai.onnx.
 constexpr std::string_view kMicrosoft = R"(
 ## ONNX Runtime
 
-ONNX Runtime's optimiser and quantiser write these operators of the domain `com.microsoft`.
+ONNX Runtime's tools write these operators, of the domain `com.microsoft` unless another is named.
 [ONNX models](onnx.md#onnx-runtimes-operators) says where Limber differs from ONNX Runtime.
 )";
 
@@ -60,6 +61,13 @@ Catalog OnnxCatalog(std::string_view domain) {
   return catalog;
 }
 
+Catalog MicrosoftCatalog() {
+  Catalog catalog = OnnxCatalog(onnx_import::kMicrosoftDomain);
+  catalog.merge(OnnxCatalog(onnx_import::kBlockedDomain));
+  catalog.merge(OnnxCatalog(onnx_import::kChannelsLastDomain));
+  return catalog;
+}
+
 void PrintSection(std::string_view introduction, const Catalog& catalog) {
   absl::PrintF("%s\n| Family | Names |\n| --- | --- |\n", introduction);
   for (const auto& [family, names] : catalog) {
@@ -70,7 +78,7 @@ void PrintSection(std::string_view introduction, const Catalog& catalog) {
 void PrintPage() {
   PrintSection(absl::StrFormat(kOnnx, onnx_import::kNewestOpset), OnnxCatalog(""));
   PrintSection(kMl, OnnxCatalog(onnx_import::kMlDomain));
-  PrintSection(kMicrosoft, OnnxCatalog(onnx_import::kMicrosoftDomain));
+  PrintSection(kMicrosoft, MicrosoftCatalog());
   PrintSection(kTorch, TorchCatalog());
   PrintSection(kKeras, KerasCatalog());
 }

@@ -11,6 +11,7 @@ from tests.operators.microsoft import (
     softmax,
 )
 from tests.operators.one_node import assert_close, fed, normal
+from tests.operators.text_model import TextModel, assert_outputs
 
 HEADS = 2
 WEIGHTS, BIAS = normal(6, 24) / 2, normal(24)
@@ -151,3 +152,46 @@ def test_a_mask_of_the_wrong_size_fails_the_run(tmp_path, axes, shape):
     node = MicrosoftNode(tmp_path, "Attention", *inputs, num_heads=HEADS)
     with pytest.raises(limber.Error, match="expected a mask_index of"):
         node.run(normal(2, 5, 6), np.ones(shape, np.int32))
+
+
+def test_multi_head_attention_in_each_form():
+    nodes = """_q, _k, _v = Split<axis = 2, num_outputs = 3>(x)
+        plain, keys, values = Attend>(_q, _k, _v, bias)
+        by_head = Attend>(_q, keys, values, bias)
+        causal, all_keys, all_values = Attend, unidirectional = 1, scale = 0.25>(
+            _q, _k, _v, bias, mask, addend, past_keys, past_values)
+        _parts = Reshape(x, parts)  _qkv = Transpose<perm = [0, 1, 3, 2, 4]>(_parts)
+        _kv = Gather<axis = 3>(_qkv, last_two)
+        packed = Attend>(_qkv, , , bias)  half_packed = Attend>(_q, _kv, , bias)"""
+    model = TextModel(
+        """float[b, s, 24] x, int32[b, t] mask, float[1, 2, s, t] addend,
+           float[b, 2, p, 4] past_keys, float[b, 2, p, 4] past_values""",
+        nodes.replace("Attend", "com.microsoft.MultiHeadAttention<num_heads = 2"),
+        bias=BIAS,
+        parts=[0, 0, 3, HEADS, 4],
+        last_two=[1, 2],
+    )
+    assert model.routines().count("attention") >= 5
+    for batch, tokens, cached in [(1, 1, 6), (2, 5, 0), (3, 37, 4)]:
+        x, past = normal(batch, tokens, 24), normal(2, batch, HEADS, cached, 4)
+        mask, admitted = masks("keys", batch, cached + tokens)
+        addend = normal(1, HEADS, tokens, cached + tokens)
+        penalties = addend + np.where(admitted, 0, -10000)[:, None]
+        plain = attend(x + BIAS)
+        causal = attend(x + BIAS, penalties, past=past, causal=True, scale=0.25)
+        names = ["plain", "keys", "values", "causal", "all_keys", "all_values"]
+        expected = dict(zip(names, plain + causal, strict=True))
+        expected |= dict.fromkeys(["by_head", "packed", "half_packed"], plain[0])
+        got = model(x=x, mask=mask, addend=addend, past_keys=past[0], past_values=past[1])
+        assert_outputs(got, expected, atol=1e-4)
+
+
+def test_causal_queries_must_line_up_with_their_keys(tmp_path):
+    keys = fed(1, "t", 8)
+    node = MicrosoftNode(
+        tmp_path, "MultiHeadAttention", fed(1, "s", 8), keys, keys, num_heads=1, unidirectional=1
+    )
+    key, value = np.zeros((1, 4, 8), np.float32), normal(1, 4, 8)
+    assert_close(node.run(normal(1, 1, 8), key, value)[0], value.mean(1, keepdims=True))
+    with pytest.raises(limber.InputError, match="one for each new key"):
+        node.run(normal(1, 2, 8), key, value)

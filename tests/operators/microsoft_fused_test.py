@@ -126,7 +126,7 @@ def test_quantized_embedding(tmp_path):
     assert mask_index.tolist() == [3, 1]
 
 
-@pytest.mark.parametrize("operator", ["MultiHeadAttention", "Relu"])
+@pytest.mark.parametrize("operator", ["BeamSearch", "Relu"])
 def test_other_names_of_the_domain_are_listed(tmp_path, operator):
     with pytest.raises(limber.Error, match=f"not supported:\\s+com.microsoft.{operator}: "):
         MicrosoftNode(tmp_path, operator, fed("n"))

@@ -93,11 +93,11 @@ OF_COLUMNS = [
 
 @pytest.mark.parametrize("of_b", OF_COLUMNS)
 def test_integer_product_to_float(tmp_path, of_b):
-    b, bias, of_a = levels(37, 24, dtype=np.int8), normal(24), quantization(0.01, 120)
+    b, bias, of_a = levels(37, 24, dtype=np.int8), normal(1, 1, 1, 24), quantization(0.01, 120)
     inputs = fed("b", "s", 37, dtype=np.uint8), b, of_a[0], of_b[0], of_a[1], of_b[1], bias
     node = MicrosoftNode(tmp_path, "MatMulIntegerToFloat", *inputs)
     a = levels(2, 5, 37)
-    assert_close(node.run(a)[0], dequantize(a, *of_a) @ dequantize(b, *of_b) + bias)
+    assert_close(node.run(a)[0], dequantize(a, *of_a) @ dequantize(b, *of_b) + bias[0])
 
 
 @pytest.mark.parametrize("of_b", OF_COLUMNS)
@@ -125,9 +125,30 @@ def test_lstm_with_quantised_weights(tmp_path, parameter_shape):
     plain = OneNode(tmp_path, "LSTM", fed("t", "b", 6), real(w), real(r), bias, **common)
     inputs = fed("t", "b", 6), w, r, bias, *[None] * 4, *[scale, zero_point] * 2
     node = MicrosoftNode(tmp_path, "DynamicQuantizeLSTM", *inputs, **common)
-    x = normal(7, 3, 6)
-    for got, want in zip(node.run(x), plain.run(x), strict=True):
+    x = levels(7, 3, 6)
+    x[0, 0, :2] = 0, 255
+    rounded = dequantize(x, *quantization(1 / 64, 100))
+    nudged = rounded + np.float32(1 / 256) * ((x > 0) & (x < 255))
+    for got, want in zip(node.run(nudged), plain.run(rounded), strict=True):
         assert_close(got, want)
+
+
+def test_lstm_rounds_only_the_steps_that_it_takes(tmp_path):
+    w, r = levels(1, 6, 32, dtype=np.int8), levels(1, 8, 32, dtype=np.int8)
+    lengths, of_weights = fed("b", dtype=np.int32), quantization([0.005], [0], np.int8)
+    inputs = fed("t", "b", 6), w, r, None, lengths, *[None] * 3, *of_weights * 2
+    node = MicrosoftNode(tmp_path, "DynamicQuantizeLSTM", *inputs, hidden_size=8)
+    x, lengths = normal(5, 2, 6), np.array([3, 2], np.int32)
+    x[3:] = 1e4
+    assert_close(node.run(x, lengths)[0][:3], node.run(x[:3], lengths)[0], 1e-6)
+
+
+def test_float16_scales_whose_product_float16_cannot_hold(tmp_path):
+    a, b, scale = levels(3, 200), levels(200, 8), np.array(2**-13, np.float16)
+    node = MicrosoftNode(
+        tmp_path, "MatMulIntegerToFloat", fed("n", 200, dtype="B"), b, scale, scale
+    )
+    assert_close(node.run(a)[0], (a.astype(int) @ b * 2.0**-26).astype(np.float16))
 
 
 @pytest.mark.parametrize(

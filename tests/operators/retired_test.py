@@ -3,6 +3,7 @@ import pytest
 
 import limber
 from tests.operators.one_node import OneNode, assert_close, fed, normal
+from tests.operators.text_model import TextModel, assert_outputs
 
 IMAGES = fed("b", "c", "h", "w")
 BIAS = np.array([1, -2, 3], np.float32)
@@ -46,3 +47,21 @@ def test_dynamic_slice(tmp_path):
     node = OneNode(tmp_path, "DynamicSlice", fed("n", "m"), bound, bound, np.array([1]), opset=9)
     x = normal(3, 8)
     assert_close(node.run(x, np.array([2]), np.array([-1]))[0], x[:, 2:-1])
+
+
+def test_mean_variance_normalization_before_it_had_axes():
+    model = TextModel(
+        "float[b, c, h, w] x",
+        """by_channel = MeanVarianceNormalization(x)
+           whole = MeanVarianceNormalization<across_channels = 1>(x)
+           centered = MeanVarianceNormalization<normalize_variance = 0>(x)""",
+        opset=8,
+    )
+    x = normal(2, 3, 5, 7) * 2 + BIAS[:, None, None]
+    centered = x - x.mean((0, 2, 3), keepdims=True)
+    expected = {
+        "by_channel": centered / x.std((0, 2, 3), keepdims=True),
+        "whole": (x - x.mean()) / x.std(),
+        "centered": centered,
+    }
+    assert_outputs(model(x=x), expected, atol=1e-5)

@@ -10,6 +10,7 @@
 #include "compiler/import/onnx/plan.h"
 #include "compiler/import/onnx/signature.h"
 #include "compiler/import/onnx/tensor_reader.h"
+#include "compiler/import/onnx/unblock_channels.h"
 #include "compiler/import/onnx/unsupported.h"
 #include "compiler/import/onnx/walker.h"
 
@@ -27,7 +28,7 @@ size_t CountSymbols(const Values& parameters) {
 
 class Importer {
  public:
-  Importer(const std::shared_ptr<const onnx::ModelProto>& model, const Plan& plan,
+  Importer(const std::shared_ptr<const onnx::ModelProto>& model, Plan& plan,
            const std::string& path, const ImportOptions& options)
       : model_(*model),
         plan_(plan),
@@ -35,6 +36,7 @@ class Importer {
         description_(std::make_shared<Description>(Describe(*model))),
         tensors_(model, path, options) {
     tensors_.ReportDataFiles(model->graph());
+    UnblockChannels(plan, tensors_);
   }
 
   // Real files give one name to axes that differ, but it is with equal sizes that most can be
@@ -107,7 +109,7 @@ absl::StatusOr<Graph> ImportOnnx(const std::string& path, const ImportOptions& o
   // These only count if the import fails: they may all lie in branches that are never taken.
   std::string unsupported;
   try {
-    const Plan plan = MakePlan(*model);
+    Plan plan = MakePlan(*model);
     unsupported = ListUnsupportedOperators(plan.main);
     return Importer(model, plan, path, options).Import();
   } catch (const UnsupportedOperator&) {

@@ -40,6 +40,13 @@ inline Shape FirstAxes(int count) {
   return {axes.begin(), axes.end()};
 }
 
+// The first input of an operator that only takes images with two spatial axes.
+inline Value Images(const OnnxNode& node) {
+  const Value x = node.input(0);
+  Expect(x.rank() == 4, "expected images of rank 4, got ", x.type());
+  return x;
+}
+
 // A matrix input, transposed if the attribute `transposed` says so.
 inline Value GemmFactor(Builder& op, OnnxNode& node, int input, std::string_view transposed) {
   const Value x = node.input(input);

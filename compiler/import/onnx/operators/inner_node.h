@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -9,7 +10,7 @@
 
 namespace limber::onnx_import {
 
-// One of the standard operators that a fused, quantised or retired node stands for. It has inputs
+// One of the simpler operators that a fused, quantised or retired node stands for. It has inputs
 // of its own, and the outer node's attributes.
 class InnerNode final : public OnnxNode {
  public:
@@ -25,10 +26,12 @@ class InnerNode final : public OnnxNode {
     return *this;
   }
 
-  Outputs ApplyAll(Builder& op, std::string_view name) {
-    return FindOnnxOperator(name)->adapt(op, *this);
+  Outputs ApplyAll(Builder& op, std::string_view name, std::string_view domain = "") {
+    return FindOnnxOperator(name, domain)->adapt(op, *this);
   }
-  Value Apply(Builder& op, std::string_view name) { return ApplyAll(op, name)[0]; }
+  Value Apply(Builder& op, std::string_view name, std::string_view domain = "") {
+    return ApplyAll(op, name, domain)[0];
+  }
 
   int opset() const override { return opset_; }
   const Values& inputs() const override { return inputs_; }
@@ -47,5 +50,22 @@ class InnerNode final : public OnnxNode {
   int opset_;
   absl::flat_hash_map<std::string_view, std::optional<Attribute>> replaced_;
 };
+
+// A string literal as a template's argument.
+template <size_t kSize>
+struct OperatorName {
+  // NOLINTBEGIN(google-explicit-constructor)
+  constexpr OperatorName(const char (&name)[kSize]) { std::copy_n(name, kSize, text); }
+  constexpr operator std::string_view() const { return text; }
+  // NOLINTEND(google-explicit-constructor)
+
+  char text[kSize] = {};
+};
+
+// The adapter of an operator that is a standard one under another name or in another domain.
+template <OperatorName kName>
+Outputs AdaptAs(Builder& op, OnnxNode& node) {
+  return InnerNode(node, node.inputs()).Apply(op, kName);
+}
 
 }  // namespace limber::onnx_import

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "compiler/import/onnx/operators/inner_node.h"
+#include "compiler/import/onnx/operators/sum_onto.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
@@ -22,6 +24,7 @@ struct FusedActivation {
 };
 
 constexpr FusedActivation kActivations[] = {
+    {"Celu", {"alpha"}},
     {"Clip", {"min", "max"}},
     {"Elu", {"alpha"}},
     {"HardSigmoid", {"alpha", "beta"}},
@@ -51,24 +54,16 @@ Value Activated(Builder& op, OnnxNode& node, Value x,
   return activation.Apply(op, *name);
 }
 
-// The addend may be absent.
-Value AddOnto(Builder& op, Value x, Value addend) {
-  if (!addend) return x;
-  ExpectSameType(x, addend);
-  RequireBroadcastsTo(op, addend, x.shape());
-  return op.Generate(x.dtype(), x.shape(),
-                     [&](const Index& at) { return x[at] + Broadcasted(addend, x.shape(), at); });
-}
-
 Outputs AdaptFusedConv(Builder& op, OnnxNode& node) {
   const auto given =
       node.Find<std::vector<float>>("activation_params").value_or(std::vector<float>());
   const Value y = InnerNode(node, node.inputs()).Apply(op, "Conv");
-  return Activated(op, node, AddOnto(op, y, node.optional_input(3)),
-                   [&](std::string_view name, size_t i) {
-                     Expect(i < given.size(), "'activation_params' lacks the activation's ", name);
-                     return given[i];
-                   });
+  const Value sum = SumOnto(op, y, {InShape(op, "an addend", node.optional_input(3), y.shape())});
+  const Value activated = Activated(op, node, sum, [&](std::string_view name, size_t i) {
+    Expect(i < given.size(), "'activation_params' lacks the activation's ", name);
+    return given[i];
+  });
+  return Convert(op, activated, y.dtype());
 }
 
 Outputs AdaptFusedGemm(Builder& op, OnnxNode& node) {
@@ -94,14 +89,23 @@ Outputs AdaptFusedMatMul(Builder& op, OnnxNode& node) {
   return MatMulAdd(op, a, b, /*addend=*/{}, node.Float("alpha", 1));
 }
 
+Outputs AdaptGemmFastGelu(Builder& op, OnnxNode& node) {
+  const Value y = MatMul(op, node.input(0), node.input(1));
+  return InnerNode(node, {y, node.optional_input(2)}).Apply(op, "FastGelu", kMicrosoftDomain);
+}
+
 Value ScaledIntegerProduct(Builder& op, OnnxNode& node, Value a, const Quantization& of_a, Value b,
                            const Quantization& of_b, Value bias) {
   const Value sums =
       InnerNode(node, {a, b, of_a.zero_point, of_b.zero_point}).Apply(op, "MatMulInteger");
   ExpectFloat(of_a.scale);
-  const Value unit = InnerNode(node, {of_a.scale, of_b.scale}).Apply(op, "Mul");
-  RequireBroadcastsTo(op, unit, sums.shape());
-  return AddOnto(op, Dequantize(op, sums, {unit}, unit.dtype()), bias);
+  ExpectSameType(of_a.scale, of_b.scale);
+  // The product of two float16 scales may be too small for that type.
+  const DType dtype = of_a.scale.dtype();
+  const Value unit = Map(op, of_a.scale, of_b.scale, std::multiplies(), ComputeType(dtype));
+  // The optimiser fuses a bias with leading axes of 1 too.
+  if (bias) bias = Reshape(op, bias, {bias.count()});
+  return Convert(op, SumOnto(op, Dequantize(op, sums, {unit}, dtype), {bias}), dtype);
 }
 
 Outputs AdaptMatMulIntegerToFloat(Builder& op, OnnxNode& node) {
@@ -121,6 +125,7 @@ constexpr OnnxOperator kOperators[] = {
     {"FusedConv", 4, AdaptFusedConv},
     {"FusedGemm", 3, AdaptFusedGemm},
     {"FusedMatMul", 2, AdaptFusedMatMul},
+    {"GemmFastGelu", 3, AdaptGemmFastGelu},
     {"MatMulIntegerToFloat", 7, AdaptMatMulIntegerToFloat},
     {"TransposeMatMul", 2, AdaptFusedMatMul},
 };

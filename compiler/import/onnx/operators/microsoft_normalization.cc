@@ -1,5 +1,9 @@
 #include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/arguments.h"
+#include "compiler/import/onnx/operators/channels_last.h"
 #include "compiler/import/onnx/operators/quantized_inputs.h"
+#include "compiler/import/onnx/operators/sum_onto.h"
+#include "compiler/ops/activation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
@@ -7,23 +11,6 @@
 
 namespace limber::onnx_import {
 namespace {
-
-// The sum has the shape of the first term, and its ComputeType. Later terms may be absent.
-Value SumOnto(Builder& op, Value first, const Values& terms) {
-  ExpectFloat(first);
-  for (Value term : terms) {
-    if (!term) continue;
-    ExpectSameType(first, term);
-    RequireBroadcastsTo(op, term, first.shape());
-  }
-  return op.Generate(ComputeType(first.dtype()), first.shape(), [&](const Index& at) {
-    Expr sum = Widen(first[at]);
-    for (Value term : terms) {
-      if (term) sum = sum + Widen(Broadcasted(term, first.shape(), at));
-    }
-    return sum;
-  });
-}
 
 double Epsilon(OnnxNode& node) { return node.Float("epsilon", 1e-12F); }
 
@@ -45,6 +32,31 @@ Outputs AdaptSkipSimplifiedLayerNormalization(Builder& op, OnnxNode& node) {
   const Value sum = SumOnto(op, x, {node.optional_input(3), node.input(1)});
   return {RmsNorm(op, sum, -1, node.input(2), Epsilon(node), x.dtype()), Value(), Value(),
           Convert(op, sum, x.dtype())};
+}
+
+// `x` is in the node's layout, and so is the result.
+Value NormalizeGroups(Builder& op, OnnxNode& node, Value x) {
+  const bool channels_last = node.Flag("channels_last", true);
+  Value y = GroupNorm(op, channels_last ? FromChannelsLast(op, x) : x, node.Get<int64_t>("groups"),
+                      node.input(1), node.input(2), node.Float("epsilon", 1e-5F));
+  const int64_t activation = node.Get<int64_t>("activation");
+  Expect(activation == 0 || activation == 1, "expected an 'activation' of 0 or 1, got ",
+         activation);
+  if (activation == 1) y = Map(op, y, [](Expr element) { return Swish(element); });
+  return Convert(op, channels_last ? ToChannelsLast(op, y) : y, node.input(0).dtype());
+}
+
+Outputs AdaptGroupNorm(Builder& op, OnnxNode& node) {
+  return NormalizeGroups(op, node, Images(node));
+}
+
+Outputs AdaptSkipGroupNorm(Builder& op, OnnxNode& node) {
+  Expect(node.Flag("channels_last", true), "a 'channels_last' of 0 is not supported");
+  const Value x = Images(node);
+  const Value given = node.input(3);
+  const Value skip = given.rank() == 2 ? Unsqueeze(op, given, {1, 2}) : given;
+  const Value sum = SumOnto(op, x, {skip, node.optional_input(4)});
+  return {NormalizeGroups(op, node, sum), Convert(op, sum, x.dtype())};
 }
 
 // The inputs that EmbedLayerNormalization and its quantised form share.
@@ -92,11 +104,7 @@ Outputs Embed(Builder& op, OnnxNode& node, Value position_ids,
   const Value words = look_up(kWordTable, ids);
   Values terms = {position_ids ? look_up(kPositionTable, position_ids) : first_positions()};
   if (node.optional_input(kSegmentIds) || node.optional_input(kSegmentTable)) {
-    const Value given = node.input(kSegmentIds);
-    RequireShape(op, "segment_ids", given, ids.shape());
-    // In the sizes of `ids`, so that the sum provably broadcasts nothing.
-    const Value segment_ids =
-        op.Generate(given.dtype(), ids.shape(), [&](const Index& at) { return given[at]; });
+    const Value segment_ids = InShape(op, "segment_ids", node.input(kSegmentIds), ids.shape());
     terms.push_back(look_up(kSegmentTable, segment_ids));
   }
   const Value sum = SumOnto(op, words, terms);
@@ -127,7 +135,9 @@ Outputs AdaptQEmbedLayerNormalization(Builder& op, OnnxNode& node) {
 
 constexpr OnnxOperator kOperators[] = {
     {"EmbedLayerNormalization", 9, AdaptEmbedLayerNormalization},
+    {"GroupNorm", 3, AdaptGroupNorm},
     {"QEmbedLayerNormalization", 18, AdaptQEmbedLayerNormalization},
+    {"SkipGroupNorm", 5, AdaptSkipGroupNorm},
     {"SkipLayerNormalization", 5, AdaptSkipLayerNormalization},
     {"SkipSimplifiedLayerNormalization", 4, AdaptSkipSimplifiedLayerNormalization},
 };

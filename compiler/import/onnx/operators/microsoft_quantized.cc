@@ -2,10 +2,12 @@
 // quantise the result.
 
 #include "compiler/import/onnx/operators/arguments.h"
+#include "compiler/import/onnx/operators/channels_last.h"
 #include "compiler/import/onnx/operators/inner_node.h"
 #include "compiler/import/onnx/operators/quantized_inputs.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/reduce.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -22,44 +24,36 @@ Value QuantizedOutput(Builder& op, const OnnxNode& node, Value real, size_t scal
   return Quantize(op, real, quantization, typed.dtype(), real.dtype());
 }
 
-Value Unary(Builder& op, OnnxNode& node, std::string_view name) {
-  const Value y = InnerNode(node, {RealInput(op, node, 0)}).Apply(op, name);
+template <OperatorName kName>
+Outputs AdaptUnary(Builder& op, OnnxNode& node) {
+  const Value y = InnerNode(node, {RealInput(op, node, 0)}).Apply(op, kName);
   return QuantizedOutput(op, node, y, /*scale=*/3, node.input(0));
 }
 
-Value Binary(Builder& op, OnnxNode& node, std::string_view name) {
-  const Value y = InnerNode(node, {RealInput(op, node, 0), RealInput(op, node, 3)}).Apply(op, name);
+template <OperatorName kName>
+Outputs AdaptBinary(Builder& op, OnnxNode& node) {
+  const Value y =
+      InnerNode(node, {RealInput(op, node, 0), RealInput(op, node, 3)}).Apply(op, kName);
   return QuantizedOutput(op, node, y, /*scale=*/6, node.input(0));
 }
 
 // Applies an operator for images to `inputs`, of which the first may have its channels last.
-Value OnImages(Builder& op, OnnxNode& node, std::string_view name, Values inputs,
-               bool channels_last) {
-  if (!channels_last) return InnerNode(node, inputs).Apply(op, name);
-  Expect(inputs[0].rank() >= 3, "expected batch, spatial and channel axes, got ", inputs[0].type());
-  inputs[0] = MoveAxis(op, inputs[0], -1, 1);
-  return MoveAxis(op, InnerNode(node, inputs).Apply(op, name), 1, -1);
+Value OnImages(Builder& op, OnnxNode& node, std::string_view name, Values inputs) {
+  if (!node.Flag("channels_last")) return InnerNode(node, inputs).Apply(op, name);
+  inputs[0] = FromChannelsLast(op, inputs[0]);
+  return ToChannelsLast(op, InnerNode(node, inputs).Apply(op, name));
 }
 
 Value Pool(Builder& op, OnnxNode& node, std::string_view name) {
-  const Value y = OnImages(op, node, name, {RealInput(op, node, 0)}, node.Flag("channels_last"));
+  const Value y = OnImages(op, node, name, {RealInput(op, node, 0)});
   return QuantizedOutput(op, node, y, /*scale=*/3, node.input(0));
-}
-
-Outputs AdaptNhwcMaxPool(Builder& op, OnnxNode& node) {
-  return OnImages(op, node, "MaxPool", {node.input(0)}, /*channels_last=*/true);
 }
 
 Outputs AdaptConv(Builder& op, OnnxNode& node) {
   Values inputs = {node.input(0)};
   inputs.insert(inputs.end(), node.inputs().begin() + 1, node.inputs().end());
-  return OnImages(op, node, "QLinearConv", inputs, node.Flag("channels_last"));
+  return OnImages(op, node, "QLinearConv", inputs);
 }
-
-Outputs AdaptAdd(Builder& op, OnnxNode& node) { return Binary(op, node, "Add"); }
-Outputs AdaptMul(Builder& op, OnnxNode& node) { return Binary(op, node, "Mul"); }
-Outputs AdaptLeakyRelu(Builder& op, OnnxNode& node) { return Unary(op, node, "LeakyRelu"); }
-Outputs AdaptSigmoid(Builder& op, OnnxNode& node) { return Unary(op, node, "Sigmoid"); }
 
 Outputs AdaptAveragePool(Builder& op, OnnxNode& node) {
   // There ONNX Runtime's kernel disagrees with the AveragePool that the node was made from.
@@ -114,6 +108,21 @@ Outputs AdaptGemm(Builder& op, OnnxNode& node) {
   return QuantizedOutput(op, node, y, /*scale=*/7, node.input(8));
 }
 
+// `x`, [steps, batch, features], rounded to one range of bytes. Steps that no sequence reaches do
+// not count towards the range.
+Value RoundedSteps(Builder& op, Value x, Value lengths) {
+  Expect(x.rank() == 3, "expected [steps, batch, features], got ", x.type());
+  if (lengths) {
+    Expect(lengths.rank() == 1, "expected a list of lengths, got ", lengths.type());
+    const Value longest = ReduceAxes(op, lengths, {0}, Op::kMaximum);
+    x = op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
+      return Select(at[0] < Cast(DType::kInt64, longest[{0}]), x[at], 0);
+    });
+  }
+  const Quantization fitted = FitQuantization(op, x);
+  return DequantizeBytes(op, Quantize(op, x, fitted, DType::kUInt8, x.dtype()), fitted);
+}
+
 // The weights are [directions, depth, gates], with a scale for each direction or each gate's unit.
 Outputs AdaptDynamicQuantizeLstm(Builder& op, OnnxNode& node) {
   auto weights = [&](size_t input, size_t scale) {
@@ -125,23 +134,23 @@ Outputs AdaptDynamicQuantizeLstm(Builder& op, OnnxNode& node) {
     return DequantizeBytes(op, MoveAxis(op, levels, 1, 2),
                            {spread(node.input(scale)), spread(node.input(scale + 1))});
   };
-  Values inputs = {node.input(0), weights(1, /*scale=*/8), weights(2, /*scale=*/10)};
+  Values inputs = {RoundedSteps(op, node.input(0), node.optional_input(4)), weights(1, /*scale=*/8),
+                   weights(2, /*scale=*/10)};
   for (size_t i = 3; i < 8; ++i) inputs.push_back(node.optional_input(i));
   return InnerNode(node, inputs).ApplyAll(op, "LSTM");
 }
 
 constexpr OnnxOperator kOperators[] = {
     {"DynamicQuantizeLSTM", 12, AdaptDynamicQuantizeLstm},
-    {"NhwcMaxPool", 1, AdaptNhwcMaxPool},
     {"QGemm", 9, AdaptGemm},
-    {"QLinearAdd", 8, AdaptAdd},
+    {"QLinearAdd", 8, AdaptBinary<"Add">},
     {"QLinearAveragePool", 5, AdaptAveragePool},
     {"QLinearConcat", OnnxOperator::kAnyCount, AdaptConcat},
     {"QLinearConv", 9, AdaptConv},
     {"QLinearGlobalAveragePool", 5, AdaptGlobalAveragePool},
-    {"QLinearLeakyRelu", 5, AdaptLeakyRelu},
-    {"QLinearMul", 8, AdaptMul},
-    {"QLinearSigmoid", 5, AdaptSigmoid},
+    {"QLinearLeakyRelu", 5, AdaptUnary<"LeakyRelu">},
+    {"QLinearMul", 8, AdaptBinary<"Mul">},
+    {"QLinearSigmoid", 5, AdaptUnary<"Sigmoid">},
     {"QLinearSoftmax", 5, AdaptSoftmax},
     {"QLinearWhere", 9, AdaptWhere},
 };

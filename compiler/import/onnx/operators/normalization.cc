@@ -1,5 +1,7 @@
 #include "compiler/ops/normalization.h"
 
+#include <functional>
+
 #include "compiler/import/onnx/node.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
@@ -86,7 +88,15 @@ Outputs AdaptGroupNormalization(Builder& op, OnnxNode& node) {
 }
 
 Outputs AdaptMeanVarianceNormalization(Builder& op, OnnxNode& node) {
-  return Standardize(op, node.input(0), node.Ints("axes", {0, 2, 3}), /*epsilon=*/1e-9);
+  const Value x = node.input(0);
+  constexpr double kEpsilon = 1e-9;
+  if (node.opset() >= 9) return Standardize(op, x, node.Ints("axes", {0, 2, 3}), kEpsilon);
+
+  // As in ONNX Runtime, the moments are the whole batch's.
+  const Axes axes =
+      node.Flag("across_channels") ? AxisRange(0, x.rank()) : OtherAxes({1}, x.rank());
+  if (node.Flag("normalize_variance", true)) return Standardize(op, x, axes, kEpsilon);
+  return Map(op, x, MomentsOf(op, x, axes).mean, std::minus());
 }
 
 Outputs AdaptLpNormalization(Builder& op, OnnxNode& node) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "compiler/import/onnx/operators/arguments.h"
 #include "compiler/import/onnx/operators/inner_node.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/elementwise.h"
@@ -13,12 +14,6 @@ namespace {
 Value MapFloats(Builder& op, OnnxNode& node, absl::FunctionRef<Expr(Expr)> function) {
   ExpectFloat(node.input(0));
   return Map(op, node.input(0), function);
-}
-
-Value Images(const OnnxNode& node) {
-  const Value x = node.input(0);
-  Expect(x.rank() == 4, "expected [batch, channels, height, width], got ", x.type());
-  return x;
 }
 
 Outputs AdaptAffine(Builder& op, OnnxNode& node) {
@@ -75,14 +70,10 @@ Outputs AdaptCrop(Builder& op, OnnxNode& node) {
   return x;
 }
 
-Outputs AdaptDynamicSlice(Builder& op, OnnxNode& node) {
-  return InnerNode(node, node.inputs()).Apply(op, "Slice");
-}
-
 constexpr OnnxOperator kOperators[] = {
     {"Affine", 1, AdaptAffine},
     {"Crop", 1, AdaptCrop},
-    {"DynamicSlice", 4, AdaptDynamicSlice},
+    {"DynamicSlice", 4, AdaptAs<"Slice">},
     {"ImageScaler", 1, AdaptImageScaler},
     {"ParametricSoftplus", 1, AdaptParametricSoftplus},
     {"Scale", 1, AdaptScale},
