@@ -93,6 +93,11 @@ Quantization FitQuantization(Builder& op, Value x) {
   return {scale, Quantize(op, Map(op, least, std::negate()), {scale}, DType::kUInt8, x.dtype())};
 }
 
+Value RoundedToBytes(Builder& op, Value x) {
+  const Quantization fitted = FitQuantization(op, x);
+  return Dequantize(op, Quantize(op, x, fitted, DType::kUInt8, x.dtype()), fitted, x.dtype());
+}
+
 Value CenteredMatMul(Builder& op, Value a, Value a_zero, Value b, Value b_zero) {
   Expect(ByteSize(a.dtype()) == 1 && ByteSize(b.dtype()) == 1, "expected 8-bit factors, got ",
          a.type(), " and ", b.type());

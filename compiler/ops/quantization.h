@@ -26,6 +26,9 @@ Value Dequantize(Builder& op, Value x, const Quantization& quantization, DType d
 // The scalars with which uint8 just covers 0 and the elements of `x`.
 Quantization FitQuantization(Builder& op, Value x);
 
+// What `x` comes back as from the bytes that cover it.
+Value RoundedToBytes(Builder& op, Value x);
+
 // (a - a_zero) @ (b - b_zero): for integers an exact int32, else a float32.
 Value CenteredMatMul(Builder& op, Value a, Value a_zero, Value b, Value b_zero);
 

@@ -5,6 +5,7 @@
 #include "compiler/ops/activation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/quantization.h"
 
 namespace limber {
 namespace {
@@ -76,7 +77,8 @@ Values GruStep(Builder& op, const Recurrence& layer, Dim step, Value hidden) {
 
 Values LstmStep(Builder& op, const Recurrence& layer, Dim step, Value hidden, Value cell) {
   enum : uint8_t { kInput, kOutput, kForget, kCandidate };
-  const Value product = Project(op, hidden, layer.weights);
+  const Value recalled = layer.options.quantizes_state ? RoundedToBytes(op, hidden) : hidden;
+  const Value product = Project(op, recalled, layer.weights);
   auto sum = [&](int which, const Index& at) {
     return layer.Input(step, which, at) + product[layer.OfGate(which, at)];
   };
@@ -192,7 +194,7 @@ RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Val
   auto run = [&] { return RunSteps(op, layer, state); };
   const bool is_usual = options.cell != Cell::kPlain && options.activations.empty() &&
                         !options.clip && !options.couple_input_forget && !layer.peepholes &&
-                        !layer.projection;
+                        !layer.projection && !options.quantizes_state;
   const RecurrentCell gru =
       options.linear_before_reset ? RecurrentCell::kGruLinearBeforeReset : RecurrentCell::kGru;
   const composite::Recurrent usual = {.cell = is_lstm ? RecurrentCell::kLstm : gru,

@@ -24,6 +24,8 @@ struct RecurrentOptions {
   std::optional<double> clip;        // of what goes into the gates
   bool couple_input_forget = false;  // of an LSTM: forget = 1 - input
   bool linear_before_reset = false;  // of a GRU
+  // Of an LSTM: at each step, the recurrent weights multiply the hidden state rounded to bytes.
+  bool quantizes_state = false;
 };
 
 // All but the first two may be left out.
@@ -52,8 +54,8 @@ struct RecurrentResult {
 // One direction of a layer over `x`, [steps, batch, features]. An initial state that is left out is
 // 0. Past its entry in `lengths`, if those are given, a sequence gives 0 and keeps its state.
 //
-// With the usual activations and no peepholes, projection, clipping or coupling, the steps are a
-// composite::Recurrent in the ComputeType.
+// With the usual activations and no peepholes, projection, clipping, coupling or quantising, the
+// steps are a composite::Recurrent in the ComputeType.
 RecurrentResult Recur(Builder& op, Value x, const RecurrentWeights& weights, Value lengths,
                       const RecurrentState& initial, const RecurrentOptions& options);
 

@@ -109,7 +109,8 @@ def test_group_norms():
         """last = ms.GroupNorm<groups = 2, activation = 1>(x, gamma, beta)
            _x = Transpose<perm = [0, 3, 1, 2]>(x)
            first = ms.GroupNorm<groups = 2, activation = 0, channels_last = 0>(_x, gamma, beta)
-           skipped, sum = ms.SkipGroupNorm<groups = 2, activation = 0>(x, gamma, beta, skip, bias)""",
+           skipped, sum = ms.SkipGroupNorm<groups = 2, activation = 0>(
+               x, gamma, beta, skip, bias)""",
         gamma=gamma,
         beta=beta,
         bias=bias,

@@ -111,26 +111,39 @@ def test_dynamic_product_rounds_its_input(tmp_path, of_b):
     assert_close(node.run(nudged)[0], real @ dequantize(b, *of_b))
 
 
+def rounded_to_bytes(x):
+    low, high = min(x.min(), 0), max(x.max(), 0)
+    scale = (high - low) / np.float32(255) or 1
+    zero_point = np.round(-low / scale)
+    return (np.clip(np.round(x / scale) + zero_point, 0, 255) - zero_point) * scale
+
+
+def lstm_that_rounds(x, w, r, bias):
+    hidden = cell = np.zeros((x.shape[1], len(r)), np.float32)
+    for inputs in rounded_to_bytes(x) @ w + sum(np.split(bias, 2)):
+        *gates, candidate = np.split(inputs + rounded_to_bytes(hidden) @ r, 4, -1)
+        take, give, keep = 1 / (1 + np.exp(-np.array(gates)))
+        cell = keep * cell + take * np.tanh(candidate)
+        hidden = give * np.tanh(cell)
+        yield hidden
+
+
 @pytest.mark.parametrize("parameter_shape", [(2,), (2, 32)])
-def test_lstm_with_quantised_weights(tmp_path, parameter_shape):
+def test_lstm_rounds_its_inputs_and_each_state(tmp_path, parameter_shape):
     w, r, bias = levels(2, 6, 32, dtype=np.int8), levels(2, 8, 32, dtype=np.int8), normal(2, 64)
     scale = np.abs(normal(*parameter_shape)) / 200
     zero_point = levels(*parameter_shape, dtype=np.int8) // 16
-
-    def real(weights):
-        parameters = (given.reshape(2, 1, -1) for given in (scale, zero_point))
-        return dequantize(weights, *parameters).swapaxes(1, 2)
-
-    common = {"outputs": 3, "hidden_size": 8, "direction": "bidirectional"}
-    plain = OneNode(tmp_path, "LSTM", fed("t", "b", 6), real(w), real(r), bias, **common)
     inputs = fed("t", "b", 6), w, r, bias, *[None] * 4, *[scale, zero_point] * 2
-    node = MicrosoftNode(tmp_path, "DynamicQuantizeLSTM", *inputs, **common)
-    x = levels(7, 3, 6)
-    x[0, 0, :2] = 0, 255
-    rounded = dequantize(x, *quantization(1 / 64, 100))
-    nudged = rounded + np.float32(1 / 256) * ((x > 0) & (x < 255))
-    for got, want in zip(node.run(nudged), plain.run(rounded), strict=True):
-        assert_close(got, want)
+    node = MicrosoftNode(
+        tmp_path, "DynamicQuantizeLSTM", *inputs, outputs=2, direction="bidirectional"
+    )
+    x = normal(5, 3, 6)
+    outputs, last = node.run(x)
+    for way, step in enumerate([1, -1]):
+        weights = (dequantize(each[way], scale[way], zero_point[way]) for each in (w, r))
+        states = np.array(list(lstm_that_rounds(x[::step], *weights, bias[way])))
+        assert_close(outputs[:, way], states[::step])
+        assert_close(last[way], states[-1])
 
 
 def test_lstm_rounds_only_the_steps_that_it_takes(tmp_path):

@@ -7,7 +7,6 @@
 #include "compiler/import/onnx/operators/quantized_inputs.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/reduce.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -108,40 +107,7 @@ Outputs AdaptGemm(Builder& op, OnnxNode& node) {
   return QuantizedOutput(op, node, y, /*scale=*/7, node.input(8));
 }
 
-// `x`, [steps, batch, features], rounded to one range of bytes. Steps that no sequence reaches do
-// not count towards the range.
-Value RoundedSteps(Builder& op, Value x, Value lengths) {
-  Expect(x.rank() == 3, "expected [steps, batch, features], got ", x.type());
-  if (lengths) {
-    Expect(lengths.rank() == 1, "expected a list of lengths, got ", lengths.type());
-    const Value longest = ReduceAxes(op, lengths, {0}, Op::kMaximum);
-    x = op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
-      return Select(at[0] < Cast(DType::kInt64, longest[{0}]), x[at], 0);
-    });
-  }
-  const Quantization fitted = FitQuantization(op, x);
-  return DequantizeBytes(op, Quantize(op, x, fitted, DType::kUInt8, x.dtype()), fitted);
-}
-
-// The weights are [directions, depth, gates], with a scale for each direction or each gate's unit.
-Outputs AdaptDynamicQuantizeLstm(Builder& op, OnnxNode& node) {
-  auto weights = [&](size_t input, size_t scale) {
-    const Value levels = node.input(input);
-    Expect(levels.rank() == 3, "expected weights of rank 3, got ", levels.type());
-    auto spread = [&](Value given) {
-      return Unsqueeze(op, given, given.rank() == 2 ? Axes{2} : Axes{-2, -1});
-    };
-    return DequantizeBytes(op, MoveAxis(op, levels, 1, 2),
-                           {spread(node.input(scale)), spread(node.input(scale + 1))});
-  };
-  Values inputs = {RoundedSteps(op, node.input(0), node.optional_input(4)), weights(1, /*scale=*/8),
-                   weights(2, /*scale=*/10)};
-  for (size_t i = 3; i < 8; ++i) inputs.push_back(node.optional_input(i));
-  return InnerNode(node, inputs).ApplyAll(op, "LSTM");
-}
-
 constexpr OnnxOperator kOperators[] = {
-    {"DynamicQuantizeLSTM", 12, AdaptDynamicQuantizeLstm},
     {"QGemm", 9, AdaptGemm},
     {"QLinearAdd", 8, AdaptBinary<"Add">},
     {"QLinearAveragePool", 5, AdaptAveragePool},

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "compiler/import/onnx/node.h"
+#include "compiler/import/onnx/operators/inner_node.h"
+#include "compiler/import/onnx/operators/quantized_inputs.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/reduce.h"
 
 namespace limber::onnx_import {
 namespace {
@@ -115,7 +117,7 @@ Value ZeroIfEmpty(Builder& op, Value state, Value lengths) {
                      [&](const Index& at) { return Select(lengths[{at[0]}] > 0, state[at], 0); });
 }
 
-template <Cell kCell>
+template <Cell kCell, bool kQuantizesState = false>
 Outputs AdaptRecurrent(Builder& op, OnnxNode& node) {
   enum class Direction : uint8_t { kForward, kReverse, kBoth };
   const auto way = node.Choice<Direction>("direction", {"forward", "reverse", "bidirectional"});
@@ -128,7 +130,8 @@ Outputs AdaptRecurrent(Builder& op, OnnxNode& node) {
       .cell = kCell,
       .clip = node.Find<float>("clip"),
       .couple_input_forget = kCell == Cell::kLstm && node.Flag("input_forget"),
-      .linear_before_reset = kCell == Cell::kGru && node.Flag("linear_before_reset")};
+      .linear_before_reset = kCell == Cell::kGru && node.Flag("linear_before_reset"),
+      .quantizes_state = kQuantizesState};
   const Value x = batch_first ? MoveAxis(op, node.input(0), 0, 1) : node.input(0);
 
   Values outputs;
@@ -155,6 +158,36 @@ Outputs AdaptRecurrent(Builder& op, OnnxNode& node) {
   return results;
 }
 
+// `x`, [steps, batch, features], with zeros for the steps that no sequence reaches.
+Value UpToLongest(Builder& op, Value x, Value lengths) {
+  if (!lengths) return x;
+  Expect(x.rank() == 3 && lengths.rank() == 1,
+         "expected [steps, batch, features] and a list of lengths, got ", x.type(), " and ",
+         lengths.type());
+  const Value longest = ReduceAxes(op, lengths, {0}, Op::kMaximum);
+  return op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
+    return Select(at[0] < Cast(DType::kInt64, longest[{0}]), x[at], 0);
+  });
+}
+
+// The weights are [directions, depth, gates], with a scale for each direction or each gate's unit.
+Outputs AdaptDynamicQuantizeLstm(Builder& op, OnnxNode& node) {
+  auto weights = [&](size_t input, size_t scale) {
+    const Value levels = node.input(input);
+    Expect(levels.rank() == 3, "expected weights of rank 3, got ", levels.type());
+    auto spread = [&](Value given) {
+      return Unsqueeze(op, given, given.rank() == 2 ? Axes{2} : Axes{-2, -1});
+    };
+    return DequantizeBytes(op, MoveAxis(op, levels, 1, 2),
+                           {spread(node.input(scale)), spread(node.input(scale + 1))});
+  };
+  const Value x = RoundedToBytes(op, UpToLongest(op, node.input(0), node.optional_input(4)));
+  Values inputs = {x, weights(1, /*scale=*/8), weights(2, /*scale=*/10)};
+  for (size_t i = 3; i < 8; ++i) inputs.push_back(node.optional_input(i));
+  InnerNode lstm(node, inputs);
+  return AdaptRecurrent<Cell::kLstm, /*kQuantizesState=*/true>(op, lstm);
+}
+
 constexpr OnnxOperator kOperators[] = {
     {"GRU", 6, AdaptRecurrent<Cell::kGru>},
     {"LSTM", 8, AdaptRecurrent<Cell::kLstm>},
@@ -162,6 +195,12 @@ constexpr OnnxOperator kOperators[] = {
 };
 
 const OnnxFamily kFamily("Recurrent layers", kOperators);
+
+constexpr OnnxOperator kMicrosoftOperators[] = {
+    {"DynamicQuantizeLSTM", 12, AdaptDynamicQuantizeLstm},
+};
+
+const OnnxFamily kMicrosoftFamily("Quantisation", kMicrosoftOperators, kMicrosoftDomain);
 
 }  // namespace
 }  // namespace limber::onnx_import
