@@ -14,16 +14,17 @@ namespace {
 
 // Operators by the type of their first result. Views have that of their operand too.
 constexpr std::string_view kLikeOperand =
-    "abs amax amin ceil clone cummax cummin diff empty_like flip floor full_like gather index "
-    "index_add index_put index_select kthvalue masked_fill masked_select mean median mode neg "
-    "new_empty new_full new_ones new_zeros ones_like constant_pad_nd pad relu repeat "
-    "repeat_interleave roll round scatter scatter_add scatter_reduce select_scatter slice_scatter "
-    "_softmax softmax sort std _to_copy topk var zeros_like";
+    "abs amax amin ceil clone constant_pad_nd cummax cummin diff empty_like flip floor full_like "
+    "gather index_add index_put index_select index kthvalue masked_fill masked_select median mode "
+    "neg new_empty new_full new_ones new_zeros ones_like pad relu repeat_interleave repeat roll "
+    "round scatter_add scatter_reduce scatter select_scatter slice_scatter sort _to_copy topk "
+    "zeros_like";
 constexpr std::string_view kPromoted =
     "add cat clamp clamp_max clamp_min floor_divide fmod max maximum min minimum mul pow remainder "
     "rsub square stack sub where";
 constexpr std::string_view kPromotedToFloat =
-    "div exp lgamma log log10 log1p log2 reciprocal rsqrt sigmoid sqrt tanh true_divide xlogy";
+    "div exp lgamma log10 log1p log2 log mean reciprocal rsqrt sigmoid _softmax softmax sqrt std "
+    "tanh true_divide var xlogy";
 constexpr std::string_view kTotals = "cumprod cumsum prod sum";
 constexpr std::string_view kOfFixedType =
     "all any argmax argmin argsort bucketize count_nonzero eq ge gt isin le logical_and "
