@@ -221,10 +221,12 @@ def test_a_process_that_ends_early_leaves_nothing(cache, counting_python, ending
 
 def test_a_file_that_changes_while_it_is_compiled_is_not_kept(cache, counting_python):
     scaler(2, external=True)
+    np.full(3, 5, "f").tofile("other.bin")
     first = counting_python(pause=2)
     await_compiler()
     time.sleep(0.5)
-    np.full(3, 5, "f").tofile("w.bin")
+    os.remove("w.bin")
+    os.symlink("other.bin", "w.bin")
     first.communicate()
     assert counting_python().communicate()[0] == "5.0\n"
 

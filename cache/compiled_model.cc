@@ -6,9 +6,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <ctime>
 #include <filesystem>
-#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -61,11 +59,12 @@ class Entry {
     return image.ok() ? std::optional(*std::move(image)) : std::nullopt;
   }
 
-  // `start` is when the compiler began to read.
-  void Write(const vm::ProgramImage& image, int64_t bytes, timespec start) const {
-    const Locations& data_files = image.contents.data_files;
+  void Write(const vm::ProgramImage& image, int64_t bytes) const {
+    Locations data_files;
+    for (const std::string& note : image.contents.data_files)
+      data_files.emplace_back(LocationIn(note));
     const std::string name = ProgramName(data_files);
-    if (HasChangedSince(start, data_files)) return;
+    if (!IsCurrent(image)) return;
     const bool is_stored = folder_.Store(
         name, bytes, [&](const std::string& path) { return vm::WriteProgramFile(image, path); });
     if (is_stored && !data_files.empty())
@@ -85,16 +84,11 @@ class Entry {
     return digest.Hex() + ".vmb";
   }
 
-  bool HasChangedSince(timespec start, const Locations& data_files) const {
-    auto is_newer = [&](const fs::path& path) {
-      struct stat file = {};
-      stat(path.c_str(), &file);
-      return std::tie(file.st_ctim.tv_sec, file.st_ctim.tv_nsec) >
-             std::tie(start.tv_sec, start.tv_nsec);
-    };
-    return Entry(request_, folder_).key_ != key_ || is_newer(request_.model) ||
-           std::ranges::any_of(data_files, [&](const std::string& location) {
-             return is_newer(DataFolderOf(request_) / location);
+  // A file may have changed while the compiler ran.
+  bool IsCurrent(const vm::ProgramImage& image) const {
+    return Entry(request_, folder_).key_ == key_ &&
+           std::ranges::all_of(image.contents.data_files, [&](const std::string& note) {
+             return note == NoteDataFile(DataFolderOf(request_), LocationIn(note));
            });
   }
 
@@ -119,14 +113,12 @@ absl::StatusOr<Descriptor> RunCompilerOn(const Request& request) {
 }
 
 absl::StatusOr<vm::ProgramImage> Compile(const Request& request, const Entry* entry = nullptr) {
-  timespec start;
-  clock_gettime(CLOCK_REALTIME, &start);
   LIMBER_ASSIGN_OR_RETURN(Descriptor file, RunCompilerOn(request));
   LIMBER_ASSIGN_OR_RETURN(vm::ProgramImage image, vm::ReadProgramFile(file.path()));
   struct stat written = {};
   fstat(file.number(), &written);
   file = Descriptor();
-  if (entry != nullptr) entry->Write(image, written.st_size, start);
+  if (entry != nullptr) entry->Write(image, written.st_size);
   return image;
 }
 

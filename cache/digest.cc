@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <memory>
 
 #include "absl/strings/str_format.h"
@@ -40,6 +39,12 @@ void Digest::EndText(uint64_t bytes) { XXH3_128bits_update(&state_, &bytes, size
 std::string Digest::Hex() const {
   const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
   return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
+}
+
+std::string NoteDataFile(const std::filesystem::path& folder, std::string_view location) {
+  Digest digest({reinterpret_cast<const char*>(XXH3_kSecret), sizeof XXH3_kSecret});
+  digest.AddFile(folder / location);
+  return absl::StrFormat("%s %s", digest.Hex(), location);
 }
 
 }  // namespace limber::cache

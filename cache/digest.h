@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -26,5 +27,12 @@ class Digest {
 
   XXH3_state_t state_;
 };
+
+// How a program notes a data file that it was made from: a digest of what the file held, a space,
+// and its location in the model's folder.
+std::string NoteDataFile(const std::filesystem::path& folder, std::string_view location);
+inline std::string_view LocationIn(std::string_view note) {
+  return note.substr(note.find(' ') + 1);
+}
 
 }  // namespace limber::cache

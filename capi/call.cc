@@ -14,7 +14,8 @@
 static_assert(LIMBER_MAX_RANK == limber::kMaxRank);
 
 struct LimberCall {
-  using Input = std::variant<std::monostate, const DLTensor*, absl::Span<const DLTensor>, limber::Tensor>;
+  using Input =
+      std::variant<std::monostate, const DLTensor*, absl::Span<const DLTensor>, limber::Tensor>;
 
   const limber::Program& program() const { return session->program(); }
 
@@ -155,8 +156,9 @@ LimberError* limber_call_set_input_strings(LimberCall* call, const char* name, c
                                            const size_t* lengths) {
   return Guard([&]() -> absl::Status {
     LIMBER_ASSIGN_OR_RETURN(const size_t position, Ports::InputsOf(call->program()).Find(name));
-    LIMBER_ASSIGN_OR_RETURN(call->inputs[position],
-                            limber::capi::CopyStrings(absl::MakeSpan(shape, rank), strings, lengths));
+    LIMBER_ASSIGN_OR_RETURN(
+        call->inputs[position],
+        limber::capi::CopyStrings(absl::MakeSpan(shape, rank), strings, lengths));
     return absl::OkStatus();
   });
 }
@@ -216,11 +218,12 @@ LimberError* limber_call_get_output(const LimberCall* call, const char* name, si
                                     DLManagedTensorVersioned** tensor) {
   *tensor = nullptr;
   return Guard([&]() -> absl::Status {
-    LIMBER_ASSIGN_OR_RETURN(const limber::Tensor* output, limber::capi::TensorAt(*call, name, index));
-    const limber::Tensor shared =
-        output->strings() == nullptr
-            ? *output
-            : limber::Tensor(limber::DType::kUInt32, output->shape(), output->data(), output->owner());
+    LIMBER_ASSIGN_OR_RETURN(const limber::Tensor* output,
+                            limber::capi::TensorAt(*call, name, index));
+    const limber::Tensor shared = output->strings() == nullptr
+                                      ? *output
+                                      : limber::Tensor(limber::DType::kUInt32, output->shape(),
+                                                       output->data(), output->owner());
     LIMBER_ASSIGN_OR_RETURN(*tensor, limber::formats::ExportDlpack(shared));
     return absl::OkStatus();
   });
@@ -229,7 +232,8 @@ LimberError* limber_call_get_output(const LimberCall* call, const char* name, si
 LimberError* limber_call_get_output_string(const LimberCall* call, const char* name, size_t index,
                                            uint32_t number, const char** text, size_t* length) {
   return Guard([&]() -> absl::Status {
-    LIMBER_ASSIGN_OR_RETURN(const limber::Tensor* output, limber::capi::TensorAt(*call, name, index));
+    LIMBER_ASSIGN_OR_RETURN(const limber::Tensor* output,
+                            limber::capi::TensorAt(*call, name, index));
     if (output->strings() == nullptr || number >= output->strings()->size())
       return absl::InvalidArgumentError(absl::StrCat("output '", name, "' has no string ", number));
     const std::string& found = (*output->strings())[number];

@@ -36,7 +36,8 @@ DLTensor Describe(void* data, DLDataType dtype, std::vector<int64_t>& shape) {
 class CApiTest : public testing::Test {
  protected:
   void Open(const std::string& name, const std::string& version = "1") {
-    ASSERT_OK(limber_program_load(("tests/released/" + version + "/" + name + ".vmb").c_str(), &program));
+    ASSERT_OK(
+        limber_program_load(("tests/released/" + version + "/" + name + ".vmb").c_str(), &program));
     ASSERT_OK(limber_session_create(program, 2, 0, &session));
     ASSERT_OK(limber_call_create(session, &call));
   }

@@ -55,7 +55,8 @@ DLDataType limber_port_dtype(const LimberPort* port) {
 }
 
 int limber_port_is_string(const LimberPort* port) {
- return PortOf(port).dtype == limber::DType::kString; }
+  return PortOf(port).dtype == limber::DType::kString;
+}
 
 int limber_port_is_sequence(const LimberPort* port) { return PortOf(port).is_sequence; }
 

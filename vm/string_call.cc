@@ -44,6 +44,8 @@ std::string Format(const Slot& numbers, int64_t i) {
 
 bool Parse(std::string_view text, const Slot& numbers, int64_t i) {
   if (numbers.dtype == kFloat64) return absl::SimpleAtod(text, &ElementsOf<double>(numbers)[i]);
+  const size_t point = text.find_last_not_of("0123456789");
+  if (point != text.npos && text[point] == '.') text = text.substr(0, point);
   if (numbers.dtype == kInt64) return absl::SimpleAtoi(text, &ElementsOf<int64_t>(numbers)[i]);
   return absl::SimpleAtoi(text, &ElementsOf<uint64_t>(numbers)[i]);
 }

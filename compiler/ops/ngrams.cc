@@ -23,6 +23,7 @@ struct Level {
     if (is_new) {
       prefixes.push_back(prefix);
       columns.push_back(-1);
+      weights.push_back(1);
     }
     return entry->second;
   }
@@ -30,6 +31,7 @@ struct Level {
   absl::flat_hash_map<int64_t, int64_t> numbers;
   std::vector<int64_t> prefixes;
   std::vector<int64_t> columns;  // -1 unless the prefix is an n-gram that counts
+  std::vector<float> weights;
 };
 
 // A word is the first position of a token in the pool.
@@ -56,6 +58,7 @@ std::vector<Level> BuildTrie(const NGrams& grams, int64_t radix) {
       int64_t& column = levels[length - 1].columns[number];
       Expect(column < 0, "the pool has a ", length, "-gram twice");
       column = grams.columns[gram];
+      if (!grams.weights.empty()) levels[length - 1].weights[number] = grams.weights[gram];
     }
   }
   return levels;
@@ -74,15 +77,14 @@ Value CountNGrams(Builder& op, Value tokens, const NGrams& grams) {
              std::ranges::max(grams.columns) < INT32_MAX,
          "expected an index from 0 to 2^31 for each n-gram");
   const int64_t width = std::ranges::max(grams.columns) + 1;
-  Expect(grams.weights.empty() || grams.weights.size() >= width, "expected ", width,
-         " weights, got ", grams.weights.size());
+  Expect(grams.weights.empty() || grams.weights.size() == grams.columns.size(), "expected ",
+         grams.columns.size(), " weights, got ", grams.weights.size());
 
   const Dim rows = tokens.rank() == 2 ? tokens.dim(0) : 1;
   const Dim length = tokens.dim(-1);
   const Value words =
       PositionsAmong(op, Reshape(op, tokens, {rows, length}), grams.pool, Duplicate::kFirst);
   const int64_t radix = grams.pool.dim(0).constant_term() + 1;
-  const Value weights = grams.weights.empty() ? Value() : List(grams.weights);
 
   Value counts = Full(op, kFloat32, {rows, width}, 0);
   Value numbers;  // [rows, strides, length]: of the prefix that starts at each token
@@ -100,11 +102,13 @@ Value CountNGrams(Builder& op, Value tokens, const NGrams& grams) {
     if (++last < grams.shortest) continue;
 
     level.columns.push_back(-1);
+    level.weights.push_back(0);
     const Value columns = List(std::move(level.columns));
+    const Value weights = List(std::move(level.weights));
     counts = op.Update(counts, numbers.shape(), [&](const Index& at, Value current) {
       const Expr column = columns[{numbers[at]}];
       const Index position = {at[0], column};
-      const Expr weight = weights ? weights[{column}] : Cast(kFloat32, 1);
+      const Expr weight = weights[{numbers[at]}];
       return Builder::Store{position, grams.counts_once ? weight : current[position] + weight,
                             column >= 0};
     });

@@ -16,7 +16,7 @@ def load(
     precision: str = "fp32",
     ignore_export_guards: bool = False,
 ) -> Program:
-    """Compiles a model's file or bytes as `compile` does, unless the user's cache has the result."""
+    """Compiles a model's file or bytes as `compile` does, unless the cache has the result."""
     return load_model(model, flags_for(target, shapes, state, precision, ignore_export_guards), "")
 
 

@@ -1,5 +1,4 @@
 import os
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -9,6 +8,9 @@ from limber._ports import Metadata, Port
 
 class _SupportsDLPack(Protocol):
     def __dlpack__(self) -> Any: ...
+
+class _Event(Protocol):
+    def is_set(self) -> bool: ...
 
 _Tensor: TypeAlias = _SupportsDLPack | np.generic | str | list[Any] | dict[Any, Any]
 
@@ -72,7 +74,7 @@ class Session:
         out: Mapping[str, _SupportsDLPack] | None = None,
         *,
         timeout: float | None = None,
-        cancel: threading.Event | None = None,
+        cancel: _Event | None = None,
         device: Literal["cpu", "cuda"] | None = None,
         state: State | None = None,
     ) -> dict[str, Any]: ...

@@ -117,9 +117,11 @@ def test_other_mistakes(session, compiled):
         session.run(None, FEED, options)
 
 
-def test_ranks_that_only_the_feed_gives():
+def test_ranks_that_only_the_feed_gives(tmp_path):
     model = model_of("(float[] x, float k) => (float[] y) { y = Mul(x, k) }")
-    session = ort.InferenceSession(model.SerializeToString())
+    onnx.save(model, tmp_path / "m.onnx")
+    session = ort.InferenceSession(tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").unlink()
     assert [(a.name, a.type, a.shape) for a in session.get_outputs()] == [
         ("y", "tensor(float)", [])
     ]
@@ -177,18 +179,22 @@ def test_a_pickle_drops_no_state():
 def test_a_program_that_is_not_changed(path, tmp_path, how):
     (tmp_path / "app").mkdir()
     (tmp_path / "app/main.py").write_text("""
-import importlib.metadata, importlib.util, sys, onnxruntime
+import importlib.metadata, importlib.util, subprocess, sys
+assert sys.flags.dont_write_bytecode and "numpy" not in sys.modules
+import onnxruntime
+from onnxruntime.capi import _pybind_state
+assert _pybind_state.get_available_providers()
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 assert __name__ == "__main__" and importlib.util.find_spec("onnxruntime")
 assert importlib.metadata.version("onnxruntime") == onnxruntime.__version__
 try:
     onnxruntime.InferenceSession(sys.argv[1]).run(["other"], {"x": [[1, 2, 3]], "i": [0]})
 except InvalidArgument:
-    print(onnxruntime.__name__)
+    subprocess.run([sys.executable, "-c", "import onnxruntime as o; print(o.__name__)"])
     sys.exit(7)
 """)
     done = subprocess.run(
-        [sys.executable, "-m", "limber.onnxruntime", *how, path],
+        [sys.executable, "-Bm", "limber.onnxruntime", *how, path],
         cwd=tmp_path,
         env={**os.environ, "PYTHONPATH": f"{Path(limber.__file__).absolute().parents[1]}:."},
         capture_output=True,

@@ -75,8 +75,8 @@ def magika():
 
     root = Path(__file__).parents[2]
     files = ["README.md", "pyproject.toml", "vm/session.cc", "tools/bazel", "conftest.py"]
-    judge = Magika()
-    return lambda: [result.output.label for result in judge.identify_paths([root / f for f in files])]
+    judge, paths = Magika(), [root / file for file in files]
+    return lambda: [result.output.label for result in judge.identify_paths(paths)]
 
 
 @application
@@ -92,7 +92,8 @@ def speaker():
     from piper import PiperVoice, SynthesisConfig
 
     file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file + end) for end in ("", ".json")))
+    paths = [hf_hub_download("rhasspy/piper-voices", file + end) for end in ("", ".json")]
+    voice = PiperVoice.load(*paths)
     steady = SynthesisConfig(noise_scale=0, noise_w_scale=0)
     return lambda: np.concatenate(
         [chunk.audio_float_array for chunk in voice.synthesize(" ".join(SENTENCES), steady)]

@@ -37,13 +37,14 @@ import limber.onnxruntime
 limber.onnxruntime.install()
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
 from onnxruntime.quantization import CalibrationDataReader, quantize_dynamic, quantize_static
 from onnxruntime.quantization.shape_inference import quant_pre_process
 from onnxruntime.transformers.io_binding_helper import TypeHelper
 from onnxruntime.transformers.optimizer import optimize_model
 
 assert onnxruntime is limber.onnxruntime
-assert {holder}.InferenceSession is limber.onnxruntime.InferenceSession
+assert {holder}.InferenceSession is InferenceSession is limber.onnxruntime.InferenceSession
 model = sys.argv[1]
 feed = {{"tokens": np.random.default_rng(0).random((8, 5, 16), np.float32)}}
 

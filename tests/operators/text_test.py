@@ -98,6 +98,10 @@ def test_casts():
     assert got["from_int"].tolist() == ["0", "-2147483648"]
     np.testing.assert_array_equal(got["to_float"], np.float32([1e-5, -np.inf, np.nan, 7]))
     np.testing.assert_array_equal(got["to_int"], feed["i"])
+    whole = TextModel("string[n] s", "y = Cast<to = 7>(s)")
+    assert whole(s=objects(["-1.5", "12."]))["y"].tolist() == [-1, 12]
+    with pytest.raises(limber.InputError, match="expected an integer"):
+        whole(s=objects(["1.5e3"]))
     with pytest.raises(limber.InputError, match="expected a number, got 'seven'"):
         model(**feed, s=objects(["seven"]))
 
@@ -247,5 +251,6 @@ def test_ngrams(tmp_path, dtype, mode, shortest, longest, skips):
         want = np.zeros((len(tokens), len(grams)), np.float32)
         for row, result in zip(tokens.tolist(), want, strict=True):
             result[columns] = counted(row, grams, shortest, longest, skips)
-        want = {"TF": want, "IDF": (want > 0) * weights, "TFIDF": want * weights}[mode]
+        by_column = weights[np.argsort(columns)]
+        want = {"TF": want, "IDF": (want > 0) * by_column, "TFIDF": want * by_column}[mode]
         np.testing.assert_array_equal(node.run(spell(tokens))[0], want)

@@ -73,7 +73,8 @@ class Model(NamedTuple):
     first_version: int = 1
 
     def proto(self) -> onnx.ModelProto:
-        header = '<ir_version: 11, opset_import: ["": 23, "ai.onnx.ml": 3], metadata_props: ["k": "v"]>'
+        header = '<ir_version: 11, opset_import: ["": 23, "ai.onnx.ml": 3],'
+        header += 'metadata_props: ["k": "v"]>'
         model = onnx.parser.parse_model(f"{header} model {self.graph}")
         for number, shape in enumerate(self.weight_shapes):
             # Not from a generator, whose numbers NumPy may change.

@@ -79,5 +79,7 @@ def bundle_library(library: Path, folder: Path) -> list[str]:
     private = re2.replace(".", "-limber.", 1)
     subprocess.run(["patchelf", "--set-soname", private, folder / re2], check=True)
     (folder / re2).replace(folder / private)
-    subprocess.run(["patchelf", "--replace-needed", re2, private, folder / library.name], check=True)
+    subprocess.run(
+        ["patchelf", "--replace-needed", re2, private, folder / library.name], check=True
+    )
     return [name for name in names if name.startswith("libabsl_")]

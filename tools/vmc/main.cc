@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/paths.h"
 #include "base/status_macros.h"
+#include "cache/digest.h"
 #include "compiler/compiler.h"
 #include "compiler/import/import.h"
 #include "compiler/keep_state.h"
@@ -88,10 +88,11 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
   Progress progress(settings.quiet || settings.explain);
   auto on_node = [&](size_t done, size_t total) { progress.Report("importing", done, total); };
   bool would_replace_weights = false;
-  std::set<std::string> data_files;
+  std::vector<std::string> data_files;
   auto on_data_file = [&](const std::string& location, bool is_read) {
-    would_replace_weights |= IsSameFile(DataFolder(model, settings.data_folder) / location, output);
-    if (is_read) data_files.insert(location);
+    const std::filesystem::path folder = DataFolder(model, settings.data_folder);
+    would_replace_weights |= IsSameFile(folder / location, output);
+    if (is_read) data_files.push_back(cache::NoteDataFile(folder, location));
   };
   LIMBER_ASSIGN_OR_RETURN(
       Graph graph, ImportModel(model, {.shapes = settings.shapes,
@@ -126,7 +127,7 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
                                       .explain = settings.explain ? explain : Explain(),
                                       .verify = settings.verify,
                                       .target = settings.target}));
-  image.contents.data_files.assign(data_files.begin(), data_files.end());
+  image.contents.data_files = data_files;
   progress.Report("writing");
   return vm::WriteProgramFile(image, output);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
+#include "compiler/ir/expr.h"
 #include "compiler/ir/model_error.h"
 #include "compiler/ir/strings.h"
 
@@ -32,7 +34,11 @@ Value KeysOfInput(const onnx::GraphProto& graph, const onnx::ValueInfoProto& inp
       std::ranges::count_if(graph.node(), reads_it) == 1 && reader->op_type() == "DictVectorizer",
       "input '", input.name(),
       "': a map is not supported unless one DictVectorizer alone reads it");
-  return KeysOf(*reader);
+  const Value keys = KeysOf(*reader);
+  absl::flat_hash_set<Expr> seen;
+  for (int64_t i = 0; i < keys.dim(0).constant_term(); ++i)
+    Expect(seen.insert(keys[{i}]).second, "input '", input.name(), "': key ", i, " is listed twice");
+  return keys;
 }
 
 Value KeysOfOutput(const onnx::GraphProto& graph, const onnx::ValueInfoProto& output) {

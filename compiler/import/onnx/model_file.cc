@@ -49,7 +49,8 @@ std::string Diagnose(std::string_view text, const onnx::ModelProto& partial) {
       return std::string(description);
     }
   }
-  if (text.find("ORTM") == sizeof(uint32_t)) return "it is an .ort file; use the .onnx file that it was made from";
+  if (text.find("ORTM") == sizeof(uint32_t))
+    return "it is an .ort file; use the .onnx file that it was made from";
   if (text.size() > INT_MAX) return "it is larger than 2 GB; save its weights as external data";
   if (OpenSubgraphs(partial.graph()) > kMaxGraphNesting) {
     return absl::StrCat("its subgraphs are nested more than ", kMaxGraphNesting, " deep");

@@ -1,35 +1,32 @@
-"""Runs a program with Limber in the place of ONNX Runtime.
+"""Runs a program, and the Python processes that it starts, with Limber for ONNX Runtime.
 
 python -m limber.onnxruntime SCRIPT [ARGUMENT]...
 python -m limber.onnxruntime -m MODULE [ARGUMENT]...
 """
 
 import os
-import runpy
 import sys
+from pathlib import Path
 
-from limber.onnxruntime import install
+
+def interpreter_flags() -> list[str]:
+    """Those before this module's name, less its -m, which may end a cluster such as -um."""
+    flags = sys.orig_argv[1 : -len(sys.argv)]
+    if sys.orig_argv[-len(sys.argv)] == __package__:
+        flags[-1] = flags[-1].removesuffix("m")
+    return [flag for flag in flags if flag != "-"]
 
 
 def main(arguments: list[str]) -> int:
-    is_module = arguments[:1] == ["-m"]
-    command = arguments[1:] if is_module else arguments
-    if not command or command[0].startswith("-"):
-        wants_help = command[:1] in (["-h"], ["--help"])
-        print(__doc__, end="", file=sys.stdout if wants_help else sys.stderr)
-        return 0 if wants_help else 2
-    if not is_module and not os.path.exists(command[0]):
-        print(f"limber.onnxruntime: there is no file {command[0]!r}", file=sys.stderr)
+    if arguments in ([], ["-h"], ["--help"]):
+        print(__doc__, end="", file=sys.stdout if arguments else sys.stderr)
+        return 0 if arguments else 2
+    if sys.flags.ignore_environment or sys.flags.no_site:
+        print("limber.onnxruntime: with -E, -I or -S, call install() instead", file=sys.stderr)
         return 2
-    sys.argv = command
-    install()
-    if is_module:
-        runpy.run_module(command[0], run_name="__main__", alter_sys=True)
-        return 0
-    if not sys.flags.safe_path:
-        sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-    runpy.run_path(command[0], run_name="__main__")
-    return 0
+    folders = [str(Path(__file__).with_name("_startup")), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    os.execv(sys.executable, [sys.executable, *interpreter_flags(), *arguments])
 
 
 if __name__ == "__main__":

@@ -55,6 +55,16 @@ class OrtValue:
     ) -> "OrtValue":
         return cls(np.zeros(shape, _dtype(element_type)))
 
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(
+        cls, data: npt.NDArray[Any], /, onnx_element_type: int
+    ) -> "OrtValue":
+        return cls(data.view(_dtype(onnx_element_type)))
+
+    @classmethod
+    def from_dlpack(cls, data: Any, /) -> "OrtValue":
+        return cls(np.from_dlpack(data))
+
     def numpy(self) -> Any:
         return self._value
 
@@ -69,6 +79,13 @@ class OrtValue:
 
     def data_type(self) -> str:
         return f"tensor({element_name(self._value.dtype)})"
+
+    def element_type(self) -> int:
+        codes = {numpy_name: code for code, (_, numpy_name) in ELEMENT_TYPES.items()}
+        return codes[self._value.dtype.name]
+
+    def tensor_size_in_bytes(self) -> int:
+        return int(self._value.nbytes)
 
     def data_ptr(self) -> int:
         return int(self._value.ctypes.data)

@@ -6,7 +6,7 @@ import sys
 import limber
 from limber.onnxruntime.capi import onnxruntime_pybind11_state as kinds
 
-_CODES = {
+_CODES: dict[type[Exception], str] = {
     kinds.Fail: "1 : FAIL",
     kinds.InvalidArgument: "2 : INVALID_ARGUMENT",
     kinds.NoSuchFile: "3 : NO_SUCHFILE",

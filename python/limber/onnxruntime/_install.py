@@ -18,15 +18,16 @@ def install() -> None:
     if earlier is not None:
         # Some libraries hold the real module already.
         vars(earlier).update({name: getattr(own, name) for name in own.__all__})
+    sys.modules[f"{_real.NAME}.capi.{_real.CLASSES}"] = own
     if _real.folders():
         own.__path__ = [*_real.folders(), *own.__path__]
     else:
         from limber.onnxruntime._distribution import Finder  # slow to import
 
         sys.meta_path.append(Finder(own.__version__))
-        errors = capi.onnxruntime_pybind11_state
         sys.modules[f"{_real.NAME}.capi"] = capi
-        sys.modules[f"{_real.NAME}.capi.onnxruntime_pybind11_state"] = errors
-        sys.modules[f"{_real.NAME}.capi._pybind_state"] = own
-        sys.modules[f"{_real.NAME}.capi.onnxruntime_inference_collection"] = own
+        errors = capi.onnxruntime_pybind11_state
+        parts = {"onnxruntime_pybind11_state": errors, "_pybind_state": own, _real.CLASSES: own}
+        vars(capi).update(parts)
+        sys.modules.update({f"{_real.NAME}.capi.{name}": part for name, part in parts.items()})
     sys.modules[_real.NAME] = own

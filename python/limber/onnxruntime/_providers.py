@@ -32,5 +32,5 @@ def wants_gpu(providers: Providers | None, options: Sequence[Options] | None) ->
         if name == CPU:
             break
         if name == CUDA:
-            return int(settings.get("device_id", 0)) == 0 and has_gpu()
+            return int((settings or {}).get("device_id", 0)) == 0 and has_gpu()
     return False

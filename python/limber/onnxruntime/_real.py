@@ -13,6 +13,7 @@ from typing import Any
 from limber.onnxruntime._options import SessionOptions
 
 NAME = "onnxruntime"
+CLASSES = "onnxruntime_inference_collection"
 
 
 @functools.cache
@@ -23,12 +24,17 @@ def folders() -> list[str]:
     return list(spec.submodule_search_locations or ()) if spec and is_package else []
 
 
+@functools.cache
 def _modules() -> tuple[ModuleType, ModuleType]:
     """Its classes in C++ and in Python, which its __init__ only gathers."""
-    return (
-        importlib.import_module(f"{NAME}.capi._pybind_state"),
-        importlib.import_module(f"{NAME}.capi.onnxruntime_inference_collection"),
-    )
+    native = importlib.import_module(f"{NAME}.capi._pybind_state")
+    # install() has taken the second one's name.
+    path = os.path.join(folders()[0], "capi", f"{CLASSES}.py")
+    spec = importlib.util.spec_from_file_location(f"{NAME}.capi._real_{CLASSES}", path)
+    assert spec and spec.loader
+    classes = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(classes)
+    return native, classes
 
 
 def attribute(name: str) -> Any:

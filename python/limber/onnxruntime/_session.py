@@ -5,19 +5,17 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import limber
-from limber._compile import flags_for
-from limber._runtime import MAX_THREADS, load_model
 from limber.onnxruntime import _errors, _feeds, _real, _signature
 from limber.onnxruntime._binding import IOBinding, OrtValue
+from limber.onnxruntime._model import Model
 from limber.onnxruntime._options import RunOptions, SessionOptions
 from limber.onnxruntime._providers import CPU, CUDA, Options, Providers, wants_gpu
 from limber.onnxruntime._signature import ModelMetadata, NodeArg
 from limber.onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, NoSuchFile
-
-_DATA_FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
 
 
 class _Termination(NamedTuple):
@@ -27,40 +25,6 @@ class _Termination(NamedTuple):
 
     def is_set(self) -> bool:
         return self.options.terminate
-
-
-class _Model:
-    """One model on one device, with a Session for each list of ranks that it leaves open."""
-
-    def __init__(self, source: str | bytes, options: SessionOptions, target: str) -> None:
-        self._source = source
-        self._target = target
-        self._threads = min(max(options.intra_op_num_threads, 0), MAX_THREADS) or None
-        self._data_folder = _data_folder(source, options)
-        self._by_ranks: dict[tuple[tuple[str, int], ...], limber.Session] = {}
-        self.session = self._open({})
-        self.inputs = self.session.inputs
-        self.output_names = [port.name for port in self.session.outputs]
-
-    def _open(self, shapes: Mapping[str, Sequence[str]]) -> limber.Session:
-        flags = [*flags_for(self._target, shapes=shapes), "--allow-unknown-ranks"]
-        return limber.Session(load_model(self._source, flags, self._data_folder), self._threads)
-
-    def session_for(self, feed: Mapping[str, Any]) -> limber.Session:
-        if not (ranks := _feeds.open_ranks(self.inputs, feed)):
-            return self.session
-        if ranks not in self._by_ranks:
-            self._by_ranks[ranks] = self._open({name: ["?"] * rank for name, rank in ranks})
-        return self._by_ranks[ranks]
-
-
-def _data_folder(source: str | bytes, options: SessionOptions) -> str:
-    if isinstance(source, str):
-        return ""
-    try:
-        return os.path.abspath(options.get_session_config_entry(_DATA_FOLDER_ENTRY))
-    except RuntimeError:
-        return ""
 
 
 class InferenceSession:
@@ -81,7 +45,7 @@ class InferenceSession:
             self._model_bytes = path_or_bytes
         elif isinstance(path_or_bytes, str | os.PathLike):
             self._model_path = os.fsdecode(path_or_bytes)
-            self._limber_source = os.path.join(os.getcwd(), self._model_path)
+            self._limber_source = str(Path(self._model_path).absolute())
             if not os.path.exists(self._model_path):
                 message = f"Load model from {self._model_path} failed: File doesn't exist"
                 raise _errors.error(message, NoSuchFile)
@@ -103,15 +67,15 @@ class InferenceSession:
 
     # Subclasses abound, so these two have names that none of theirs will.
     @functools.cached_property
-    def _limber_model(self) -> _Model:
+    def _limber_model(self) -> Model:
         if CUDA in self._providers:
             try:
-                return _Model(self._limber_source, self._sess_options, "cuda")
+                return Model(self._limber_source, self._sess_options, "cuda")
             except limber.Error as error:
                 warnings.warn(f"{CUDA} failed, so the CPU is used: {error}", stacklevel=4)
                 self._use(gpu=False)
         try:
-            return _Model(self._limber_source, self._sess_options, "cpu")
+            return Model(self._limber_source, self._sess_options, "cpu")
         except limber.Error as error:
             raise _errors.of_compiling(error) from None
 
@@ -127,14 +91,14 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         model = self._limber_model
+        cancel = None if run_options is None else _Termination(run_options)
         outputs = None
-        if run_options is None:
-            try:  # noqa: SIM105 (a context manager would cost as much as a small run)
-                outputs = model.session.run(input_feed)
-            except limber.InputError:
-                pass
-            except limber.Error as error:
-                raise _errors.of_running(error) from None
+        try:
+            outputs = model.session.run(input_feed, cancel=cancel)
+        except limber.InputError:
+            pass  # Most feeds need no converting, and looking would cost as much as a small run.
+        except limber.Error as error:
+            raise _errors.of_running(error) from None
         if outputs is None:
             outputs = self._run_converting(input_feed, None, run_options)
         try:
@@ -147,10 +111,9 @@ class InferenceSession:
     ) -> dict[str, Any]:
         model = self._limber_model
         feed = _feeds.convert(model.inputs, feed)
+        cancel = None if options is None else _Termination(options)
         try:
-            return model.session_for(feed).run(
-                feed, buffers, cancel=options and _Termination(options)
-            )
+            return model.session_for(feed).run(feed, buffers, cancel=cancel)
         except limber.Error as error:
             raise _errors.of_running(error) from None
 
@@ -194,10 +157,10 @@ class InferenceSession:
         return IOBinding(self)
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._limber_ports[0])
+        return [arg.copy() for arg in self._limber_ports[0]]
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._limber_ports[1])
+        return [arg.copy() for arg in self._limber_ports[1]]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return []

@@ -37,6 +37,9 @@ class NodeArg:
     type: str
     shape: list[Axis]
 
+    def copy(self) -> "NodeArg":
+        return NodeArg(self.name, self.type, list(self.shape))
+
 
 @dataclass
 class ModelMetadata:

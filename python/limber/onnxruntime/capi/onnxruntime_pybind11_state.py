@@ -1,5 +1,8 @@
 """ONNX Runtime's exceptions."""
 
+import sys
+from typing import Any
+
 from limber.errors import Error
 
 
@@ -33,3 +36,15 @@ class RuntimeException(Error):
 
 class EPFail(Error):
     """Never raised: a session that cannot use the GPU uses the CPU."""
+
+
+class NoModel(Error):
+    """Never raised."""
+
+
+def __getattr__(name: str) -> Any:
+    """ONNX Runtime's classes and functions are here as well."""
+    package = sys.modules["limber.onnxruntime"]
+    if name in getattr(package, "__all__", ()):
+        return getattr(package, name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
