@@ -44,7 +44,13 @@ def complex_movement_and_sums(pairs, chosen, x):
             torch.stack([z, z]),
         ),
         (torch.where(chosen, z, 0), torch.where(chosen, x, z), z.masked_fill(chosen, 2j)),
-        (torch.ones_like(z), z.new_zeros(2), torch.full((2,), 1j), torch.eye(2, dtype=z.dtype)),
+        (
+            torch.ones_like(z),
+            z.new_zeros(2),
+            torch.full_like(z, 2, dtype=torch.int32),
+            torch.full((2,), 1j),
+            torch.eye(2, dtype=z.dtype),
+        ),
         (z.roll(1, 1), z.repeat(2, 1), z.tril(), z.diag(), fft.fftshift(z), z[:, chosen]),
         (z.index_add(1, index, z), z.norm(), linalg.vector_norm(z, 1, 1), linalg.norm(z, dim=0)),
     )

@@ -1,11 +1,8 @@
 #include "compiler/import/torch/operators/arguments.h"
 
-#include <cmath>
-
-#include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/reduce.h"
+#include "compiler/ops/norms.h"
 
 namespace limber::torch_import {
 namespace {
@@ -110,21 +107,6 @@ Value CheckedLabels(Builder& op, Value labels, int64_t least, Dim classes) {
         label >= least && label < classes, label,
         op.Fault(label.dtype(), "label ", label, " is out of range for ", classes, " classes"));
   });
-}
-
-Value VectorNorm(Builder& op, Value x, double p, const Axes& axes) {
-  ExpectFloat(x);
-  const Op combine = !std::isinf(p) ? Op::kAdd : p > 0 ? Op::kMaximum : Op::kMinimum;
-  const bool is_plain = std::isinf(p) || p == 1 || p == 0;
-  return ReduceAxes(
-      op, x.dtype(), x.shape(), axes, combine,
-      [&](const Index& at) {
-        if (p == 0) return Cast(ComputeType(x.dtype()), Ne(x[at], 0));
-        return is_plain ? Abs(x[at]) : p == 2 ? Square(x[at]) : Power(Abs(x[at]), p);
-      },
-      [&](Expr total) { return is_plain ? total
-                               : p == 2 ? Sqrt(total)
-                                        : Power(total, 1 / p); });
 }
 
 Value PairwiseDistance(Builder& op, AtenNode& node, std::string_view a, std::string_view b) {

@@ -54,9 +54,6 @@ Value NonNegative(Builder& op, Value indices);
 // A label outside [least, classes) is a fault.
 Value CheckedLabels(Builder& op, Value labels, int64_t least, Dim classes);
 
-// The p-norm over some axes, which stay with size 1.
-Value VectorNorm(Builder& op, Value x, double p, const Axes& axes);
-
 // The norm of order `p` of a - b + `eps` over the last axis, which stays with size 1.
 Value PairwiseDistance(Builder& op, AtenNode& node, std::string_view a, std::string_view b);
 

@@ -4,6 +4,7 @@
 
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
+#include "compiler/ops/element_functions.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/special_functions.h"
 
@@ -46,22 +47,6 @@ Outputs AdaptReversedSubtract(Builder& op, AtenNode& node) {
   return Combine(op, node, kCommon, [&](Expr a, Expr b) { return b - TimesAlpha(node, a); });
 }
 
-Expr TruncatedRemainder(const Builder& op, Expr a, Expr b) {
-  return IsFloat(a.dtype()) ? Apply(Math::fmod, {a, b}) : a % CheckedDivisor(op, b);
-}
-
-Expr HasOtherSign(Expr remainder, Expr divisor) {
-  return Ne(remainder, 0) && Ne(remainder < 0, divisor < 0);
-}
-
-// As Python's //, which is not floor(a / b) where that quotient rounds to a whole number.
-Expr FlooredQuotient(const Builder& op, Expr a, Expr b) {
-  if (!IsFloat(a.dtype())) return FloorDivide(a, CheckedDivisor(op, b));
-  const Expr remainder = TruncatedRemainder(op, a, b);
-  const Expr quotient = (a - remainder) / b - Cast(a.dtype(), HasOtherSign(remainder, b));
-  return Select(Eq(b, 0), a / b, Round(quotient));
-}
-
 Outputs AdaptFloorDivide(Builder& op, AtenNode& node) {
   return Combine(op, node, kCommon, [&](Expr a, Expr b) { return FlooredQuotient(op, a, b); });
 }
@@ -71,7 +56,7 @@ Outputs AdaptDivide(Builder& op, AtenNode& node) {
   if (node.Choice("rounding_mode", {"trunc", "floor"}) == 1) return AdaptFloorDivide(op, node);
   return Combine(op, node, kCommon, [&](Expr a, Expr b) {
     const Expr quotient = a / CheckedDivisor(op, b);
-    return IsFloat(a.dtype()) ? Select(quotient < 0, Ceil(quotient), Floor(quotient)) : quotient;
+    return IsFloat(a.dtype()) ? Truncate(quotient) : quotient;
   });
 }
 
@@ -80,11 +65,7 @@ Outputs AdaptFmod(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptRemainder(Builder& op, AtenNode& node) {
-  return Combine(op, node, kCompared, [&](Expr a, Expr b) {
-    if (!IsFloat(a.dtype())) return FloorModulo(a, CheckedDivisor(op, b));
-    const Expr remainder = TruncatedRemainder(op, a, b);
-    return Select(HasOtherSign(remainder, b), remainder + b, remainder);
-  });
+  return Combine(op, node, kCompared, [&](Expr a, Expr b) { return FlooredRemainder(op, a, b); });
 }
 
 Outputs AdaptPower(Builder& op, AtenNode& node) {
@@ -106,9 +87,8 @@ Outputs AdaptFloatPower(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptHeaviside(Builder& op, AtenNode& node) {
-  return Pointwise(op, node, {node.self(), node.Get("values")}, kCommon, [](const Elements& x) {
-    return Select(Eq(AsReal(x[0]), 0), x[1], Cast(x[1].dtype(), AsReal(x[0]) > 0));
-  });
+  return Pointwise(op, node, {node.self(), node.Get("values")}, kCommon,
+                   [](const Elements& x) { return Heaviside(x[0], x[1]); });
 }
 
 Outputs AdaptClamp(Builder& op, AtenNode& node) {
@@ -139,29 +119,16 @@ Adapter AddingScaled(Op combine) {
 }
 
 Outputs AdaptIsClose(Builder& op, AtenNode& node) {
-  const double relative = node.Float("rtol", 1e-5);
-  const double absolute = node.Float("atol", 1e-8);
-  const Condition nans_agree(node.Flag("equal_nan"));
-  return Combine(op, node, kCompared, [&](Expr a, Expr b) {
-    const Expr distance = Abs(AsReal(a) - AsReal(b));
-    return Eq(a, b) || (nans_agree && IsNan(a) && IsNan(b)) ||
-           (IsFinite(distance) && distance <= absolute + Abs(relative * AsReal(b)));
-  });
+  const Closeness closeness = {.relative = node.Float("rtol", 1e-5),
+                               .absolute = node.Float("atol", 1e-8),
+                               .nans_agree = node.Flag("equal_nan")};
+  return Combine(op, node, kCompared, [&](Expr a, Expr b) { return IsClose(a, b, closeness); });
 }
 
 Expr LogAddExp2(Expr a, Expr b) {
   const Expr rest = Log1p(Pow(2, -Abs(a - b))) * std::numbers::log2e;
   return Select(IsInfinite(a) && Eq(a, b), a, Max(a, b) + rest);
 }
-
-Expr Hypotenuse(Expr a, Expr b) {
-  const Expr longer = Max(Abs(a), Abs(b));
-  const Expr ratio = Min(Abs(a), Abs(b)) / longer;
-  const Expr length = Select(IsNan(ratio), longer, longer * Sqrt(1 + Square(ratio)));
-  return Select(IsInfinite(a) || IsInfinite(b), Highest(length.dtype()), length);
-}
-
-Expr CopySign(Expr a, Expr b) { return Select(b < 0 || 1 / b < 0, -Abs(a), Abs(a)); }
 
 const AtenFamily kFamily(
     "Arithmetic and comparison",
@@ -181,8 +148,8 @@ const AtenFamily kFamily(
         {"eq", Binary(kCompared, Eq)},
         {"float_power", AdaptFloatPower},
         {"floor_divide", AdaptFloorDivide},
-        {"fmax", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b > a, b, a); })},
-        {"fmin", Binary(kCommon, [](Expr a, Expr b) { return Select(IsNan(a) || b < a, b, a); })},
+        {"fmax", Binary(kCommon, MaxOfNumbers)},
+        {"fmin", Binary(kCommon, MinOfNumbers)},
         {"fmod", AdaptFmod},
         {"ge greater_equal", Binary(kCompared, [](Expr a, Expr b) { return a >= b; })},
         {"gt greater", Binary(kCompared, [](Expr a, Expr b) { return a > b; })},

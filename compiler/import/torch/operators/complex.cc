@@ -201,6 +201,13 @@ Outputs WithoutImaginaryPart(Builder& op, AtenNode& node, const Adapter& real) {
   return Map(op, RunReal(op, node, real), [](Expr x) { return Pack(Unpack(x)); }, kPackedComplex);
 }
 
+// The likes of zeros_like may make a real tensor in the shape of a complex one.
+Lifting IfResultIsComplex(const Lifting& lifting) {
+  return [=](Builder& op, AtenNode& node, const Adapter& real) {
+    return node.dtype() == kPackedComplex ? lifting(op, node, real) : real(op, node);
+  };
+}
+
 Outputs ThenConjugated(Builder& op, AtenNode& node, const Adapter& real) {
   return Conjugate(op, real(op, node).at(0).tensor);
 }
@@ -252,12 +259,14 @@ std::vector<AtenOperator> Operators() {
       "add sub subtract rsub neg negative sum mean cumsum diff trace "
       "cat concat concatenate stack hstack vstack pad constant_pad_nd pad_sequence where "
       "masked_fill "
-      "copy fill full full_like new_full scalar_tensor zero zeros zeros_like new_zeros "
-      "empty empty_like empty_permuted new_empty "
-      "slice_scatter select_scatter diagonal_scatter index_put index_add index_copy",
+      "copy fill zero slice_scatter select_scatter diagonal_scatter index_put index_add index_copy",
       PartByPart);
+  lift(
+      "empty empty_like empty_permuted new_empty full full_like new_full scalar_tensor "
+      "zeros zeros_like new_zeros",
+      IfResultIsComplex(PartByPart));
   lift("_neg_view", PartByPart, kAlways);
-  lift("ones ones_like new_ones eye", WithoutImaginaryPart);
+  lift("ones ones_like new_ones eye", IfResultIsComplex(WithoutImaginaryPart));
   lift("adjoint mH matrix_H", ThenConjugated, kAlways);
   lift("linalg_vector_norm linalg_norm norm", OfMagnitudes);
   lift("mm bmm", ProductOf({"self", "mat2"}));

@@ -7,6 +7,7 @@
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/activation.h"
 #include "compiler/ops/arithmetic.h"
+#include "compiler/ops/element_functions.h"
 #include "compiler/ops/special_functions.h"
 
 namespace limber::torch_import {
@@ -32,18 +33,10 @@ Expr Rounded(Expr x) {
   return IsFloat(x.dtype()) ? kRound(x) : x;
 }
 
-Expr Truncate(Expr x) { return Select(x < 0, Ceil(x), Floor(x)); }
-Expr IsNegative(Expr x) {
-  if (!IsFloat(x.dtype())) return x < 0;
-  return Bitcast(x.dtype() == DType::kFloat64 ? DType::kInt64 : DType::kInt32, x) < 0;
-}
-
 Outputs AdaptRound(Builder& op, AtenNode& node) {
   const int64_t decimals = node.Int("decimals", 0);
-  const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   return Pointwise(op, node, {node.self()}, kCommon, [&](const Elements& x) {
-    if (decimals == 0) return Rounded<Round>(x[0]);
-    return decimals > 0 ? Round(x[0] * scale) / scale : Round(x[0] / scale) * scale;
+    return decimals == 0 ? Rounded<Round>(x[0]) : RoundToDecimals(x[0], decimals);
   });
 }
 
@@ -64,16 +57,8 @@ Outputs AdaptNanToNum(Builder& op, AtenNode& node) {
   return Pointwise(op, node,
                    {node.self(), node.Number("nan", 0.0), node.Number("posinf", largest),
                     node.Number("neginf", -largest)},
-                   kCommon, [](const Elements& x) {
-                     const Expr finite =
-                         Select(IsInfinite(x[0]), Select(x[0] > 0, x[2], x[3]), x[0]);
-                     return Select(IsNan(x[0]), x[1], finite);
-                   });
-}
-
-Expr Sinc(Expr x) {
-  const Expr angle = x * std::numbers::pi;
-  return Select(Eq(x, 0), 1, Sin(angle) / angle);
+                   kCommon,
+                   [](const Elements& x) { return ReplaceNonFinite(x[0], x[1], x[2], x[3]); });
 }
 
 Expr Angle(Expr x) { return Select(IsNan(x), x, Cast(x.dtype(), x < 0) * std::numbers::pi); }
@@ -125,7 +110,7 @@ const AtenFamily kFamily(
         {"sign sgn",
          Unary(kCommon,
                [](Expr x) { return Cast(DType::kInt32, x > 0) - Cast(DType::kInt32, x < 0); })},
-        {"signbit", Unary(kCommon, IsNegative)},
+        {"signbit", Unary(kCommon, SignBit)},
         {"sin", Unary(kReal, Sin)},
         {"sinc special_sinc", Unary(kReal, Sinc)},
         {"sinh", Unary(kReal, Call<Math::sinh>)},

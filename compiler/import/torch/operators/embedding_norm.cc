@@ -4,6 +4,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/norms.h"
 
 namespace limber::torch_import {
 namespace {

@@ -6,6 +6,8 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/norms.h"
+#include "compiler/ops/products.h"
 #include "compiler/ops/reduce.h"
 #include "compiler/ops/selection.h"
 #include "compiler/ops/slicing.h"
@@ -77,19 +79,8 @@ Outputs AdaptOuter(Builder& op, AtenNode& node) {
 }
 
 Outputs AdaptKronecker(Builder& op, AtenNode& node) {
-  const int rank = std::max(node.self().rank(), node.Tensor("other").rank());
-  const Value a = WithRank(op, Convert(op, node.self(), node.dtype()), rank);
-  const Value b = WithRank(op, Convert(op, node.Tensor("other"), node.dtype()), rank);
-  // Each axis of `a` is followed by that of `b`.
-  Axes even;
-  Shape shape;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    even.push_back(2 * axis);
-    shape.push_back(a.dim(axis) * b.dim(axis));
-  }
-  const Value products =
-      Multiply(op, node, Unsqueeze(op, a, OtherAxes(even, 2 * rank)), Unsqueeze(op, b, even));
-  return Reshape(op, products, shape);
+  return KroneckerProduct(op, Convert(op, node.self(), node.dtype()),
+                          Convert(op, node.Tensor("other"), node.dtype()));
 }
 
 Outputs AdaptVectorDot(Builder& op, AtenNode& node) {
@@ -98,17 +89,7 @@ Outputs AdaptVectorDot(Builder& op, AtenNode& node) {
 }
 
 Value Cross(Builder& op, AtenNode& node, int64_t axis) {
-  const Value a = node.self();
-  const Value b = node.Tensor("other");
-  op.Require(Eq(a.dim(axis), 3) && Eq(b.dim(axis), 3), "expected 3 elements on axis ", axis,
-             ", got ", a.shape(), " and ", b.shape());
-  const Shape shape = BroadcastShapes(op, a.shape(), b.shape());
-  return op.Generate(node.dtype(), shape, [&](const Index& at) {
-    auto after = [&](Value x, int steps) {
-      return Broadcasted(x, shape, at.With(axis, FloorModulo(at[axis] + steps, 3)));
-    };
-    return after(a, 1) * after(b, 2) - after(a, 2) * after(b, 1);
-  });
+  return CrossProduct(op, node.self(), node.Tensor("other"), axis);
 }
 
 // Without `dim`, torch.cross takes the first axis of size 3.
@@ -154,37 +135,16 @@ Outputs AdaptTrilinear(Builder& op, AtenNode& node) {
   return Einsum(op, equation, {node.Tensor("i1"), node.Tensor("i2"), node.Tensor("i3")});
 }
 
-Value Contract(Builder& op, Value a, Value b, const Axes& inner_a, const Axes& inner_b) {
-  auto matrix = [&](Value x, const Axes& rows, const Axes& columns) {
-    return Reshape(op, Transpose(op, x, rows.Then(columns)),
-                   {Product(x.shape().Pick(rows)), Product(x.shape().Pick(columns))});
-  };
-  const Axes outer_a = OtherAxes(inner_a, a.rank());
-  const Axes outer_b = OtherAxes(inner_b, b.rank());
-  return Reshape(op, MatMul(op, matrix(a, outer_a, inner_a), matrix(b, inner_b, outer_b)),
-                 a.shape().Pick(outer_a).Then(b.shape().Pick(outer_b)));
-}
-
 Outputs AdaptTensorDot(Builder& op, AtenNode& node) {
-  const Value a = node.self();
-  const Value b = node.Tensor("other");
-  return Contract(op, a, b, NormalizeAxes(node.Ints("dims_self"), a.rank()),
-                  NormalizeAxes(node.Ints("dims_other"), b.rank()));
+  return TensorDot(op, node.self(), node.Tensor("other"), node.Ints("dims_self"),
+                   node.Ints("dims_other"));
 }
 
 Outputs AdaptInner(Builder& op, AtenNode& node) {
   const Value a = node.self();
   const Value b = node.Tensor("other");
   if (a.rank() == 0 || b.rank() == 0) return Multiply(op, node, a, b);
-  return Contract(op, a, b, {a.rank() - 1}, {b.rank() - 1});
-}
-
-// Between each row of `a` and each of `b`.
-Value Distances(Builder& op, Value a, Value b, double p) {
-  op.Require(Eq(a.dim(-1), b.dim(-1)), "expected rows of one length, got ", a.shape(), " and ",
-             b.shape());
-  const Value differences = Map(op, Unsqueeze(op, a, {-2}), Unsqueeze(op, b, {-3}), std::minus());
-  return Squeeze(op, VectorNorm(op, differences, p, {-1}), {-1});
+  return TensorDot(op, a, b, {-1}, {-1});
 }
 
 Outputs AdaptCrossDistances(Builder& op, AtenNode& node) {

@@ -7,8 +7,8 @@
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/determinant.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/products.h"
 
 namespace limber::torch_import {
 namespace {
@@ -134,22 +134,12 @@ Outputs AdaptLogDeterminant(Builder& op, AtenNode& node) {
              [](Expr sign, Expr logarithm) { return Select(sign < 0, NAN, logarithm); });
 }
 
-// By repeated squaring.
 Outputs AdaptMatrixPower(Builder& op, AtenNode& node) {
+  const Value x = node.self();
   const int64_t exponent = node.Int("n");
-  Value square = node.self();
-  op.Require(Eq(square.dim(-2), square.dim(-1)), "expected square matrices, got shape ",
-             square.shape());
-  const Value identity = IdentityFor(op, square);
-  if (exponent == 0) return Convert(op, BroadcastTo(op, identity, square.shape()), node.dtype());
-  if (exponent < 0) square = Solve(op, node, Errors::kRaised, square, identity).x;
-  Value power;
   const auto bits = static_cast<uint64_t>(exponent);
-  for (uint64_t left = exponent < 0 ? -bits : bits; left != 0; left /= 2) {
-    if (left % 2 != 0) power = power ? MatMul(op, power, square) : square;
-    square = MatMul(op, square, square);
-  }
-  return power;
+  if (exponent >= 0) return MatrixPower(op, x, bits);
+  return MatrixPower(op, Solve(op, node, Errors::kRaised, x, IdentityFor(op, x)).x, -bits);
 }
 
 const AtenFamily kFamily("Linear systems",

@@ -8,6 +8,7 @@
 #include "compiler/ops/rearranging.h"
 #include "compiler/ops/scan.h"
 #include "compiler/ops/searching.h"
+#include "compiler/ops/shifting.h"
 #include "compiler/ops/slicing.h"
 
 namespace limber::torch_import {
@@ -143,12 +144,6 @@ Outputs AdaptQuarterTurns(Builder& op, AtenNode& node) {
   if (turns == 1 || turns == 2) x = Flip(op, x, plane[1]);
   if (turns == 2 || turns == 3) x = Flip(op, x, plane[0]);
   return turns % 2 == 0 ? x : Swap(op, x, plane[0], plane[1]);
-}
-
-Value Roll(Builder& op, Value x, int64_t axis, Dim shift) {
-  return op.Generate(x.dtype(), x.shape(), [&](const Index& at) {
-    return x[at.With(axis, FloorModulo(at[axis] - shift, x.dim(axis)))];
-  });
 }
 
 // Moves frequency 0 to the middle, or with a `direction` of -1 back.

@@ -5,6 +5,7 @@
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/norms.h"
 #include "compiler/ops/reduce.h"
 
 namespace limber::torch_import {

@@ -1,14 +1,14 @@
 #include "compiler/ops/reduce.h"
 
-#include <cmath>
-
 #include "compiler/import/torch/operators/arguments.h"
 #include "compiler/ops/arithmetic.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/ops/norms.h"
 #include "compiler/ops/scan.h"
+#include "compiler/ops/shifting.h"
 
 namespace limber::torch_import {
 namespace {
@@ -103,30 +103,22 @@ Outputs AdaptNorm(Builder& op, AtenNode& node) {
                   axes);
 }
 
-Value MatrixNorm(Builder& op, AtenNode& node, const Axes& plane) {
+Value NormOfPlane(Builder& op, AtenNode& node, const Axes& plane) {
   const Value x = Convert(op, node.self(), node.dtype());
-  const bool is_named = !node.Has("ord") || node.Get("ord").text;
-  const double order = is_named ? 0 : node.Float("ord");
-  Expect(is_named ? node.Text("ord", "fro") == "fro" : std::abs(order) == 1 || std::isinf(order),
-         "norms that need singular values are not supported");
-  if (is_named) return Dropping(op, node, VectorNorm(op, x, 2, plane), plane);
-  // The greatest or least sum of a column, or for the infinite orders of a row.
-  const int summed = std::isinf(order) ? 1 : 0;
-  const Value sums = VectorNorm(op, x, 1, {plane[summed]});
-  op.Require(Condition(order > 0) || x.dim(plane[1 - summed]) > 0,
-             "expected elements to compare, got shape ", x.shape());
-  const Value extreme = VectorNorm(op, sums, std::copysign(INFINITY, order), {plane[1 - summed]});
-  // That of an empty matrix is 0.
-  return Dropping(op, node, Map(op, extreme, [](Expr norm) { return Max(norm, 0); }), plane);
+  if (node.Has("ord") && !node.Get("ord").text) {
+    return Dropping(op, node, MatrixNorm(op, x, node.Float("ord"), plane), plane);
+  }
+  Expect(node.Text("ord", "fro") == "fro", "norms that need singular values are not supported");
+  return Dropping(op, node, VectorNorm(op, x, 2, plane), plane);
 }
 
 Outputs AdaptMatrixNorm(Builder& op, AtenNode& node) {
-  return MatrixNorm(op, node, node.Has("dim") ? node.Ints("dim") : Axes{-2, -1});
+  return NormOfPlane(op, node, node.Has("dim") ? node.Ints("dim") : Axes{-2, -1});
 }
 
 Outputs AdaptVectorOrMatrixNorm(Builder& op, AtenNode& node) {
   const Axes axes = ReducedAxes(node, node.self());
-  return node.Has("ord") && axes.rank() == 2 ? MatrixNorm(op, node, axes) : AdaptNorm(op, node);
+  return node.Has("ord") && axes.rank() == 2 ? NormOfPlane(op, node, axes) : AdaptNorm(op, node);
 }
 
 Value WithoutNans(Builder& op, Value x) {
@@ -175,41 +167,28 @@ Adapter Accumulating(Op combine) {
   };
 }
 
-// function(previous, next) for each two neighbours along an axis.
-Value OfNeighbours(Builder& op, Value x, int64_t axis,
-                   absl::FunctionRef<Expr(Expr, Expr)> function) {
-  const Dim length = Max(x.dim(axis) - 1, 0);
-  return Map(op, Narrow(op, x, axis, 0, length), Narrow(op, x, axis, 1, length), function);
-}
-
-Expr Difference(Expr previous, Expr next) {
-  return next.dtype() == DType::kBool ? next ^ previous : next - previous;
-}
-
 // The area under each step of `y`, in the ComputeType.
-Value Trapezoids(Builder& op, AtenNode& node) {
+Value Areas(Builder& op, AtenNode& node) {
   const DType dtype = ComputeType(node.dtype());
   const Value y = Convert(op, node.Tensor("y"), dtype);
   const int64_t axis = node.Int("dim", -1);
   Value widths = Full(op, dtype, {}, node.Number("dx", 1));
   if (Value x = node.OptionalTensor("x")) {
     if (x.rank() == 1) x = Unsqueeze(op, x, OtherAxes({axis}, y.rank()));
-    widths = OfNeighbours(op, Convert(op, WithRank(op, x, y.rank()), dtype),
-                          NormalizeAxis(axis, y.rank()), Difference);
+    widths = Differences(op, Convert(op, WithRank(op, x, y.rank()), dtype),
+                         NormalizeAxis(axis, y.rank()));
   }
-  return Map(op, OfNeighbours(op, y, axis, std::plus()), widths,
-             [](Expr heights, Expr width) { return heights * width / 2; });
+  return Trapezoids(op, y, widths, axis);
 }
 
 Outputs AdaptTrapezoid(Builder& op, AtenNode& node) {
-  const Value sums = Summarize(op, Trapezoids(op, node), Statistic::kSum, {node.Int("dim", -1)},
+  const Value sums = Summarize(op, Areas(op, node), Statistic::kSum, {node.Int("dim", -1)},
                                /*keep_axes=*/false);
   return Convert(op, sums, node.dtype());
 }
 
 Outputs AdaptCumulativeTrapezoid(Builder& op, AtenNode& node) {
-  return Convert(op, Accumulate(op, Trapezoids(op, node), node.Int("dim", -1), Op::kAdd),
-                 node.dtype());
+  return Convert(op, Accumulate(op, Areas(op, node), node.Int("dim", -1), Op::kAdd), node.dtype());
 }
 
 Adapter RunningExtreme(Op extreme) {
@@ -225,17 +204,13 @@ Adapter RunningExtreme(Op extreme) {
 }
 
 Outputs AdaptDifferences(Builder& op, AtenNode& node) {
-  constexpr int64_t kMaxOrder = 64;
   const int64_t axis = node.Int("dim", -1);
   const int64_t order = node.Int("n", 1);
-  Expect(order <= kMaxOrder, "expected an order of at most ", kMaxOrder, ", got ", order);
   Values parts;
   for (std::string_view name : {"prepend", "self", "append"}) {
     if (node.Has(name)) parts.push_back(Convert(op, node.Tensor(name), node.dtype()));
   }
-  Value x = order == 0 ? node.self() : Concat(op, parts, axis);
-  for (int64_t i = 0; i < order; ++i) x = OfNeighbours(op, x, axis, Difference);
-  return x;
+  return order == 0 ? node.self() : Differences(op, Concat(op, parts, axis), axis, order);
 }
 
 const AtenFamily kFamily("Reductions",

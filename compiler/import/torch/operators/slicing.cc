@@ -1,6 +1,7 @@
 #include "compiler/ops/slicing.h"
 
 #include "compiler/import/torch/operators/arguments.h"
+#include "compiler/ops/diagonals.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduce.h"
@@ -50,18 +51,6 @@ Value Narrowed(Builder& op, AtenNode& node, Value x) {
   return Narrow(op, x, axis, start, Max(length, 0));
 }
 
-Value Diagonal(Builder& op, Value x, Dim offset, const Axes& plane) {
-  const Axes pair = NormalizeAxes(plane, x.rank());
-  const Axes others = OtherAxes(pair, x.rank());
-  const Dim row = Max(-offset, 0);
-  const Dim column = Max(offset, 0);
-  const Dim length = Max(Min(x.dim(pair[0]) - row, x.dim(pair[1]) - column), 0);
-  const Axes places = InversePermutation(others.Then(pair));
-  return op.Generate(x.dtype(), x.shape().Pick(others).Then({length}), [&](const Index& at) {
-    return x[at.Before(-1).Then({at[-1] + row, at[-1] + column}).Pick(places)];
-  });
-}
-
 template <int kFirst, int kSecond>
 Value ChosenDiagonal(Builder& op, AtenNode& node, Value x) {
   return Diagonal(op, x, node.Size(op, "offset", 0),
@@ -92,15 +81,6 @@ Adapter Writing(Part part) {
     const Value source = Convert(op, node.Tensor("src"), node.dtype());
     return WriteThrough(op, node.self(), view, BroadcastTo(op, source, view(node.self()).shape()));
   };
-}
-
-// Zeros, but for the last axis of `x` on a diagonal.
-Value OnDiagonal(Builder& op, Value x, Dim offset, const Axes& plane) {
-  const Dim side = x.dim(-1) + Max(offset, -offset);
-  const Axes pair = NormalizeAxes(plane, x.rank() + 1);
-  const Axes places = InversePermutation(OtherAxes(pair, x.rank() + 1).Then(pair));
-  const Value zeros = Full(op, x.dtype(), x.shape().Before(-1).Then({side, side}).Pick(places), 0);
-  return WriteThrough(op, zeros, [&](Value all) { return Diagonal(op, all, offset, pair); }, x);
 }
 
 Outputs AdaptDiagonalEmbedding(Builder& op, AtenNode& node) {

@@ -5,6 +5,7 @@
 #include "compiler/ops/counting.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/norms.h"
 #include "compiler/ops/order_statistics.h"
 
 namespace limber::torch_import {
