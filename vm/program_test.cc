@@ -134,7 +134,7 @@ TEST(Verifier, ChecksEveryKindOfOperand) {
   EXPECT_REFUSED(Reshape(v0, v0, std::vector<In<Size>>(33)), "rank 33");
   EXPECT_REFUSED(Jump({1}), "not on an instruction");
   EXPECT_REFUSED(JumpIfZero(s0, {5}), "not on an instruction");
-  EXPECT_REFUSED(NewSequence(v0, {8}), "element type 8");
+  EXPECT_REFUSED(NewSequence(v0, {14}), "element type 14");
   EXPECT_REFUSED(AllocateStorage(v0, s0, {1}), "device 1");
   EXPECT_REFUSED(CheckInput({0}), "input 0");
   EXPECT_REFUSED(AllocateOutput(v0, {0}, kFloats, {}, kNode, kHost), "output 0");

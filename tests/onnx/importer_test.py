@@ -157,11 +157,11 @@ def test_an_opset_from_the_future(load):
 def test_all_unsupported_operators_are_listed_at_once(load):
     with refused("not supported") as refusal:
         load(f"""(float[n] x, int64 trips) => (z) {{
-            a = TfIdfVectorizer(x)  b = ai.onnx.preview.training.Adam(a)  c = local.Wrapper(b)
+            a = ImageDecoder(x)  b = ai.onnx.preview.training.Adam(a)  c = local.Wrapper(b)
             z = Loop(trips, ) <body = g (i, go) => (go, d) {{ d = local.InLoop(c) }}> }}
             {LOCAL} Wrapper (p) => (q) {{ q = local.InFunction(p) }}""")
     for line in [
-        "TfIdfVectorizer: node 'a'",
+        "ImageDecoder: node 'a'",
         "ai.onnx.preview.training.Adam: node 'b'",
         "local.InFunction: node 'q' (InFunction) in node 'c' (Wrapper)",
         "local.InLoop: node 'd'",

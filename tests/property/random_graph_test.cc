@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/test_seeds.h"
+#include "compiler/passes/passes.h"
 #include "compiler/text/printer.h"
 #include "tests/property/compiled_graph.h"
 
@@ -40,6 +41,8 @@ class RandomGraphTest : public CompiledGraphTest {
  protected:
   static absl::Status Check(uint64_t seed) {
     RandomGraph graph = MakeRandomGraph(seed);
+    // The evaluator rounds wherever the graph says, and the CPU has leave not to.
+    if (GetParam() != "Cuda") KeepFloat32(graph.graph);
     const std::string source = Print(graph.graph);
     std::string text;
     auto note = [&](std::string_view pass, const Graph& changed) {
