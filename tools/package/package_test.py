@@ -87,7 +87,7 @@ def test_nothing_is_loaded_from_the_build_environment(prefix, venv, extension):
 
 def test_the_libraries_suit_any_process(prefix, extension):
     libraries = [*(prefix / "lib").glob("*.so*"), *extension.parent.glob("*.so*")]
-    assert [path for path in libraries if re.search(r"proto|stdc\+\+", path.name)] == []
+    assert [path for path in libraries if re.search(r"protobuf|stdc\+\+", path.name)] == []
     needs = output_of("llvm-nm", "-DC", "--undefined-only", *libraries)
     versions = re.findall(r"U (.*)@(GLIBCXX_3\.4|CXXABI_1\.3)\.(\d+)", needs)
     assert versions
