@@ -21,7 +21,7 @@ def _tensor(port: Port, value: Any) -> Any:
             raise RuntimeError(
                 f"Could not create tensor from given input list for '{port.name}': {error}"
             ) from None
-    if isinstance(value, np.ndarray) and value.dtype == port.dtype == object:
+    if port.dtype.hasobject and isinstance(value, np.ndarray) and value.dtype.hasobject:
         return np.asarray(_as_strings(value), object)
     return value
 
@@ -37,10 +37,16 @@ def _value(port: Port, value: Any) -> Any:
 
 def convert(ports: Sequence[Port], feed: Mapping[str, Any]) -> dict[str, Any]:
     """Gives the very same objects for the values that need nothing."""
+    converted = dict(feed)
+    for port in ports:
+        if port.name in feed:
+            converted[port.name] = _value(port, feed[port.name])
+    return converted
+
+
+def refuse_missing(ports: Sequence[Port], feed: Mapping[str, Any]) -> None:
     if missing := [port.name for port in ports if port.name not in feed and not port.is_optional]:
         raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(feed)}).")
-    converted = {port.name: _value(port, feed[port.name]) for port in ports if port.name in feed}
-    return {**feed, **converted}
 
 
 def open_ranks(ports: Sequence[Port], feed: Mapping[str, Any]) -> tuple[tuple[str, int], ...]:

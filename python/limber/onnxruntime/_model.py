@@ -38,6 +38,8 @@ class Model:
         self.session = self._open({})
         self.inputs = self.session.inputs
         self.output_names = [port.name for port in self.session.outputs]
+        # Those that have come in a form that needs converting, and so are likely to again.
+        self.converted_inputs: list[limber.Port] = []
         if isinstance(source, str) and any(port.shape is None for port in self.inputs):
             # It has yet to be compiled, and its file may be gone by then.
             self._source, self._data_folder = Path(source).read_bytes(), os.path.dirname(source)

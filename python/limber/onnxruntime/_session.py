@@ -92,6 +92,8 @@ class InferenceSession:
     ) -> list[Any]:
         model = self._limber_model
         cancel = None if run_options is None else _Termination(run_options)
+        if model.converted_inputs:
+            input_feed = _feeds.convert(model.converted_inputs, input_feed)
         outputs = None
         try:
             outputs = model.session.run(input_feed, cancel=cancel)
@@ -110,7 +112,13 @@ class InferenceSession:
         self, feed: Mapping[str, Any], buffers: Mapping[str, Any] | None, options: RunOptions | None
     ) -> dict[str, Any]:
         model = self._limber_model
-        feed = _feeds.convert(model.inputs, feed)
+        _feeds.refuse_missing(model.inputs, feed)
+        given, feed = feed, _feeds.convert(model.inputs, feed)
+        model.converted_inputs = [
+            port
+            for port in model.inputs
+            if port in model.converted_inputs or feed.get(port.name) is not given.get(port.name)
+        ]
         cancel = None if options is None else _Termination(options)
         try:
             return model.session_for(feed).run(feed, buffers, cancel=cancel)
