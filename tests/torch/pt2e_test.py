@@ -3,13 +3,14 @@
 import re
 import subprocess
 
-import limber
 import pytest
 import torch
 from torch import nn
 from torch.ao.quantization.quantize_pt2e import convert_pt2e, prepare_pt2e
 from torch.ao.quantization.quantizer import x86_inductor_quantizer as x86
 from torch.ao.quantization.quantizer import xnnpack_quantizer as xnnpack
+
+import limber
 
 DYNAMIC_BATCH = [{0: torch.export.Dim.AUTO}]
 

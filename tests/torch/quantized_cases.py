@@ -1,7 +1,7 @@
 """PyTorch's own quantisation: its operators, and the models that PT2E makes of them."""
 
 import torch
-import torch.ao.quantization.fx._decomposed  # noqa: F401
+import torch.ao.quantization.fx._decomposed
 from case import Input, case, real, unit, whole
 
 quantized = torch.ops.quantized_decomposed

@@ -37,7 +37,8 @@ Value KeysOfInput(const onnx::GraphProto& graph, const onnx::ValueInfoProto& inp
   const Value keys = KeysOf(*reader);
   absl::flat_hash_set<Expr> seen;
   for (int64_t i = 0; i < keys.dim(0).constant_term(); ++i)
-    Expect(seen.insert(keys[{i}]).second, "input '", input.name(), "': key ", i, " is listed twice");
+    Expect(seen.insert(keys[{i}]).second, "input '", input.name(), "': key ", i,
+           " is listed twice");
   return keys;
 }
 

@@ -75,7 +75,8 @@ void TensorReader::ReportDataFile(const std::string& location, bool is_read) con
 
 void TensorReader::ReportDataFiles(const onnx::GraphProto& graph) const {
   for (const onnx::TensorProto& tensor : graph.initializer()) {
-    if (const auto data = ReadExternalData(tensor); data.ok()) ReportDataFile(data->location, /*is_read=*/false);
+    if (const auto data = ReadExternalData(tensor); data.ok())
+      ReportDataFile(data->location, /*is_read=*/false);
   }
   for (const onnx::NodeProto& node : graph.node()) {
     for (const onnx::AttributeProto& attribute : node.attribute()) {
