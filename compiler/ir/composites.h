@@ -11,16 +11,19 @@ namespace limber::composite {
 
 // One side of a sum of products: (values - zero_point) * scale.
 //
-// The last two have the rank of `values` and broadcast to it, and they do not vary within a sum.
-// Only integers have them, and either may be absent. Integers without a scale give integer sums.
+// The last two have the rank of `values` and broadcast to it. Only integers have them, and either
+// may be absent. Integers without a scale give integer sums.
 struct Factor {
   Value values;
   Value zero_point;  // of the values' type
   Value scale;       // float32
   bool is_constant = false;
+  // If 0, the scale and the zero point are the same throughout a sum. Otherwise they are so within
+  // each run of this many terms, which only a MatMul's constant right factor may have.
+  Dim block = 0;
 
   DType dtype() const { return values.dtype(); }
-  Factor Unscaled() const { return {values, zero_point, {}, is_constant}; }
+  Factor Unscaled() const { return {values, zero_point, {}, is_constant, block}; }
   bool gives_integers() const { return !IsFloat(dtype()) && !scale; }
 };
 
@@ -41,6 +44,7 @@ struct MatMul {
   Axes batch_axes;
   Axes row_axes;
   Axes column_axes;
+  bool allows_bytes = false;  // see primitive::Generate
 };
 
 // softmax(scores) x value, in float32, where a batch is one head of one sequence. The result's axes
@@ -54,6 +58,10 @@ struct Attention {
   Value scale;     // a scalar of at most 1 in magnitude
   Value products;  // [batches, queries, keys]: scale * query x transpose(key)
   Value scores;    // a Generate of that shape, which reads the products only at its own index
+  // int64 [batches, queries, 1], or both absent. Keys before the first or from the end on are
+  // masked, and have no weight unless all keys are.
+  Value first_keys;
+  Value key_ends;
   ZeroedRows zeroed_rows = ZeroedRows::kNone;
   Axes batch_axes;
   Axes query_axes;

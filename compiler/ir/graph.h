@@ -27,6 +27,9 @@ namespace primitive {
 // result[at] = element(at)
 struct Generate {
   Expr element;
+  // Of a sum of products with weights in blocks: the model itself lets the other factor be rounded
+  // to bytes.
+  bool allows_bytes = false;
 };
 
 // The result starts as operand 0. Then for each index of `domain` in row-major order, if `guard`

@@ -43,7 +43,8 @@ void Recognize(Block& block, NodePosition node, const ComputableValues& computab
                                            .right = factor(right, {batch, depth, columns}, 1),
                                            .batch_axes = batch.axes,
                                            .row_axes = rows.axes,
-                                           .column_axes = columns.axes});
+                                           .column_axes = columns.axes,
+                                           .allows_bytes = generate->allows_bytes});
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class Sharer {
       ReplaceUses(node, replacements_);
       for (Block& region : node.regions) Share(region);
       if (const auto* generate = node.As<primitive::Generate>()) {
-        const Key key = {generate->element, node.result().shape()};
+        const Key key = {generate->element, node.result().shape(), generate->allows_bytes};
         if (const auto [first, is_new] = available_.try_emplace(key, node.result()); is_new) {
           defined_here.push_back(key);
         } else {
@@ -31,7 +31,7 @@ class Sharer {
   }
 
  private:
-  using Key = std::pair<Expr, std::vector<Dim>>;
+  using Key = std::tuple<Expr, std::vector<Dim>, bool>;
 
   absl::flat_hash_map<Key, Value> available_;
   absl::flat_hash_set<Value> seen_constants_;

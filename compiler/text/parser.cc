@@ -305,7 +305,7 @@ class GraphParser {
     if (is("element")) return primitive::SequenceAt{SizeAfter("at")};
     if (is("concatenate")) return primitive::Concatenate{axis(), false};
     if (is("stack")) return primitive::Concatenate{axis(), true};
-    primitive::Generate generate;
+    primitive::Generate generate{.allows_bytes = lexer_.Accept("allowing_bytes")};
     ParseBody(node.result().shape(), [&] { generate.element = ParseElement(node.result()); });
     return generate;
   }

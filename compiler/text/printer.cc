@@ -173,7 +173,10 @@ class GraphPrinter {
     using namespace primitive;  // NOLINT(google-build-using-namespace)
     std::visit(
         Overloaded{
-            [&](const Generate& generate) { LineWithBody(head, Element(generate.element)); },
+            [&](const Generate& generate) {
+              LineWithBody(head + (generate.allows_bytes ? " allowing_bytes" : ""),
+                           Element(generate.element));
+            },
             [&](const Update& update) { PrintUpdate(head, node, update); },
             [&](const Sort&) { plain("sort"); },
             [&](const Alias&) { plain("alias"); },

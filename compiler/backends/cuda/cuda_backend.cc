@@ -16,7 +16,7 @@ class CudaBackend : public Backend {
  public:
   explicit CudaBackend(Precision precision) : precision_(precision) {}
 
-  bool Offers(Precision precision) const override { return precision != Precision::kInt8; }
+  bool Offers(Precision precision) const override { return !IsInteger(precision); }
 
   bool WidensHalves() const override { return false; }
 
