@@ -60,11 +60,16 @@ void Pair(Graph& graph, size_t output, const std::string& name) {
 }
 
 // Exporters often give a cache's batch a name of its own. If the model requires it to equal an
-// input's, that is what it starts as.
+// input's, that is what it starts as. So it is for a size that must be the next state's fixed one.
 void AdoptSizesOfInputs(Graph& graph) {
   absl::flat_hash_set<Dim> given;
   for (Value input : absl::MakeSpan(graph.body.parameters).first(graph.input_count())) {
     for (Dim size : input.type().shape) given.insert(size);
+  }
+  for (Value next : absl::MakeSpan(graph.body.results).subspan(graph.first_state_result())) {
+    for (Dim size : next.type().shape) {
+      if (size.constant()) given.insert(size);
+    }
   }
   absl::flat_hash_set<Dim> required;
   for (const Node& node : graph.body.nodes) {
@@ -84,6 +89,11 @@ void AdoptSizesOfInputs(Graph& graph) {
 }
 
 }  // namespace
+
+bool BecomesState(std::string_view output, absl::Span<const StatePattern> patterns) {
+  return std::ranges::any_of(
+      patterns, [&](const StatePattern& pattern) { return InputFor(output, pattern).has_value(); });
+}
 
 absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns) try {
   for (const StatePattern& pattern : patterns) {

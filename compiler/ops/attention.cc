@@ -1,5 +1,6 @@
 #include "compiler/ops/attention.h"
 
+#include "compiler/ops/bounds.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matmul.h"
 #include "compiler/ops/movement.h"
@@ -50,9 +51,21 @@ Value MaskScores(Builder& op, Value scores, const AttentionOptions& options) {
       const Expr offset = options.key_counts ? keys - shape[2] : Expr(*options.causal_offset);
       admitted = admitted && at[3] <= at[2] + offset;
     }
+    if (options.first_keys) admitted = admitted && at[3] >= options.first_keys[{at[0], at[2]}];
+    if (options.key_ends) admitted = admitted && at[3] < options.key_ends[{at[0], at[2]}];
     admitted = admitted && at[3] < keys;
     return Select(admitted, score, Lowest(score.dtype()));
   });
+}
+
+Value Weigh(Builder& op, Value scores, const AttentionOptions& options) {
+  const bool may_admit_none = options.mask || options.key_counts || options.first_keys;
+  const auto normalize = may_admit_none ? SafeSoftmax : Softmax;
+  if (!options.sinks) return normalize(op, scores, -1);
+  RequireShape(op, "a sink for each head", options.sinks, {scores.dim(1)});
+  const Value sinks = op.Generate(scores.dtype(), scores.shape().With(3, 1),
+                                  [&](const Index& at) { return options.sinks[{at[1]}]; });
+  return Narrow(op, normalize(op, Concat(op, {scores, sinks}, 3), -1), 3, 0, scores.dim(3));
 }
 
 }  // namespace
@@ -94,9 +107,9 @@ AttentionResult Attention(Builder& op, Value query, Value key, Value value,
     return options.softcap > 0 ? Tanh(x / options.softcap) * options.softcap : x;
   });
   result.masked = MaskScores(op, result.capped, options);
-  const auto normalize = options.mask || options.key_counts ? SafeSoftmax : Softmax;
-  result.weights = normalize(
-      op, Convert(op, result.masked, options.softmax_in_float64 ? DType::kFloat64 : dtype), -1);
+  result.weights =
+      Weigh(op, Convert(op, result.masked, options.softmax_in_float64 ? DType::kFloat64 : dtype),
+            options);
   result.output = MatMul(op, Convert(op, result.weights, value.dtype()), values, query.dtype());
   return result;
 }
@@ -128,12 +141,12 @@ Value RotatePairs(Builder& op, Value x, Value cosines, Value sines, Dim pairs, b
 
 Value RowsAtPositions(Builder& op, Value table, Value positions) {
   Expect(table.rank() == 2, "expected a table with a row for each position, got ", table.type());
-  return op.Generate(table.dtype(), positions.shape().Then({table.dim(1)}), [&](const Index& at) {
-    const Expr position = Cast(DType::kInt64, positions[at.Before(-1)]);
-    return If(position >= 0 && position < table.dim(0), table[{position, at[-1]}],
-              op.Fault(table.dtype(), "position ", position, " is out of range for a table of ",
-                       table.dim(0), " rows"));
-  });
+  // Checked as sizes, so that all the layers of a decoder share one check and one copy of the rows.
+  const auto [least, greatest] = ReadBounds(op, positions);
+  op.Require(least >= 0 && greatest < table.dim(0), "position ", Select(least < 0, least, greatest),
+             " is out of range for a table of ", table.dim(0), " rows");
+  return op.Generate(table.dtype(), positions.shape().Then({table.dim(1)}),
+                     [&](const Index& at) { return table[{positions[at.Before(-1)], at[-1]}]; });
 }
 
 }  // namespace limber

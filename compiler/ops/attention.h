@@ -18,8 +18,13 @@ struct AttentionOptions {
   // If present, query i sees the keys up to i + causal_offset. With `key_counts`, the last query
   // sees the last key that counts.
   std::optional<Dim> causal_offset;
-  Value key_counts;    // [batch]: how many keys are not padding
+  Value key_counts;  // [batch]: how many keys are not padding
+  // int64 [batch, queries]: a query sees no key before its first, and none from its end on. Each
+  // end is positive.
+  Value first_keys;
+  Value key_ends;
   double softcap = 0;  // if positive, bounds the scores before they are masked
+  Value sinks;         // [heads]: the score of one more key, which has no value
   bool softmax_in_float64 = false;
 };
 
@@ -41,7 +46,7 @@ AttentionResult Attention(Builder& op, Value query, Value key, Value value,
 // each half. The tables broadcast to [batch, tokens, pairs].
 Value RotatePairs(Builder& op, Value x, Value cosines, Value sines, Dim pairs, bool interleaved);
 
-// The rows of `table` at `positions`. One that it lacks is a fault.
+// The rows of `table` at `positions`. One that it lacks fails the run.
 Value RowsAtPositions(Builder& op, Value table, Value positions);
 
 }  // namespace limber

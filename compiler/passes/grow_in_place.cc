@@ -63,6 +63,17 @@ size_t ResultNumber(Value value) {
   return std::ranges::find(results, value) - results.begin();
 }
 
+// The n of a Generate that is `index < n ? ... : ...` along `axis`.
+std::optional<Dim> FirstPartLength(Value value, int axis) {
+  const Expr element = *ElementOf(value);
+  const std::optional<Dim> test =
+      element.op() == Op::kIf ? element.operand(0).size() : std::nullopt;
+  if (!test || !test->Is(ShapeOpcode::kLess)) return std::nullopt;
+  const Dim length = test->operands()[1];
+  const bool bounds_axis = test->operands()[0] == LoopVariables(value.shape())[axis];
+  return bounds_axis && length.indices().empty() ? std::optional(length) : std::nullopt;
+}
+
 // Follows one tensor through concatenations, branches and loops.
 class Lineage {
  public:
@@ -114,9 +125,9 @@ class Lineage {
     if (!places_.Has(node) || !value.type().is_tensor()) return Kinship::kNone;
     if (const Expr* element = ElementOf(value)) {
       for (Expr load : Loads(*element)) {
-        if (!Continues(value, load.tensor()) || KinshipOf(load.tensor()) == Kinship::kNone)
-          continue;
-        bases_[value] = load.tensor();
+        const std::optional<Dim> kept = KeptLength(value, load.tensor());
+        if (!kept || KinshipOf(load.tensor()) == Kinship::kNone) continue;
+        bases_[value] = {load.tensor(), *kept};
         return Kinship::kLonger;
       }
       return Kinship::kNone;
@@ -133,32 +144,49 @@ class Lineage {
     return trip == Kinship::kNone ? trip : std::max(trip, KinshipOf(node->operands[number]));
   }
 
-  // Whether `value` is all of `base`, and more at the growing end.
-  bool Continues(Value value, Value base) const {
+  // How much of `base` the concatenation `value` continues, if it does. That is all of it, or a
+  // prefix whose length only the run knows, as where the sequences of a KV cache may be padded.
+  std::optional<Dim> KeptLength(Value value, Value base) const {
     const int axis = growth_.axis;
-    if (base.rank() != value.rank() || axis >= base.rank() || base.dim(axis).constant())
-      return false;
-    const Dim added = value.dim(axis) - base.dim(axis);
-    if (added == 0 || !(added >= 0).proved()) return false;
+    if (base.rank() != value.rank() || axis >= base.rank() || base.dim(axis).constant() ||
+        value.dim(axis) == base.dim(axis))
+      return std::nullopt;
     for (int64_t other : OtherAxes({axis}, base.rank())) {
-      if (!places_.AreEqualAt(value.producer(), value.dim(other), base.dim(other))) return false;
+      if (!places_.AreEqualAt(value.producer(), value.dim(other), base.dim(other)))
+        return std::nullopt;
     }
-    const Index old = LoopIndex(value.shape().With(axis, base.dim(axis)));
+    if (Continues(value, base, base.dim(axis))) return base.dim(axis);
+    const std::optional<Dim> prefix =
+        growth_.at_front ? std::nullopt : FirstPartLength(value, axis);
+    const bool may_be_all = prefix && !prefix->constant() && !(*prefix < base.dim(axis)).proved();
+    return may_be_all && Continues(value, base, *prefix) ? prefix : std::nullopt;
+  }
+
+  // Whether `value` is `kept` slices of `base`, and more at the growing end.
+  bool Continues(Value value, Value base, Dim kept) const {
+    const int axis = growth_.axis;
+    const Dim added = value.dim(axis) - kept;
+    if (!(added >= 0 || kept <= value.dim(axis)).proved() ||
+        !(kept >= 0 && kept <= base.dim(axis)).proved())
+      return false;
+    const Index old = LoopIndex(value.shape().With(axis, kept));
     const Index at = growth_.at_front ? old.With(axis, old[axis] + added) : old;
     return ElementAt(*ElementOf(value), value.shape(), at) == base[old];
   }
 
   void Append(Block& block, NodePosition node) {
     const Value value = node->result();
-    const Value shorter = Stored(bases_.at(value));
+    const auto [base, kept] = bases_.at(value);
+    const Value stored = Stored(base);
     const Dim length = value.dim(growth_.axis);
     Builder op(block, node);
     Expr& element = node->As<primitive::Generate>()->element;
-    const Value extended =
-        op.Add(primitive::Extend{}, {shorter}, {{value.dtype(), shorter.shape().With(0, length)}})
-            .result();
-    const Shape added = shorter.shape().With(0, length - shorter.dim(0));
-    const Value filled = op.Update(extended, added, [&](const Index& at, Value) {
+    auto resized = [&](Value x, Dim size) {
+      return op.Add(primitive::Extend{}, {x}, {{x.dtype(), x.shape().With(0, size)}}).result();
+    };
+    const Value shorter = kept == stored.dim(0) ? stored : resized(stored, kept);
+    const Shape added = growth_.StoredType(value).shape.With(0, length - kept);
+    const Value filled = op.Update(resized(shorter, length), added, [&](const Index& at, Value) {
       const Index position = at.With(0, at[0] + shorter.dim(0));
       return Builder::Store{position,
                             ElementAt(element, value.shape(), growth_.IndexAt(position, value))};
@@ -199,7 +227,8 @@ class Lineage {
   const Places& places_;
   Growth growth_;
   absl::flat_hash_map<Value, Kinship> kinships_;
-  absl::flat_hash_map<Value, Value> bases_;  // what each concatenation continues
+  // What each concatenation continues, and how much of it.
+  absl::flat_hash_map<Value, std::pair<Value, Dim>> bases_;
   absl::flat_hash_map<Value, Value> stored_;
 };
 

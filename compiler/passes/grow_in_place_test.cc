@@ -26,6 +26,28 @@ TEST(GrowInPlace, StoresWhatALoopPrependsToBackwards) {
   EXPECT_THAT(After(GrowInPlace, kBefore), IsGraph(kAfter));
 }
 
+TEST(GrowInPlace, ContinuesAPrefixThatMayBeTheWhole) {
+  constexpr std::string_view kBefore = R"(
+    graph(x: f32[n], row: f32[k]) {
+      all: f32[m] = loop(x) for trip < n carrying (old: f32[d]) {
+        new: f32[d + 2] = i0 < min(k, d) ? old[i0] : 1.0
+        yield new
+      }
+      return all
+    })";
+  constexpr std::string_view kAfter = R"(
+    graph(x: f32[n], row: f32[k]) {
+      all: f32[m] = loop(x) for trip < n carrying (old: f32[d]) {
+        kept: f32[min(k, d)] = extend(old)
+        longer: f32[d + 2] = extend(kept)
+        new: f32[d + 2] = update(longer) over [d + 2 - min(k, d)] new[i0 + min(k, d)] = 1.0
+        yield new
+      }
+      return all
+    })";
+  EXPECT_THAT(After(GrowInPlace, kBefore), IsGraph(kAfter));
+}
+
 TEST(GrowInPlace, KeepsATensorWhoseOldElementsChange) {
   ExpectUnchanged(GrowInPlace, R"(
     graph(x: f32[n], row: f32[2]) {

@@ -1,16 +1,38 @@
 """Nodes of ONNX Runtime's domain, and NumPy references for what several of them share."""
 
+import importlib
+import importlib.util
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tests.operators.one_node import Array, OneNode
+from tests.operators.one_node import Array, OneNode, assert_close
 
 MicrosoftNode = partial(OneNode, domain="com.microsoft", opset=1)
 
 _generator = np.random.default_rng(0)
+
+
+def runs(node: OneNode, arrays: Sequence[Array]) -> list[list[Array]]:
+    """Limber's outputs, and then ONNX Runtime's where tests/installed provides it."""
+    results = [node.run(*arrays)]
+    if importlib.util.find_spec("onnxruntime"):
+        runtime = importlib.import_module("onnxruntime")
+        names = [port.name for port in node.model.graph.input]
+        session = runtime.InferenceSession(node.model.SerializeToString())
+        results.append(session.run(None, dict(zip(names, arrays, strict=True))))
+    return results
+
+
+def assert_agree(
+    node: OneNode, arrays: Sequence[Array], expected: Sequence[Array], tolerance: float = 1e-4
+) -> None:
+    for outputs in runs(node, arrays):
+        for got, want in zip(outputs, expected, strict=True):
+            assert_close(got, want, tolerance)
 
 
 def integers(low: int, high: int, *shape: int, dtype: DTypeLike = np.int32) -> Array:

@@ -26,6 +26,20 @@ size_t CountSymbols(const Values& parameters) {
   return sizes.size();
 }
 
+// A windowed KV cache takes its size from the caller's buffer. As state it has none and starts
+// empty, so it grows as the others do, with the same results.
+void LetKeptWindowsGrow(Plan& plan, const ImportOptions& options) {
+  for (Step& step : plan.main.steps) {
+    const onnx::NodeProto& node = *step.node;
+    if (node.op_type() != "GroupQueryAttention" || node.output_size() < 2 ||
+        !options.becomes_state(node.output(1)))
+      continue;
+    std::erase_if(step.attributes, [](const Step::Attribute& attribute) {
+      return attribute.name == "sliding_window_cache";
+    });
+  }
+}
+
 class Importer {
  public:
   Importer(const std::shared_ptr<const onnx::ModelProto>& model, Plan& plan,
@@ -37,6 +51,7 @@ class Importer {
         tensors_(model, path, options) {
     tensors_.ReportDataFiles(model->graph());
     UnblockChannels(plan, tensors_);
+    if (options.becomes_state) LetKeptWindowsGrow(plan, options);
   }
 
   // Real files give one name to axes that differ, but it is with equal sizes that most can be

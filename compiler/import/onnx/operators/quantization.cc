@@ -1,6 +1,7 @@
 #include "compiler/ops/quantization.h"
 
 #include "compiler/import/onnx/node.h"
+#include "compiler/ops/block_quantization.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 
@@ -13,11 +14,14 @@ std::optional<DType> OptionalType(OnnxNode& node, std::string_view name) {
 }
 
 Quantization QuantizationOf(Builder& op, OnnxNode& node) {
-  auto spread = [&](Value parameter) {
-    return SpreadParameter(op, parameter, node.input(0).shape(), node.Int("axis", 1),
-                           node.Int("block_size", 0));
+  const Shape& shape = node.input(0).shape();
+  const int64_t axis = node.Int("axis", 1);
+  const int64_t block_size = node.Int("block_size", 0);
+  auto spread = [&](std::string_view name, Value parameter) {
+    return block_size == 0 ? SpreadParameter(op, parameter, shape, axis, block_size)
+                           : SpreadOverBlocks(op, name, parameter, shape, axis, block_size);
   };
-  return {spread(node.input(1)), spread(node.optional_input(2))};
+  return {spread("scales", node.input(1)), spread("zero points", node.optional_input(2))};
 }
 
 Outputs AdaptQuantizeLinear(Builder& op, OnnxNode& node) {
