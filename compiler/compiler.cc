@@ -17,6 +17,8 @@ namespace {
 struct Context {
   const Backend& backend;
   const Explain& explain;
+  Precision precision;
+  bool is_general;  // whether the graph is the general version of another
 };
 
 struct Pass {
@@ -41,6 +43,10 @@ void IfHalvesAreWidened(Graph& graph, const Context& context) {
 
 void Lower(Graph& graph, const Context& context) { context.backend.Lower(graph, context.explain); }
 
+void NarrowCachesIfAllowed(Graph& graph, const Context& context) {
+  if (IsInteger(context.precision) && !context.is_general) NarrowCaches(graph);
+}
+
 // What nearly every pass leaves behind, and the next one should not have to look through.
 void Simplify(Graph& graph) {
   InlineViews(graph);
@@ -55,6 +61,7 @@ constexpr Pass kPipeline[] = {
     {"simplify", Run<Simplify>},
     {"grow-in-place", Run<GrowInPlace>},
     {"recognize-attention", Run<RecognizeAttention>},
+    {"narrow-caches", NarrowCachesIfAllowed},
     {"recognize-factors", Run<RecognizeFactors>},
     {"lower-layers", Lower},
     {"inline-views", Run<InlineViews>},
@@ -117,7 +124,8 @@ absl::StatusOr<vm::ProgramImage> CompileGraph(Graph graph, const CompileOptions&
   try {
     for (const Pass& pass : kPipeline) {
       for (Graph* version : Versions(graph)) {
-        pass.run(*version, {*backend, version == &graph ? options.explain : silent});
+        pass.run(*version, {*backend, version == &graph ? options.explain : silent,
+                            options.target.precision, version != &graph});
         RemoveDeadNodes(*version);
       }
       if (options.after_pass) options.after_pass(pass.name, graph);

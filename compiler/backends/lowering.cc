@@ -75,7 +75,8 @@ Factor Rearranged(Builder& op, const Factor& factor, const Shape& shape,
   return {.values = op.Materialize(shape, factor.values[at]),
           .zero_point = parameter(factor.zero_point),
           .scale = parameter(factor.scale),
-          .is_constant = factor.is_constant};
+          .is_constant = factor.is_constant,
+          .block = factor.block};
 }
 
 Value UnlessZero(Value value) {

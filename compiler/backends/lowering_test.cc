@@ -46,13 +46,15 @@ TEST(Lower, PacksTheWeightsAndCallsTheRoutine) {
       rows: f32[1, n, 8] = x[i1, i2]
       let work = saturating_multiply(saturating_multiply(saturating_multiply(n, 2), 64), 8)
       product: f32[1, n, 64] = call() "matmul" flops work {
-        batches = size 1; rows = size n; columns = size 64; depth = size 8
+        batches = size 1; rows = size n; depth = size 8
         a = matrices rows batches 1 stride 8 at 0
-        packed_b = buffer panels
-        epilogue = hook [1, n, 64] into product = tile
-        zero_points_first = buffer none
-        zero_points_stride = size 0
-        zero_points_column_sums = buffer none
+        products = size 1
+        product_columns = size 64
+        product_packed_b = buffer panels
+        product_epilogue = hook [1, n, 64] into product = tile
+        product_zero_points_first = buffer none
+        product_zero_points_stride = size 0
+        product_zero_points_column_sums = buffer none
       }
       y: f32[n, 64] = product[0, i0, i1]
       return y
@@ -73,6 +75,9 @@ TEST(Lower, ChoosesTheTileByTypesAndPrecision) {
   const auto bytes = NewCpuBackend(Precision::kInt8);
   EXPECT_THAT(Explained(*bytes, "f32", "f32", "f32"), ElementsAre("matmul_u8_i8"));
   EXPECT_THAT(Explained(*bytes, "f32", "f32", "f32", 8), ElementsAre("matmul"));
+  const auto nibbles = NewCpuBackend(Precision::kInt4);
+  EXPECT_THAT(Explained(*nibbles, "f32", "f32", "f32"), ElementsAre("block_matmul_i8_u4"));
+  EXPECT_THAT(Explained(*nibbles, "i8", "u8", "i32"), ElementsAre("matmul_u8_i8"));
   EXPECT_THAT(Explained(*NewCudaBackend(Precision::kFloat32), "i8", "i8", "i32"),
               ElementsAre("cublas"));
 }

@@ -30,7 +30,7 @@ void CheckFactor(const composite::Factor& factor, const Axes& summed_axes) {
     Expect(IsInteger(factor.dtype()), "a factor of ", factor.dtype(), " is quantised");
     Expect(parameter.dtype() == (parameter == factor.scale ? DType::kFloat32 : factor.dtype()) &&
                parameter.rank() == factor.values.rank() &&
-               Product(parameter.shape().Pick(summed_axes)) == 1,
+               (factor.block != 0 || Product(parameter.shape().Pick(summed_axes)) == 1),
            parameter.type(), " is no scale or zero point for ", factor.values.type());
   }
 }

@@ -48,6 +48,17 @@ Value Compactly(Builder& op, const Shape& shape, Expr element) {
   return op.Generate(element.dtype(), own, [&](const Index&) { return element; });
 }
 
+Expr Tabulated(Builder& op, const Shape& shape, Expr element) {
+  Shape table = shape;
+  Index at = LoopIndex(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (element.DependsOn(*at[axis].size())) continue;
+    table[axis] = Min(shape[axis], 1);
+    at[axis] = Dim(0);
+  }
+  return op.Materialize(table, element)[at];
+}
+
 void DefineAs(Block& block, NodePosition position, Value value, Expr element,
               const std::vector<Origin>& origins) {
   value.set_producer(

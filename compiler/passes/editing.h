@@ -19,6 +19,10 @@ void ForEachPosition(Block& block, absl::FunctionRef<void(Block&, NodePosition)>
 // does not depend on, so any index into `shape` may load from it.
 Value Compactly(Builder& op, const Shape& shape, Expr element);
 
+// A load of `element`, which is over the loop variables of `shape`, from a new tensor that holds it
+// once for the axes that it does not depend on. That tensor is empty if `shape` is.
+Expr Tabulated(Builder& op, const Shape& shape, Expr element);
+
 // Gives `value` a new producer before `position`: a Generate of `element`.
 void DefineAs(Block& block, NodePosition position, Value value, Expr element,
               const std::vector<Origin>& origins);

@@ -32,17 +32,10 @@ void ExpandTables(Graph& graph) {
     Shape loops = LoopVariables(shape);
     std::erase(loops, Dim(0));
     if (loops.empty()) return;
+    Builder op(block, node);
     generate->element = Rewrite(generate->element, [&](Expr part) {
       if (part.op() != Op::kLoad || !GathersRepeatedly(part, loops)) return part;
-      // It is empty if the kernel is.
-      Shape table = shape;
-      Index at = LoopIndex(shape);
-      for (int axis = 0; axis < shape.rank(); ++axis) {
-        if (part.DependsOn(*at[axis].size())) continue;
-        table[axis] = Min(shape[axis], 1);
-        at[axis] = Dim(0);
-      }
-      return Builder(block, node).Materialize(table, part)[at];
+      return Tabulated(op, shape, part);
     });
   });
 }

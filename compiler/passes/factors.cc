@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
 
 namespace limber {
@@ -60,6 +61,43 @@ std::optional<Quantized> AsQuantized(Expr x) {
   return usual ? usual : scaled(x.operand(1), x.operand(0));
 }
 
+// The length of the runs of `k` along which none of `parameters` changes, if they divide it by one.
+std::optional<Dim> BlockLength(absl::Span<const Expr> parameters, Dim k) {
+  std::vector<Dim> lengths;
+  for (Expr parameter : parameters) {
+    ForEachPart(parameter, [&](Expr part) {
+      ForEachIndexedAtom(part.size().value_or(0), [&](Dim atom) {
+        if (atom.Is(ShapeOpcode::kFloorDivide) && atom.operands()[0] == k &&
+            atom.operands()[1].constant())
+          lengths.push_back(atom.operands()[1]);
+      });
+    });
+  }
+  if (lengths.empty()) return std::nullopt;
+  const Dim length = std::ranges::min(lengths, {}, &Dim::constant_term);
+  const Dim within = Dim::FreshIndex(length);
+  const Dim position = Dim::FreshIndex(CeilDivide(k.extent(), length)) * length + within;
+  auto varies = [&](Expr parameter) {
+    return Substitute(parameter, {k}, {position}).DependsOn(within);
+  };
+  return std::ranges::any_of(parameters, varies) ? std::nullopt : std::optional(length);
+}
+
+Value ParameterOf(Builder& op, const Shape& shape, std::optional<Expr> x, DType dtype) {
+  if (x && x->op() == Op::kLoad) {
+    if (const std::optional<Scalar> uniform = UniformElement(x->tensor())) x = *uniform;
+  }
+  return x ? Compactly(op, shape, Cast(dtype, *x)) : Value();
+}
+
+composite::Factor FactorOf(Builder& op, const Shape& shape, const Quantized& quantized, DType dtype,
+                           bool is_constant) {
+  return {.values = op.Materialize(shape, Cast(dtype, quantized.byte)),
+          .zero_point = ParameterOf(op, shape, quantized.zero_point, dtype),
+          .scale = ParameterOf(op, shape, quantized.scale, DType::kFloat32),
+          .is_constant = is_constant};
+}
+
 }  // namespace
 
 composite::Factor FactorOf(Builder& op, const Shape& shape, Expr element, const Axes& shared_axes,
@@ -76,17 +114,23 @@ composite::Factor FactorOf(Builder& op, const Shape& shape, Expr element, const 
         element.dtype() == DType::kFloat32 ? CastFrom(element, IsHalf) : std::nullopt;
     return {.values = op.Materialize(shape, half.value_or(element)), .is_constant = is_constant};
   }
+  return FactorOf(op, shape, *quantized, ComputeType(quantized->byte.dtype()), is_constant);
+}
 
-  auto parameter = [&](std::optional<Expr> x) {
-    if (x && x->op() == Op::kLoad) {
-      if (const std::optional<Scalar> uniform = UniformElement(x->tensor())) x = *uniform;
-    }
-    return x ? Compactly(op, shape, Widen(*x)) : Value();
-  };
-  return {.values = op.Materialize(shape, Widen(quantized->byte)),
-          .zero_point = parameter(quantized->zero_point),
-          .scale = parameter(quantized->scale),
-          .is_constant = is_constant};
+composite::Factor RightFactorOf(Builder& op, const Shape& shape, Expr element,
+                                const ComputableValues& computable) {
+  const std::optional<Quantized> quantized =
+      computable.Suffice(element) ? AsQuantized(element) : std::nullopt;
+  const std::optional<Dim> block =
+      quantized && quantized->scale
+          ? BlockLength({*quantized->scale, quantized->zero_point.value_or(0)},
+                        LoopVariables(shape)[1])
+          : std::nullopt;
+  if (!block) return FactorOf(op, shape, element, {1}, computable);
+  composite::Factor factor =
+      FactorOf(op, shape, *quantized, quantized->byte.dtype(), /*is_constant=*/true);
+  factor.block = *block;
+  return factor;
 }
 
 void RecognizeFactors(Graph& graph) {

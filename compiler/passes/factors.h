@@ -11,4 +11,9 @@ namespace limber {
 composite::Factor FactorOf(Builder& op, const Shape& shape, Expr element, const Axes& shared_axes,
                            const ComputableValues& computable);
 
+// The same for the right factor of a matmul. If it is constant, its scale and zero point may also
+// change from one block of the depth to the next.
+composite::Factor RightFactorOf(Builder& op, const Shape& shape, Expr element,
+                                const ComputableValues& computable);
+
 }  // namespace limber

@@ -30,6 +30,10 @@ void GrowInPlace(Graph& graph);
 // Makes a composite::Attention of matmul, any element-wise function, softmax and matmul.
 void RecognizeAttention(Graph& graph);
 
+// Stores as float16 each state that grows, and that an attention reads as its keys or values. It
+// covers the graph's general version too, so that the two share their states.
+void NarrowCaches(Graph& graph);
+
 // Finds what the factors of convolutions and recurrent layers are made from: integers with their
 // scales and zero points, floats of 16 bits, constants.
 void RecognizeFactors(Graph& graph);

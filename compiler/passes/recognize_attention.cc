@@ -8,6 +8,7 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/contraction.h"
 #include "compiler/passes/editing.h"
+#include "compiler/passes/key_ranges.h"
 #include "compiler/passes/passes.h"
 
 namespace limber {
@@ -214,6 +215,19 @@ composite::Attention OperationOf(Builder& op, const Attention& attention, const 
                                    }));
   result.scores = op.Materialize(scores, Replace(Regroup(attention.score, {batch, queries, keys}),
                                                  TileElement(), result.products[at]));
+
+  // Searching a mask that nothing shares could cost more than it saves.
+  const std::optional<Expr> masked = IsMasked(attention.score);
+  auto is_shared = [&](Dim variable) { return !masked->DependsOn(variable); };
+  if (masked && masked->DependsOn(attention.t) &&
+      std::ranges::any_of(batch.variables.Then(queries.variables), is_shared)) {
+    const KeyRange range = UnmaskedKeys(op, shape, attention.t, *masked);
+    auto for_each_query = [&](Expr bound) {
+      return op.Materialize(scores.Before(2), Regroup(bound, {batch, queries}));
+    };
+    result.first_keys = for_each_query(range.first);
+    result.key_ends = for_each_query(range.end);
+  }
   return result;
 }
 

@@ -35,16 +35,17 @@ void Recognize(Block& block, NodePosition node, const ComputableValues& computab
   if (columns.axes.empty()) return;  // Dot products use each element once.
 
   Builder op(block, node);
-  auto factor = [&](Expr element, const std::vector<AxisGroup>& groups, int depth_axis) {
-    return FactorOf(op, SizesOf(groups), Regroup(element, groups), {depth_axis}, computable);
-  };
   const AxisGroup depth = GroupOf(product->k);
-  WrapInComposite(*node, composite::MatMul{.left = factor(left, {batch, rows, depth}, 2),
-                                           .right = factor(right, {batch, depth, columns}, 1),
-                                           .batch_axes = batch.axes,
-                                           .row_axes = rows.axes,
-                                           .column_axes = columns.axes,
-                                           .allows_bytes = generate->allows_bytes});
+  const std::vector lefts = {batch, rows, depth};
+  const std::vector rights = {batch, depth, columns};
+  WrapInComposite(
+      *node, composite::MatMul{
+                 .left = FactorOf(op, SizesOf(lefts), Regroup(left, lefts), {2}, computable),
+                 .right = RightFactorOf(op, SizesOf(rights), Regroup(right, rights), computable),
+                 .batch_axes = batch.axes,
+                 .row_axes = rows.axes,
+                 .column_axes = columns.axes,
+                 .allows_bytes = generate->allows_bytes});
 }
 
 }  // namespace

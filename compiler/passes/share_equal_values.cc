@@ -1,9 +1,24 @@
 #include "compiler/ir/constant_content.h"
+#include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
 
 namespace limber {
 namespace {
+
+// `element` with the variables of its reductions numbered by how many they contain, so that equal
+// reductions are equal expressions.
+Expr Canonical(Expr element) {
+  if (!element.Contains(Op::kReduce)) return element;
+  return Rewrite(element, [](Expr part) {
+    if (part.op() != Op::kReduce) return part;
+    int number = -1;
+    ForEachPart(part.operand(0), [&](Expr inner) { number -= int{inner.op() == Op::kReduce}; });
+    const Dim variable = Dim::Index(number, part.variable().extent());
+    return ReduceOver(part.combine(), variable,
+                      Substitute(part.operand(0), {part.variable()}, {variable}));
+  });
+}
 
 class Sharer {
  public:
@@ -18,7 +33,8 @@ class Sharer {
       ReplaceUses(node, replacements_);
       for (Block& region : node.regions) Share(region);
       if (const auto* generate = node.As<primitive::Generate>()) {
-        const Key key = {generate->element, node.result().shape(), generate->allows_bytes};
+        const Key key = {Canonical(generate->element), node.result().shape(),
+                         generate->allows_bytes};
         if (const auto [first, is_new] = available_.try_emplace(key, node.result()); is_new) {
           defined_here.push_back(key);
         } else {

@@ -18,11 +18,16 @@ RoutineBuildsInfo = provider(
     fields = ["builds"],
 )
 
-# The types of the left factors for which a routine is built, with each tile that takes them.
+_FLOATS = ["f32_f32", "f32_f16", "f32_bf16"]
+_FLOATS_AND_BYTES = _FLOATS + ["f32_i8", "u8_i8"]
+
+# The types of the factors for which a routine is built, with each tile that takes them.
 _TILED_ROUTINES = {
-    "convolution": ["f32", "u8"],
-    "matmul": ["f32", "i16", "u8"],
-    "recurrent": ["f32", "u8"],
+    "attention": _FLOATS,
+    "block_matmul": ["f32_u4", "f32_u8", "i8_u4", "i16_u8"],
+    "convolution": _FLOATS_AND_BYTES,
+    "matmul": _FLOATS_AND_BYTES + ["i16_i16"],
+    "recurrent": _FLOATS_AND_BYTES,
 }
 
 def _emulation_flags(row):
@@ -40,7 +45,7 @@ def _builds(routine, row):
             "-DLIMBER_TILE=" + tile.name,
         ]
         for tile in TILES
-        if row.name in tile.sets and tile.left in _TILED_ROUTINES[routine]
+        if row.name in tile.sets and tile.left + "_" + tile.right in _TILED_ROUTINES[routine]
     }
 
 def _image(ctx, source, stem, flags):

@@ -27,13 +27,10 @@ class MatMulTest : public RoutineTest {
       }
     }
     const std::vector<float> got = OnAnyThreads("matmul", [&](Routine& routine) {
-      const MatMulArguments arguments = {batches,
-                                         rows,
-                                         columns,
-                                         depth,
-                                         routine.Strided(0, Guarded(a), rows * stride, stride),
-                                         Guarded(Pack(b, batches, depth, columns)),
-                                         Routine::hook()};
+      const MatMulArguments arguments = {
+          batches, rows,
+          depth,   routine.Strided(0, Guarded(a), rows * stride, stride),
+          1,       {columns, Guarded(Pack(b, batches, depth, columns)), Routine::hook()}};
       return RunForTiles(routine, &arguments, batches, rows, columns);
     });
     EXPECT_TRUE(AllClose(got, expected, 2e-6 * std::sqrt(depth)));

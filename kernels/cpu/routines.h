@@ -56,22 +56,33 @@ using ZeroPoints = ZeroPointsOf<Plain>;
 // within this. See tiles/x86_bytes.h.
 inline constexpr int kFastMeanLevel = 12;
 
+// A call may multiply one left factor by several right ones, such as those of Q, K and V. Its last
+// field is then followed by more of the same type. The epilogue of one may read what that of an
+// earlier one with as many columns has stored at the same place.
+
+template <template <typename> typename As>
+struct ProductOf {
+  As<int64_t> columns;
+  As<const void*> packed_b;
+  As<TileHook> epilogue;
+  ZeroPointsOf<As> zero_points;  // for each row of each batch
+};
+using PackedProduct = ProductOf<Plain>;
+
 // epilogue(a x b), which stores the result.
 template <template <typename> typename As>
 struct MatMulCall {
   As<int64_t> batches;
   As<int64_t> rows;
-  As<int64_t> columns;
   As<int64_t> depth;
   As<Matrices> a;  // whose rows are a whole number of Words apart
-  As<const void*> packed_b;
-  As<TileHook> epilogue;
-  ZeroPointsOf<As> zero_points;  // for each row of each batch
+  As<int64_t> products;
+  ProductOf<As> product;
 };
 using MatMulArguments = MatMulCall<Plain>;
 
 // out = softmax(score(scale * query x transpose(key))) x value, where a batch is one head of one
-// sequence.
+// sequence. Keys and values are float32, or of 16 bits in the builds named for those.
 template <template <typename> typename As>
 struct AttentionCall {
   As<int64_t> batches;
@@ -86,6 +97,9 @@ struct AttentionCall {
   As<Matrices> value;
   As<Matrices> out;
   As<TileHook> score;  // rewrites a tile of [queries, keys] in place
+  // Null, or [batches, queries]: the keys outside this range have no weight, unless it is empty.
+  As<const int64_t*> first_keys;
+  As<const int64_t*> key_ends;
 };
 using AttentionArguments = AttentionCall<Plain>;
 

@@ -109,13 +109,10 @@ void MatMul(benchmark::State& state, bool cold) {
   Routine routine = Load("matmul");
   StoreTiles(routine, out.data(), columns);
   for (auto _ : state) {
-    const MatMulArguments arguments = {1,
-                                       rows,
-                                       columns,
-                                       depth,
-                                       routine.Strided(0, a.data(), 0, depth),
-                                       Weights(PackedSize(depth, columns), cold),
-                                       Routine::hook()};
+    const MatMulArguments arguments = {
+        1,     rows,
+        depth, routine.Strided(0, a.data(), 0, depth),
+        1,     {columns, Weights(PackedSize(depth, columns), cold), Routine::hook()}};
     routine.Run(&arguments);
   }
   Report(state, rows * columns * depth, columns * depth);
@@ -150,11 +147,12 @@ void Tiles(benchmark::State& state, Factors factors) {
   const MatMulArguments arguments = {1,
                                      kRows,
                                      kSize,
-                                     kSize,
                                      routine.Strided(0, left.data(), 0, kSize),
-                                     zeros.data(),
-                                     Routine::hook(),
-                                     {&zero_point, 0, reinterpret_cast<int32_t*>(zeros.data())}};
+                                     1,
+                                     {kSize,
+                                      zeros.data(),
+                                      Routine::hook(),
+                                      {&zero_point, 0, reinterpret_cast<int32_t*>(zeros.data())}}};
   for (auto _ : state) routine.Run(&arguments);
   Report(state, kRows * kSize * kSize, 0);
 }

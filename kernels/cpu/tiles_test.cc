@@ -93,13 +93,14 @@ class TilesTest : public RoutineTest {
           const MatMulArguments arguments = {
               batches,
               rows,
-              columns,
               depth,
               routine.Strided(0, Guarded(Encode(factors.left, left)), rows * depth / factors.step(),
                               depth),
-              Guarded(Encode(factors.right, packed)),
-              Routine::hook(),
-              {Guarded(zero_points), 1, Guarded(ColumnSums(packed, panels, factors.step()))}};
+              1,
+              {columns,
+               Guarded(Encode(factors.right, packed)),
+               Routine::hook(),
+               {Guarded(zero_points), 1, Guarded(ColumnSums(packed, panels, factors.step()))}}};
           return RunForTiles(routine, &arguments, batches, rows, columns);
         });
   }

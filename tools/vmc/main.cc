@@ -172,7 +172,8 @@ int Main(int argc, char** argv) {
              return Choose(text, {"cpu", "cuda"}, settings.target.device);
            }},
           {"precision", "NAME",
-           "What the factors of matmul, convolution and attention may be rounded to: bf16 or int8 "
+           "What the factors of matmul, convolution and attention may be rounded to: bf16, int8 or "
+           "int4 "
            "for cpu; tf32, fp16 or bf16 for cuda. The default, fp32, rounds no more than the model "
            "says.",
            [&](std::string_view text) {

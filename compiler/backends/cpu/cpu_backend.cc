@@ -1,19 +1,14 @@
 #include "compiler/backends/cpu/cpu_backend.h"
 
-#include "compiler/backends/attention_call.h"
+#include "compiler/backends/cpu/join_products.h"
 #include "compiler/backends/cpu/kernel_library.h"
 #include "compiler/backends/cpu/lower.h"
+#include "compiler/backends/cpu/lower_matmul.h"
 
 namespace limber {
 namespace {
 
 using primitive::Call;
-
-Lowered LowerAttention(Builder& op, const composite::Attention& attention, Value result) {
-  const AttentionPlan plan = PlanAttention(attention, result);
-  CallRoutine(op, "attention", plan.arguments, plan.flops, {plan.arguments.out.buffer});
-  return Values{AttentionResult(op, attention, plan, result)};
-}
 
 class CpuBackend : public Backend {
  public:
@@ -23,7 +18,7 @@ class CpuBackend : public Backend {
 
   bool Offers(Precision precision) const override {
     return precision == Precision::kFloat32 || precision == Precision::kBFloat16 ||
-           precision == Precision::kInt8;
+           IsInteger(precision);
   }
 
   bool WidensHalves() const override { return true; }
@@ -44,7 +39,7 @@ class CpuBackend : public Backend {
         return LowerForest(op, *forest, result);
       return LowerSuppression(op, *node.AsComposite<composite::Suppression>(), result);
     });
-    matmuls.ReadPanels();
+    matmuls.ReadTablesFromPanels();
     LowerSorts(graph);
   }
 
@@ -54,7 +49,7 @@ class CpuBackend : public Backend {
 
   bool CanApply(const Call&, const Call::Hook&) const override { return true; }
 
-  void Place(Graph&) const override {}
+  void Place(Graph& graph) const override { JoinProducts(graph); }
 
   std::unique_ptr<CodeGenerator> NewCodeGenerator() const override {
     return std::make_unique<KernelLibrary>(instruction_sets_, images_);

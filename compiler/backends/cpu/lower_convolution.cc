@@ -84,7 +84,7 @@ Value WindowTotals(Builder& op, const PlanarConvolution& planar, Value pixels) {
 }
 
 Value CallDense(Builder& op, const PlanarConvolution& planar, Value result, Precision precision) {
-  if (precision == Precision::kInt8 && !(planar.in_channels >= kLeastRoundedChannels).proved())
+  if (IsInteger(precision) && !(planar.in_channels >= kLeastRoundedChannels).proved())
     precision = Precision::kFloat32;
   const TiledProduct product(op, planar.images,
                              FiltersAsMatrices(op, planar.filters, planar.groups),

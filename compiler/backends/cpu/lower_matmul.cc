@@ -1,80 +1,120 @@
+#include "compiler/backends/cpu/lower_matmul.h"
+
+#include <algorithm>
+
 #include "base/status_macros.h"
-#include "compiler/backends/cpu/lower.h"
 #include "compiler/backends/cpu/tiled_product.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/editing.h"
 
 namespace limber {
+namespace {
+
+using composite::Factor;
+
+// Whether a run continues the last one, from its state or from an input that it returns longer.
+bool IsDecoder(const Graph& graph) {
+  absl::flat_hash_set<Dim> lengths;
+  for (Value input : graph.body.parameters) {
+    if (input.type().is_tensor() && input.rank() >= 3 && !input.dim(-2).constant())
+      lengths.insert(input.dim(-2));
+  }
+  return !graph.states.empty() || std::ranges::any_of(graph.body.results, [&](Value result) {
+    return result.type().is_tensor() && result.rank() >= 3 &&
+           std::ranges::any_of(lengths, [&](Dim past) {
+             return Slope(result.dim(-2), past) == 1 && result.dim(-2) != past &&
+                    (result.dim(-2) >= past).proved();
+           });
+  });
+}
+
+}  // namespace
+
+MatMulLowering::MatMulLowering(Graph& graph, Precision precision)
+    : precision_(precision), is_decoder_(IsDecoder(graph)), tables_(graph) {}
 
 Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Value result) {
   LIMBER_RETURN_IF_ERROR(CheckTypes(matmul.left, matmul.right));
   LIMBER_RETURN_IF_ERROR(CheckWorthARoutine(matmul));
-  const Dim depth = matmul.left.values.dim(2);
   const Shape sizes = matmul.left.values.shape().With(2, matmul.right.values.dim(2));
-  const TiledProduct product(op, matmul.left, matmul.right,
+  const bool has_blocks = BlockWeights::CanHold(matmul.right) || RoundsToBlocks(matmul.right);
+  const Expr element = has_blocks ? CallBlocks(op, matmul, sizes) : CallTiles(op, matmul, sizes);
+  return Values{Ungrouped(op, result, {matmul.batch_axes, matmul.row_axes, matmul.column_axes},
+                          [&](const Index& at) { return ElementAt(element, sizes, at); })};
+}
+
+// A scale for each row and column is faster for many rows. But a decoder has few, and a few huge
+// features would leave its others no levels.
+bool MatMulLowering::RoundsToBlocks(const Factor& weights) const {
+  const bool is_wanted =
+      precision_ == Precision::kInt4 ||
+      (precision_ == Precision::kInt8 && is_decoder_ && IsFloat(weights.dtype()));
+  return is_wanted && !weights.gives_integers() && IsWorthRounding(weights) &&
+         BlockWeights::CanHoldShape(weights.values.shape());
+}
+
+Expr MatMulLowering::CallTiles(Builder& op, const composite::MatMul& matmul, const Shape& sizes) {
+  const Dim depth = matmul.left.values.dim(2);
+  const Factor right = matmul.right.block == 0
+                           ? matmul.right
+                           : Factor{.values = Dequantized(op, matmul.right), .is_constant = true};
+  const TiledProduct product(op, matmul.left, right,
                              {.precision = precision_,
                               .run_length = depth,
                               .first_shared_axis = 2,
                               .has_pair_tile = true});
 
-  const Value shared = PackForAll(matmul.right.values, product, op.origin());
-  const cpu::MatMulCall<Symbolic> call = {.batches = sizes[0],
-                                          .rows = sizes[1],
-                                          .columns = sizes[2],
-                                          .depth = product.padded_run_length(),
-                                          .a = DenseMatrices(product.PaddedLeft(op)),
-                                          .packed_b = shared ? shared : product.Panels(op),
-                                          .epilogue = StoringHook(sizes, product.sum_type()),
-                                          .zero_points = product.ZeroPoints(op)};
-  const Value totals = product.RunTotals(op);
-  const Value sums = call.epilogue.target;
-  CallRoutine(op, product.NameOf("matmul"), call, Flops(sizes.Then({depth})), {sums});
-  return Values{Ungrouped(op, result, {matmul.batch_axes, matmul.row_axes, matmul.column_axes},
-                          [&](const Index& at) {
-                            return product.Finish(sums[at], at, at, [&] { return totals[at]; });
-                          })};
-}
-
-Value MatMulLowering::PackForAll(Value right, const TiledProduct& product, Origin origin) {
   const DType dtype = product.right().dtype();
   const bool is_rounded = dtype != right.dtype() && !IsByte(right.dtype());
-  if (is_rounded || !product.right().is_constant) return {};
-  const Shape& shape = right.shape();
-  const Expr element = *ElementOf(right);
-  if (element.op() != Op::kLoad || !element.tensor().is_constant() || shape[0] != 1) return {};
-  for (const Axes& order : {Axes{1, 2}, Axes{2, 1}}) {
-    if (IndexOf(element) != LoopIndex(shape).Pick(order) ||
-        element.tensor().shape() != shape.Pick(order))
-      continue;
-    // At the very start, where every reader of the matrix can see them.
-    Builder start(graph_.body, graph_.body.nodes.begin());
-    start.set_origin(origin);
-    const Value matrix = start.Materialize(shape, WithSignOf(dtype, element));
-    const Value panels = PackPanels(start, matrix, product.left().dtype());
-    packed_.try_emplace(element.tensor(), PackedMatrix{panels, order[0] == 2 ? 0 : 1});
-    return panels;
-  }
-  return {};
-}
-
-void MatMulLowering::ReadPanels() {
-  if (packed_.empty()) return;
-  const ComputableValues computable(graph_);
-  ForEachNode(graph_.body, [&](Node& node) {
-    if (!node.As<primitive::Generate>() || computable.Contains(node.result())) return;
-    ForEachExpr(node, [&](Expr& expr) {
-      if (expr.Contains(Op::kReduce)) return;
-      expr =
-          Rewrite(expr, [&](Expr part) { return part.op() == Op::kLoad ? Repacked(part) : part; });
+  Value panels;
+  if (const std::optional<Table> table =
+          is_rounded || !product.right().is_constant ? std::nullopt : TableBehind(right.values)) {
+    Builder start = tables_.Start(op.origin());
+    const Value matrix =
+        start.Materialize(right.values.shape(), WithSignOf(dtype, *ElementOf(right.values)));
+    panels = PackPanels(start, matrix, product.left().dtype());
+    tables_.Add(*table, [=](Expr k, Expr column) {
+      return FromPanels(panels, table->tensor.dtype(), k, column);
     });
-  });
+  }
+  const cpu::MatMulCall<Symbolic> call = {
+      .batches = sizes[0],
+      .rows = sizes[1],
+      .depth = product.padded_run_length(),
+      .a = DenseMatrices(product.PaddedLeft(op)),
+      .products = 1,
+      .product = {.columns = sizes[2],
+                  .packed_b = panels ? panels : product.Panels(op),
+                  .epilogue = StoringHook(sizes, product.sum_type()),
+                  .zero_points = product.ZeroPoints(op)}};
+  const Value totals = product.RunTotals(op);
+  const Value sums = call.product.epilogue.target;
+  CallRoutine(op, product.NameOf("matmul"), call, Flops(sizes.Then({depth})), {sums});
+  const Index at = LoopIndex(sizes);
+  return product.Finish(sums[at], at, at, [&] { return totals[at]; });
 }
 
-Expr MatMulLowering::Repacked(Expr load) const {
-  const auto found = packed_.find(load.tensor());
-  if (found == packed_.end()) return load;
-  const auto [panels, column_axis] = found->second;
-  return FromPanels(panels, load.dtype(), load.operand(1 - column_axis), load.operand(column_axis));
+Expr MatMulLowering::CallBlocks(Builder& op, const composite::MatMul& matmul, const Shape& sizes) {
+  const Dim depth = matmul.left.values.dim(2);
+  const BlockWeights weights = BlocksOf(op, matmul);
+  const cpu::BlockMatMulCall<Symbolic> call = {
+      .rows = sizes[1],
+      .depth = depth,
+      .a = DenseMatrices(Dequantized(op, matmul.left)),
+      .products = 1,
+      .product = weights.Product(sizes[2], StoringHook(sizes))};
+  const Value sums = call.product.epilogue.target;
+  CallRoutine(op, weights.routine(), call, Flops(sizes.Then({depth})), {sums});
+  return sums[LoopIndex(sizes)];
+}
+
+BlockWeights MatMulLowering::BlocksOf(Builder& op, const composite::MatMul& matmul) {
+  const Factor& right = matmul.right;
+  if (BlockWeights::CanHold(right))
+    return BlockWeights::Of(op, right, matmul.allows_bytes || IsInteger(precision_));
+  const int bits = precision_ == Precision::kInt4 ? 4 : 8;
+  const std::optional<Table> table = right.scale ? std::nullopt : TableBehind(right.values);
+  if (!table) return BlockWeights::Rounding(op, Dequantized(op, right), bits);
+  return tables_.Round(*table, bits, op.origin());
 }
 
 }  // namespace limber

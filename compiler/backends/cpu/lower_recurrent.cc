@@ -44,8 +44,8 @@ Lowered LowerRecurrent(Builder& op, const composite::Recurrent& layer, const Val
   const Factor given = Rearranged(op, layer.weights, matrices, [&](const Index& at) {
     return Index{at[0] * hidden + at[2], at[1]};
   });
-  const bool rounds = precision == Precision::kInt8 && IsWorthRounding(given) &&
-                      (hidden <= cpu::kMostByteUnits).proved();
+  const bool rounds =
+      IsInteger(precision) && IsWorthRounding(given) && (hidden <= cpu::kMostByteUnits).proved();
   const Factor weights = Centered(op, AsWeights(op, given, precision, rounds));
   const DType state_type = rounds && !IsFloat(weights.dtype()) ? DType::kUInt8 : DType::kFloat32;
 

@@ -117,7 +117,7 @@ TiledProduct::TiledProduct(Builder& op, const Factor& left, const Factor& right,
       IsByte(left.dtype()) && IsByte(right.dtype()) &&
       (left.gives_integers() || (right.values.dim(1) <= kMostByteProducts).proved());
   const Precision rounding = IsWorthRounding(right) ? options.precision : Precision::kFloat32;
-  if (are_bytes || rounding == Precision::kInt8) {
+  if (are_bytes || IsInteger(rounding)) {
     left_ = are_bytes ? AsUnsignedBytes(op, left)
                       : ActivationsAsBytes(op, Dequantized(op, left), options_.first_shared_axis);
     right_ = AsWeights(op, right, options.precision, /*wants_bytes=*/true);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
@@ -68,22 +69,26 @@ class Prefetcher {
 // `Inner` is the tile's type. `Operands` provides
 //   depth_blocks() and DepthBlock(i), ranges of at most kBlockDepth that depend on the depth alone;
 //   FindRows(unit, i, block), which fills the LeftBlock for block i of the depth;
-//   Finish(tile), which takes a tile of the result.
+//   Place(tile), which says where the epilogue sees a tile of the result.
 template <typename Inner, typename Operands>
 class BlockedProduct {
  public:
+  // The products share the left factor, and differ from `shape` in their columns.
   static void Run(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
-                  const void* packed, const int32_t* column_sums) {
-    if (shape.batches == 0 || shape.rows == 0 || shape.columns == 0) return;
+                  std::span<const PackedProduct> products) {
+    const JoinedColumns columns = JoinColumns(products);
+    if (shape.batches == 0 || shape.rows == 0 || columns.total == 0) return;
     // Loading a weight takes about as long as using it for three rows.
-    const double products = static_cast<double>(shape.batches * (shape.rows + 3)) *
-                            static_cast<double>(shape.panels() * kPanelWidth) *
-                            static_cast<double>(shape.depth + 8);
-    const int64_t threads = ThreadsFor(launch, products / kProductsPerCycle);
-    const Grid grid = ChooseGrid(shape, threads, kBlockRows, /*row_cost=*/24, /*column_cost=*/16);
-    const BlockedProduct product(launch, shape, operands, grid, packed, column_sums);
-    ForEachUnit<Scratch>(launch, threads, shape.batches * grid.units(),
-                         [&](int64_t unit, Scratch& scratch) { product.RunUnit(unit, scratch); });
+    const double steps = static_cast<double>(shape.batches * (shape.rows + 3)) *
+                         static_cast<double>(columns.total) * static_cast<double>(shape.depth + 8);
+    const int64_t threads = ThreadsFor(launch, steps / kProductsPerCycle);
+    const Grid grid = ChooseGrid({shape.batches, shape.rows, columns.widest, shape.depth}, threads,
+                                 kBlockRows, /*row_cost=*/24, /*column_cost=*/16);
+    ForEachUnit<Scratch>(
+        launch, threads, shape.batches * grid.units(), [&](int64_t unit, Scratch& scratch) {
+          for (const PackedProduct& product : products)
+            BlockedProduct(launch, shape, operands, grid, product).RunUnit(unit, scratch);
+        });
   }
 
  private:
@@ -116,19 +121,25 @@ class BlockedProduct {
   };
 
   BlockedProduct(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
-                 const Grid& grid, const void* packed, const int32_t* column_sums)
+                 const Grid& grid, const PackedProduct& product)
       : launch_(launch),
-        shape_(shape),
+        shape_{shape.batches, shape.rows, product.columns, shape.depth},
         operands_(operands),
         grid_(grid),
-        packed_(static_cast<const Right*>(packed)),
-        column_sums_(column_sums) {}
+        product_(product) {}
+
+  void Finish(const Tile& tile) const {
+    const Tile placed = operands_.Place(tile);
+    product_.epilogue(launch_, &placed);
+  }
 
   RightPanels<Right> PanelsAt(int64_t batch, Range panels, int64_t step) const {
     const int64_t panel = batch * shape_.panels() + panels.begin;
-    return {packed_ + (panel * shape_.depth + operands_.DepthBlock(step).begin) * kPanelWidth,
+    return {static_cast<const Right*>(product_.packed_b) +
+                (panel * shape_.depth + operands_.DepthBlock(step).begin) * kPanelWidth,
             shape_.depth * kPanelWidth, panels.size,
-            TakesBytes<Inner> && step == 0 ? column_sums_ + panel * kPanelWidth : nullptr};
+            TakesBytes<Inner> && step == 0 ? product_.zero_points.column_sums + panel * kPanelWidth
+                                           : nullptr};
   }
 
   void PrepareRows(const ProductUnit& unit, int64_t step, Scratch& scratch) const {
@@ -153,11 +164,11 @@ class BlockedProduct {
   }
 
   void RunUnit(int64_t index, Scratch& scratch) const {
-    const int64_t cut = index % grid_.panels.pieces();
     const int64_t block = index / grid_.panels.pieces() % grid_.rows.pieces();
     const Range rows = grid_.rows[block];
     const ProductUnit unit = {index / grid_.units(), rows, Split::AtMost(rows.size, kTileRows),
-                              grid_.panels[cut]};
+                              grid_.PanelsOf(index, shape_.columns)};
+    if (unit.panels.size == 0) return;
     const auto strip_at = [&](int64_t panel, int64_t step) {
       return PanelsAt(unit.batch, {panel, 1}, step).first;
     };
@@ -197,8 +208,8 @@ class BlockedProduct {
                       {scratch.sums + (rows.begin - finished) * width, width, false});
       if (rows.end() == unit.rows.size ||
           (rows.end() - finished) * width >= kFinishedRows * kStripWidth) {
-        operands_.Finish({scratch.sums, width, unit.batch, unit.rows.begin + finished,
-                          rows.end() - finished, column, std::min(width, shape_.columns - column)});
+        Finish({scratch.sums, width, unit.batch, unit.rows.begin + finished, rows.end() - finished,
+                column, std::min(width, shape_.columns - column)});
         finished = rows.end();
       }
     }
@@ -246,20 +257,19 @@ class BlockedProduct {
       Multiply<Used>(scratch.rows[t], right, prefetcher.ForTile(t),
                      {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
       if (last_step && (t + 1 == tiles || rows.end() - finished + kTileRows > kFinishedRows)) {
-        operands_.Finish({unfinished, kStripWidth, unit.batch, unit.rows.begin + finished,
-                          rows.end() - finished, column,
-                          std::min(right.count * kPanelWidth, shape_.columns - column)});
+        Finish({unfinished, kStripWidth, unit.batch, unit.rows.begin + finished,
+                rows.end() - finished, column,
+                std::min(right.count * kPanelWidth, shape_.columns - column)});
         finished = rows.end();
       }
     }
   }
 
   const abi::Launch* launch_;
-  const ProductShape& shape_;
+  ProductShape shape_;
   const Operands& operands_;
-  Grid grid_;
-  const Right* packed_;
-  const int32_t* column_sums_;
+  const Grid& grid_;
+  const PackedProduct& product_;
 };
 
 }  // namespace limber::cpu

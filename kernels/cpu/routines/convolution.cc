@@ -48,9 +48,8 @@ struct Window {
 // padding are copied.
 class WindowOperands {
  public:
-  WindowOperands(const abi::Launch* launch, const ConvolutionArguments& a)
-      : launch_(launch),
-        a_(a),
+  explicit WindowOperands(const ConvolutionArguments& a)
+      : a_(a),
         channels_(a.in_channels / Inner::kDepthStep),
         pixel_stride_(a.groups * channels_),
         whole_rows_(a.groups == 1 && a.width.dilation == 1),
@@ -75,10 +74,10 @@ class WindowOperands {
     return {tap * channels_ + block.part.begin, block.runs * block.part.size};
   }
 
-  void Finish(Tile tile) const {
+  Tile Place(Tile tile) const {
     tile.column += tile.batch * a_.out_channels;
     tile.batch = 0;
-    a_.epilogue(launch_, &tile);
+    return tile;
   }
 
   void FindRows(const ProductUnit& unit, int64_t index, LeftBlock& left) const {
@@ -211,7 +210,6 @@ class WindowOperands {
     });
   }
 
-  const abi::Launch* launch_;
   const ConvolutionArguments& a_;
   int64_t channels_;  // of a group, in steps
   int64_t pixel_stride_;
@@ -232,9 +230,9 @@ LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
   using Transformed = Winograd<Inner::Right>;
   if (Inner::kDepthStep == 1 && *a.allows_winograd && Transformed::Pays(a))
     return Transformed(launch, a).Run();
-  const WindowOperands operands(launch, a);
-  BlockedProduct<Inner, WindowOperands>::Run(launch, operands.shape(), operands, a.weights,
-                                             a.zero_points.column_sums);
+  const WindowOperands operands(a);
+  const PackedProduct product = {a.out_channels, a.weights, a.epilogue, a.zero_points};
+  BlockedProduct<Inner, WindowOperands>::Run(launch, operands.shape(), operands, {&product, 1});
 }
 
 }  // namespace limber::cpu

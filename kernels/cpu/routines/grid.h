@@ -27,7 +27,27 @@ struct Grid {
   Split panels;
 
   int64_t units() const { return rows.pieces() * panels.pieces(); }
+
+  // A unit's share of one of several products, for the widest of which the grid was chosen.
+  Range PanelsOf(int64_t unit, int64_t columns) const {
+    return Split(CeilDiv(columns, kPanelWidth), panels.pieces())[unit % panels.pieces()];
+  }
 };
+
+// Of the products that share a left factor.
+struct JoinedColumns {
+  int64_t total = 0;
+  int64_t widest = 0;
+};
+
+JoinedColumns JoinColumns(const auto& products) {
+  JoinedColumns joined;
+  for (const auto& product : products) {
+    joined.total += RoundUp(product.columns, kPanelWidth);
+    joined.widest = std::max(joined.widest, product.columns);
+  }
+  return joined;
+}
 
 // The grid that leaves the busiest thread least to do. Every unit fetches its own rows and its own
 // weights, which cost as much as `row_cost` more columns and `column_cost` more rows.

@@ -15,13 +15,13 @@ class MatMulOperands {
       : launch_(launch), arguments_(arguments), depth_(Split::AtMost(shape().depth, kBlockDepth)) {}
 
   ProductShape shape() const {
-    return {arguments_.batches, arguments_.rows, arguments_.columns,
+    return {arguments_.batches, arguments_.rows, arguments_.product.columns,
             arguments_.depth / Inner::kDepthStep};
   }
 
   int64_t depth_blocks() const { return depth_.pieces(); }
   Range DepthBlock(int64_t block) const { return depth_[block]; }
-  void Finish(const Tile& tile) const { arguments_.epilogue(launch_, &tile); }
+  static Tile Place(const Tile& tile) { return tile; }
 
   void FindRows(const ProductUnit& unit, int64_t block, LeftBlock& left) const {
     const Range depth = depth_[block];
@@ -42,7 +42,7 @@ class MatMulOperands {
       const Range rows = unit.tiles[t];
       SetStridedRows(first + rows.begin * stride, stride, rows.size, depth.size, left.tiles[t]);
       if constexpr (TakesBytes<Inner>) {
-        const ZeroPoints& zeros = arguments_.zero_points;
+        const ZeroPoints& zeros = arguments_.product.zero_points;
         const int64_t row = unit.batch * arguments_.rows + unit.rows.begin + rows.begin;
         for (int64_t r = 0; r < rows.size; ++r)
           left.tiles[t].zero_points[r] = zeros.first[(row + r) * zeros.stride];
@@ -61,7 +61,8 @@ class MatMulOperands {
 LIMBER_ENTRY(const abi::Launch* launch, const MatMulArguments* arguments) {
   const MatMulOperands operands(launch, *arguments);
   BlockedProduct<Inner, MatMulOperands>::Run(
-      launch, operands.shape(), operands, arguments->packed_b, arguments->zero_points.column_sums);
+      launch, operands.shape(), operands,
+      {&arguments->product, static_cast<size_t>(arguments->products)});
 }
 
 }  // namespace limber::cpu

@@ -21,6 +21,12 @@ struct Range {
   int64_t end() const { return begin + size; }
 };
 
+// Its size is negative if they lie apart.
+inline Range Overlap(Range a, Range b) {
+  const int64_t begin = std::max(a.begin, b.begin);
+  return {begin, std::min(a.end(), b.end()) - begin};
+}
+
 // [0, total) in pieces whose sizes differ by at most 1, the larger ones first.
 class Split {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/tiles/vector.h"
@@ -9,6 +10,7 @@
 // What moves data across lanes. It works on 8 lanes with every instruction set.
 namespace limber::cpu {
 
+inline constexpr hn::FixedTag<float, 4> kFourFloats;
 inline constexpr hn::FixedTag<float, 8> kEightFloats;
 using Eight = hn::Vec<hn::FixedTag<float, 8>>;
 
@@ -30,34 +32,49 @@ LIMBER_INLINE void TransposeHalves(Eight (&rows)[4]) {
   rows[3] = hn::BitCast(kEightFloats, hn::InterleaveUpper(pairs, b, d));
 }
 
-// Stores the sum of each of 8 vectors.
-LIMBER_INLINE void StoreSumsOfLanes(const Vector (&vectors)[8], float* sums) {
+// Stores the sum of each of 4 vectors.
+LIMBER_INLINE void StoreSumsOfLanes(const Vector (&vectors)[4], float* sums) {
   Eight rows[4];
   LIMBER_UNROLL for (int i = 0; i < 4; ++i) {
-    const auto narrow = [](Vector v) -> Eight {
 #ifdef __AVX512F__
-      return hn::Add(hn::LowerHalf(kEightFloats, v.parts[0]),
-                     hn::UpperHalf(kEightFloats, v.parts[0]));
+    rows[i] = hn::Add(hn::LowerHalf(kEightFloats, vectors[i].parts[0]),
+                      hn::UpperHalf(kEightFloats, vectors[i].parts[0]));
 #else
-      return SumOfParts(v);
+    rows[i] = SumOfParts(vectors[i]);
 #endif
-    };
-    const Eight low = narrow(vectors[i]);
-    const Eight high = narrow(vectors[i + 4]);
-    rows[i] = hn::Add(hn::ConcatLowerLower(kEightFloats, high, low),
-                      hn::ConcatUpperUpper(kEightFloats, high, low));
   }
-  TransposeHalves(rows);
-  hn::StoreU(hn::Add(hn::Add(rows[0], rows[1]), hn::Add(rows[2], rows[3])), kEightFloats, sums);
+  const auto fold = [](auto tag, Eight first, Eight second) {
+    const auto a = hn::BitCast(tag, first);
+    const auto b = hn::BitCast(tag, second);
+    return hn::Add(hn::BitCast(kEightFloats, hn::InterleaveLower(tag, a, b)),
+                   hn::BitCast(kEightFloats, hn::InterleaveUpper(tag, a, b)));
+  };
+  const Eight halves = fold(hn::FixedTag<double, 4>(), fold(kEightFloats, rows[0], rows[1]),
+                            fold(kEightFloats, rows[2], rows[3]));
+  hn::StoreU(hn::Add(hn::LowerHalf(kFourFloats, halves), hn::UpperHalf(kFourFloats, halves)),
+             kFourFloats, sums);
+}
+
+// Four elements from each of two places, as floats.
+template <typename Element>
+LIMBER_INLINE Eight LoadHalves(const Element* lower, const Element* upper) {
+  const hn::FixedTag<Element, 4> four;
+  const auto both =
+      hn::Combine(hn::FixedTag<Element, 8>(), hn::LoadU(four, upper), hn::LoadU(four, lower));
+  if constexpr (std::is_same_v<Element, float>) {
+    return both;
+  } else {
+    return hn::PromoteTo(kEightFloats, both);
+  }
 }
 
 // Packs the transpose of [count, depth], times `scale`, into panels. The last row fills what is
 // left of its panel.
-inline void PackTransposed(const float* first, int64_t row_stride, int64_t count, int64_t depth,
-                           float scale, float* panels) {
-  const hn::FixedTag<float, 4> half;
+template <typename Element>
+void PackTransposed(const Element* first, int64_t row_stride, int64_t count, int64_t depth,
+                    float scale, float* panels) {
   for (int64_t row = 0; row < count || row % kPanelWidth != 0; row += 8) {
-    const float* rows[8];
+    const Element* rows[8];
     LIMBER_UNROLL for (int i = 0; i < 8; ++i) {
       rows[i] = first + std::min(row + i, count - 1) * row_stride;
     }
@@ -65,10 +82,7 @@ inline void PackTransposed(const float* first, int64_t row_stride, int64_t count
     int64_t k = 0;
     for (; k + 4 <= depth; k += 4) {
       Eight block[4];
-      LIMBER_UNROLL for (int i = 0; i < 4; ++i) {
-        block[i] = hn::Combine(kEightFloats, hn::LoadU(half, rows[i + 4] + k),
-                               hn::LoadU(half, rows[i] + k));
-      }
+      LIMBER_UNROLL for (int i = 0; i < 4; ++i) block[i] = LoadHalves(rows[i] + k, rows[i + 4] + k);
       TransposeHalves(block);
       LIMBER_UNROLL for (int i = 0; i < 4; ++i) {
         hn::StoreU(hn::Mul(block[i], hn::Set(kEightFloats, scale)), kEightFloats,
@@ -76,7 +90,8 @@ inline void PackTransposed(const float* first, int64_t row_stride, int64_t count
       }
     }
     for (; k < depth; ++k) {
-      LIMBER_UNROLL for (int i = 0; i < 8; ++i) to[k * kPanelWidth + i] = rows[i][k] * scale;
+      LIMBER_UNROLL for (int i = 0; i < 8; ++i) to[k * kPanelWidth + i] =
+          hwy::ConvertScalarTo<float>(rows[i][k]) * scale;
     }
   }
 }

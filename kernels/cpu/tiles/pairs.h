@@ -15,6 +15,16 @@ LIMBER_INLINE Vector DotPairs(Vector a, Vector b) {
       a, b);
 }
 
+// The int16 sums of the products of adjacent bytes, which saturate.
+LIMBER_INLINE Vector DotBytePairs(Vector unsigned_bytes, Vector signed_bytes) {
+  return Map(
+      [](Register a, Register b) {
+        return FromBits(hn::SatWidenMulPairwiseAdd(hn::ScalableTag<int16_t>(), BitsAs<uint8_t>(a),
+                                                   BitsAs<int8_t>(b)));
+      },
+      unsigned_bytes, signed_bytes);
+}
+
 // int16 times int16.
 struct PairTile : RegisterTile<PairTile, Word, 2> {
   static LIMBER_INLINE Vector LoadRight(const Word* from) { return Load(from); }

@@ -39,6 +39,7 @@ LIMBER_INLINE const Right* VectorOfStep(const Right* step, int64_t panel_stride,
 template <typename Inner, typename RightType, int kStep>
 struct RegisterTile {
   using Right = RightType;
+  using Panels = RightPanels<Right>;
   using Rows = LeftRows;
   static constexpr int kDepthStep = kStep;
 

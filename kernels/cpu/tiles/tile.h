@@ -9,10 +9,10 @@
 // A tile is the innermost loop of a product: a few rows times packed panels, summed in registers.
 // Depths here count steps, each of which is one Word of a row. A tile's type provides
 //   kDepthStep, the elements in a step;
-//   Right, one column's share of a step;
+//   Right, one column's share of a step, and Panels, which says where those lie;
 //   Rows, and Prepare(LeftRows, panels, Rows), which readies rows to meet that many panels;
 //   Widest(rows), the most panels that fit in the registers;
-//   Accumulate<rows, panels>(Rows, RightPanels, next, Sums, panel).
+//   Accumulate<rows, panels>(Rows, Panels, next, Sums, panel).
 // register_tile.h has all that for a tile that needs no more than a multiply-add.
 namespace limber::cpu {
 
@@ -108,8 +108,8 @@ struct Sums {
 // Multiplies by the panels from `panel` on, kPanels at a time and then the rest.
 template <typename Inner, int kRows, int kPanels, typename Next>
 __attribute__((noinline)) void MultiplyPanels(const typename Inner::Rows& left,
-                                              const RightPanels<typename Inner::Right>& right,
-                                              const Next& next, const Sums& out, int64_t panel) {
+                                              const typename Inner::Panels& right, const Next& next,
+                                              const Sums& out, int64_t panel) {
   for (; panel + kPanels <= right.count; panel += kPanels) {
     Inner::template Accumulate<kRows, kPanels>(left, right, next.FromPanel(panel), out, panel);
   }
@@ -122,9 +122,8 @@ __attribute__((noinline)) void MultiplyPanels(const typename Inner::Rows& left,
 
 // out = left x right, in whole panels. Each sum of floats is made in order of depth.
 template <typename Inner, int kRows = kTileRows, typename Next>
-LIMBER_INLINE void Multiply(const typename Inner::Rows& left,
-                            const RightPanels<typename Inner::Right>& right, const Next& next,
-                            const Sums& out) {
+LIMBER_INLINE void Multiply(const typename Inner::Rows& left, const typename Inner::Panels& right,
+                            const Next& next, const Sums& out) {
   if constexpr (kRows > 1) {
     if (left.count < kRows) return Multiply<Inner, kRows - 1>(left, right, next, out);
   }

@@ -111,12 +111,14 @@ LIMBER_INLINE Vector Load(const Narrow* from) {
       [&](int i) { return Widen<Narrow>(hn::LoadU(narrows, from + i * kRegisterLanes)); });
 }
 
-LIMBER_INLINE Vector LoadFirst(const uint8_t* from, int64_t count) {
+template <typename Narrow>
+  requires(sizeof(Narrow) < sizeof(float))
+LIMBER_INLINE Vector LoadFirst(const Narrow* from, int64_t count) {
   if (count >= kLanes) [[likely]]
     return Load(from);
-  const hn::Rebind<uint8_t, decltype(kFloats)> bytes;
+  const hn::Rebind<Narrow, decltype(kFloats)> narrows;
   return FromParts([&](int i) {
-    return Widen<uint8_t>(hn::LoadN(bytes, from + i * kRegisterLanes, LanesInPart(count, i)));
+    return Widen<Narrow>(hn::LoadN(narrows, from + i * kRegisterLanes, LanesInPart(count, i)));
   });
 }
 
@@ -164,6 +166,11 @@ LIMBER_BINARY(Max, hn::Max)
 // a * b + c, rounded once.
 LIMBER_INLINE Vector MulAdd(Vector a, Vector b, Vector c) {
   return Map([](Register x, Register y, Register z) { return hn::MulAdd(x, y, z); }, a, b, c);
+}
+
+// c - a * b, rounded once.
+LIMBER_INLINE Vector NegatedMulAdd(Vector a, Vector b, Vector c) {
+  return Map([](Register x, Register y, Register z) { return hn::NegMulAdd(x, y, z); }, a, b, c);
 }
 
 LIMBER_INLINE Vector MulAdd(float a, Vector b, Vector c) { return MulAdd(Splat(a), b, c); }

@@ -17,6 +17,7 @@ namespace limber::cpu {
 class ByteTile {
  public:
   using Right = Word;
+  using Panels = RightPanels<Right>;
   using Rows = ByteRows;
   static constexpr int kDepthStep = 4;
 
@@ -61,15 +62,6 @@ class ByteTile {
       return PairTile::MultiplyAdd(x, w, sum);
     }
   };
-
-  static LIMBER_INLINE Vector DotBytePairs(Vector unsigned_bytes, Vector signed_bytes) {
-    return Map(
-        [](Register a, Register b) {
-          return FromBits(hn::SatWidenMulPairwiseAdd(hn::ScalableTag<int16_t>(), BitsAs<uint8_t>(a),
-                                                     BitsAs<int8_t>(b)));
-        },
-        unsigned_bytes, signed_bytes);
-  }
 
   static LIMBER_INLINE Vector Plus128(Vector bytes) {
     return Map([](Register a, Register b) { return hn::Xor(a, b); }, bytes,

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+// Rounding weights, [1, depth, columns], to integers with a scale and a zero point for each block
+// of a column. No data is at hand, so what the activations are like is read off the weights: the
+// few features that are far larger than the rest meet weights that are unusually small or large.
+namespace limber {
+
+// Each is [depth].
+struct DepthProfile {
+  // The weights are divided by these, and the activations multiplied. That enlarges unusual
+  // weights, which are then rounded more finely, and leaves all within 1.
+  Value scales;
+  Value importance;  // of a squared error
+};
+DepthProfile ProfileOf(Builder& op, Value weights);
+
+struct BlockParameters {
+  Expr scale;
+  Expr zero_point;
+};
+
+// Of a cpu::CompactScale, as floats.
+BlockParameters Expanded(Expr compact, int64_t bits);
+
+struct BlockRounding {
+  // The cpu::CompactScale with the least error for the block that starts at depth `first`.
+  Expr BestScale(Expr first, Expr column) const;
+
+  // The int32 that a weight is stored as.
+  Expr ValueOf(const Index& at, Expr compact) const;
+
+  Expr Scaled(const Index& at) const { return Widen(weights[at]) * (1 / depths.scales[{at[1]}]); }
+  // Less the zero point.
+  Expr Nearest(Expr scaled, const BlockParameters& parameters) const;
+
+  Value weights;
+  DepthProfile depths;
+  int bits;
+};
+
+}  // namespace limber

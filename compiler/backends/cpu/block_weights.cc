@@ -1,0 +1,138 @@
+#include "compiler/backends/cpu/block_weights.h"
+
+#include <algorithm>
+
+#include "compiler/backends/cpu/block_rounding.h"
+#include "kernels/cpu/images.h"
+
+namespace limber {
+namespace {
+
+using cpu::kBlockLength;
+using cpu::kPanelWidth;
+using enum DType;
+
+// Of weights with this shape.
+Shape BlocksInPanels(const Shape& shape) {
+  return {CeilDivide(shape[2], kPanelWidth), CeilDivide(shape[1], kBlockLength), kPanelWidth};
+}
+
+// The last depth and column stand in for those past them.
+Index Within(const Shape& shape, Expr k, Expr column) {
+  auto clamped = [](Expr at, Dim size) {
+    return (*at.size() < size).proved() ? at : Min(at, size - 1);
+  };
+  return {0, clamped(k, shape[1]), clamped(column, shape[2])};
+}
+
+// [panels, blocks, kPanelWidth] of what `parameter` gives for the first weight of each block.
+Value ForEachBlock(Builder& op, const Shape& shape, Builder::Element parameter) {
+  const Index at = LoopIndex(BlocksInPanels(shape));
+  return op.Materialize(BlocksInPanels(shape), parameter(Within(shape, at[1] * kBlockLength,
+                                                                at[0] * kPanelWidth + at[2])));
+}
+
+// The narrowest float that a scale is widened from.
+Expr BeforeWidening(Expr scale) {
+  while (scale.op() == Op::kLoad && ElementOf(scale.tensor()) != nullptr) scale = Inline(scale);
+  return scale.op() == Op::kCast && IsHalf(scale.operand(0).dtype()) ? scale.operand(0) : scale;
+}
+
+cpu::ScaleFormat FormatOf(DType dtype) {
+  if (dtype == kFloat32) return cpu::ScaleFormat::kFloat32;
+  return dtype == kFloat16 ? cpu::ScaleFormat::kFloat16 : cpu::ScaleFormat::kBFloat16;
+}
+
+}  // namespace
+
+bool BlockWeights::CanHoldShape(const Shape& shape) {
+  return shape[0] == 1 && (shape[1] <= cpu::kMostBlockedDepth).proved();
+}
+
+bool BlockWeights::CanHold(const composite::Factor& factor) {
+  return factor.block != 0 && factor.block % kBlockLength == 0 &&
+         CanHoldShape(factor.values.shape());
+}
+
+BlockWeights BlockWeights::Of(Builder& op, const composite::Factor& factor, bool rounds_rows) {
+  const Shape& shape = factor.values.shape();
+  const int bits = std::max(Info(factor.dtype()).bits, 4);
+  const int middle = 1 << (bits - 1);
+  auto from_zero = [&](Expr value) {
+    return Cast(kInt32, value) + (IsSigned(factor.dtype()) ? middle : 0);
+  };
+
+  BlockWeights weights(bits, rounds_rows);
+  weights.PackValues(op, shape, [&](Expr k, Expr column) {
+    return from_zero(factor.values[Within(shape, k, column)]);
+  });
+  weights.scales_ =
+      ForEachBlock(op, shape, [&](const Index& at) { return BeforeWidening(factor.scale[at]); });
+  weights.scale_format_ = FormatOf(weights.scales_.dtype());
+  const Value zero_points = ForEachBlock(op, shape, [&](const Index& at) {
+    if (!factor.zero_point) return Cast(kUInt8, from_zero(0));
+    const std::optional<Scalar> uniform = UniformElement(factor.zero_point);
+    return Cast(kUInt8, from_zero(uniform ? *uniform : factor.zero_point[at]));
+  });
+  if (UniformElement(zero_points) != Scalar::FromInteger(kUInt8, middle))
+    weights.zero_points_ = zero_points;
+  return weights;
+}
+
+BlockWeights BlockWeights::Rounding(Builder& op, Value given, int bits) {
+  const Shape& shape = given.shape();
+  BlockWeights weights(bits, /*rounds_rows=*/true);
+  const BlockRounding rounding = {given, ProfileOf(op, given), bits};
+  weights.depth_scales_ = rounding.depths.scales;
+  weights.scales_ =
+      ForEachBlock(op, shape, [&](const Index& at) { return rounding.BestScale(at[1], at[2]); });
+  weights.PackValues(op, shape, [&](Expr k, Expr column) {
+    const Expr compact =
+        weights.scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}];
+    return rounding.ValueOf(Within(shape, k, column), compact);
+  });
+  return weights;
+}
+
+void BlockWeights::PackValues(Builder& op, const Shape& shape,
+                              absl::FunctionRef<Expr(Expr, Expr)> value) {
+  const Shape packed = BlocksInPanels(shape).Inserting(2, layout_.words());
+  const Index at = LoopIndex(packed);
+  const int64_t in_word = kBlockLength / layout_.words();
+  Expr word = Cast(kUInt32, 0);
+  for (int64_t i = 0; i < in_word; ++i) {
+    const Expr k = at[1] * kBlockLength + at[2] * in_word + i;
+    word = word | Cast(kUInt32, value(k, at[0] * kPanelWidth + at[3])) << layout_.ShiftOf(i);
+  }
+  values_ = op.Materialize(packed, word);
+}
+
+std::string BlockWeights::routine() const {
+  const DType left = layout_.left_bits == 32 ? kFloat32 : layout_.left_bits == 16 ? kInt16 : kInt8;
+  return cpu::TiledName("block_matmul", left, layout_.bits == 4 ? kUInt4 : kUInt8);
+}
+
+cpu::BlockProductOf<Symbolic> BlockWeights::Product(Dim columns,
+                                                    primitive::Call::Hook epilogue) const {
+  return {.columns = columns,
+          .depth_scales = depth_scales_,
+          .values = values_,
+          .scale_format = scale_format_,
+          .scales = scales_,
+          .zero_points = zero_points_,
+          .epilogue = std::move(epilogue)};
+}
+
+Expr BlockWeights::ValueAt(Expr k, Expr column) const {
+  const Expr word = values_[{column / kPanelWidth, k / kBlockLength,
+                             layout_.WordOf(k % kBlockLength), column % kPanelWidth}];
+  return Cast(kInt32, word >> Cast(kUInt32, layout_.ShiftOf(k))) & ((1 << layout_.bits) - 1);
+}
+
+Expr BlockWeights::RoundedAt(Expr k, Expr column) const {
+  const auto [scale, zero_point] = Expanded(
+      scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}], layout_.bits);
+  return (Cast(kFloat32, ValueAt(k, column)) - zero_point) * scale * depth_scales_[{k}];
+}
+
+}  // namespace limber

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "compiler/backends/cpu/block_weights.h"
+#include "compiler/backends/cpu/packed_tables.h"
+#include "compiler/backends/lowering.h"
+
+namespace limber {
+
+class MatMulLowering {
+ public:
+  MatMulLowering(Graph& graph, Precision precision);
+
+  Lowered Lower(Builder& op, const composite::MatMul& matmul, Value result);
+
+  // So that a tied embedding is stored once. This comes after all the products.
+  void ReadTablesFromPanels() { tables_.Redirect(); }
+
+ private:
+  // Each gives the result's element for each batch, row and column, over their loop variables.
+  Expr CallTiles(Builder& op, const composite::MatMul& matmul, const Shape& sizes);
+  Expr CallBlocks(Builder& op, const composite::MatMul& matmul, const Shape& sizes);
+
+  bool RoundsToBlocks(const composite::Factor& weights) const;
+  BlockWeights BlocksOf(Builder& op, const composite::MatMul& matmul);
+
+  Precision precision_;
+  bool is_decoder_;
+  PackedTables tables_;
+};
+
+}  // namespace limber
