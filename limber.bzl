@@ -11,6 +11,7 @@ def _limber_model(ctx):
     for flag, pairs in [("--shape", ctx.attr.shapes), ("--state", ctx.attr.state)]:
         for pair in pairs.items():
             arguments.add(flag, "%s=%s" % pair)
+    arguments.add_all(ctx.attr.last_position, before_each = "--last-position")
     arguments.add("--", ctx.file.src)
     ctx.actions.run(
         executable = ctx.executable._vmc,
@@ -27,6 +28,7 @@ limber_model = rule(
     implementation = _limber_model,
     attrs = {
         "data": attr.label_list(allow_files = True, doc = "Files that hold the model's weights."),
+        "last_position": attr.string_list(doc = "vmc --last-position, as ['logits']."),
         "precision": attr.string(default = "fp32", doc = "vmc --precision."),
         "shapes": attr.string_dict(doc = "vmc --shape, as {'image': 'batch,3,h,w'}."),
         "src": attr.label(allow_single_file = True, mandatory = True),

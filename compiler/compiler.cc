@@ -56,6 +56,7 @@ void Simplify(Graph& graph) {
 // There are two rounds of lowering, since a layer's definition may hold matmuls.
 constexpr Pass kPipeline[] = {
     {"import", [](Graph&, const Context&) {}},
+    {"narrow-to-demand", Run<NarrowToDemand>},
     {"keep-float32", IfHalvesAreWidened<KeepFloat32>},
     {"narrow-constants", IfHalvesAreWidened<NarrowConstants>},
     {"simplify", Run<Simplify>},

@@ -6,6 +6,10 @@
 // Each pass is one function in the file of its name. compiler/compiler.cc puts them in order.
 namespace limber {
 
+// Where all readers of a tensor want one position of an axis, such as the last token, computes only
+// that position.
+void NarrowToDemand(Graph& graph);
+
 // Lets the values between the operators of a 16-bit model stay float32. A cast still rounds, and so
 // does what is returned, compared or made an integer.
 void KeepFloat32(Graph& graph);

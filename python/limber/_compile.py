@@ -44,12 +44,15 @@ def flags_for(
     state: Mapping[str, str] | None = None,
     precision: str = "fp32",
     ignore_export_guards: bool = False,
+    last_position: str | Sequence[str] = (),
 ) -> list[str]:
     """The defaults give none, so that every way of loading a model finds one entry in the cache."""
     flags = [f"--target={target}"] if target != "cpu" else []
     flags += [f"--precision={precision}"] if precision != "fp32" else []
     flags += [_shape_flag(name, shape) for name, shape in (shapes or {}).items()]
     flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
+    outputs = [last_position] if isinstance(last_position, str) else last_position
+    flags += [f"--last-position={output}" for output in outputs]
     return flags + (["--ignore-export-guards"] if ignore_export_guards else [])
 
 
@@ -111,6 +114,7 @@ def compile(
     state: Mapping[str, str] | None = None,
     precision: str = "fp32",
     ignore_export_guards: bool = False,
+    last_position: str | Sequence[str] = (),
 ) -> Path:
     """Compiles `model` to a .vmb file, by default beside it, and returns that file's path.
 
@@ -123,9 +127,10 @@ def compile(
 
     `shapes` replaces the declared shapes of inputs, as in {"x": ["batch", 3, "h", "w"]}: a number
     fixes a size, and axes with one name must be equal. `state` pairs outputs with the inputs that a
-    session feeds them to, as in {"present.*": "past_key_values.*"}.
+    session feeds them to, as in {"present.*": "past_key_values.*"}. The outputs in
+    `last_position`, as in ["logits"], keep only the last position of their axis 1.
     """
-    flags = flags_for(target, shapes, state, precision, ignore_export_guards)
+    flags = flags_for(target, shapes, state, precision, ignore_export_guards, last_position)
     if output is None and isinstance(model, str | os.PathLike):
         output = Path(model).with_suffix(".vmb")
     if output is not None:

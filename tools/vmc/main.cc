@@ -11,6 +11,7 @@
 #include "cache/digest.h"
 #include "compiler/compiler.h"
 #include "compiler/import/import.h"
+#include "compiler/keep_last_position.h"
 #include "compiler/keep_state.h"
 #include "compiler/text/printer.h"
 #include "tools/command_line.h"
@@ -30,6 +31,7 @@ struct Settings {
   Target target;
   std::vector<ShapeOverride> shapes;
   std::vector<StatePattern> states;
+  std::vector<std::string> last_positions;
   std::vector<std::string> print_after;
   bool ignore_export_guards = false;
   bool allow_unknown_ranks = false;
@@ -103,6 +105,7 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
                                        .allow_unknown_ranks = settings.allow_unknown_ranks}));
   if (would_replace_weights) return refuse_output("holds the model's weights");
   LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
+  LIMBER_RETURN_IF_ERROR(KeepLastPosition(graph, settings.last_positions));
 
   size_t passes_done = 0;
   auto after_pass = [&](std::string_view pass, const Graph& current) {
@@ -187,6 +190,13 @@ int Main(int argc, char** argv) {
            "Makes the session keep an output as the next run's input. A * matches any text, as in "
            "'present.*=past_key_values.*'.",
            [&](std::string_view text) { return AddState(text, settings); }},
+          {"last-position", "OUTPUT",
+           "Keeps only the last position of an output's axis 1, and computes nothing that serves "
+           "only the others.",
+           [&](std::string_view name) {
+             settings.last_positions.emplace_back(name);
+             return absl::OkStatus();
+           }},
           {"data-folder", "DIR", "Where the model's external data lies. The default is its folder.",
            StoreIn(settings.data_folder)},
           {"allow-unknown-ranks", "",
