@@ -37,5 +37,22 @@ TEST(ShareEqualValues, KeepsWhatDiffersInShapeOrLiesInAnotherBranch) {
     })");
 }
 
+TEST(ShareEqualValues, TakesReductionsAsEqualWhateverTheirVariables) {
+  constexpr std::string_view kBefore = R"(
+    graph(x: f32[n, n]) {
+      a: f32[] = sum(j < n: x[j, 0] * sum(k < n: x[j, k]))
+      b: f32[] = sum(p < n: x[p, 0] * sum(q < n: x[p, q]))
+      c: f32[] = sum(r < n: x[r, 0] * sum(s < n: x[s, r]))
+      return a, b, c
+    })";
+  constexpr std::string_view kAfter = R"(
+    graph(x: f32[n, n]) {
+      a: f32[] = sum(j < n: x[j, 0] * sum(k < n: x[j, k]))
+      c: f32[] = sum(r < n: x[r, 0] * sum(s < n: x[s, r]))
+      return a, a, c
+    })";
+  EXPECT_THAT(After(ShareEqualValues, kBefore), IsGraph(kAfter));
+}
+
 }  // namespace
 }  // namespace limber

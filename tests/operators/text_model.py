@@ -24,6 +24,7 @@ class TextModel:
         nodes: str,
         opset: int = 24,
         precision: str = "fp32",
+        state: dict[str, str] | None = None,
         **constants: ArrayLike,
     ) -> None:
         self.model = onnx.parser.parse_model(
@@ -40,7 +41,7 @@ class TextModel:
         self.source = Path(self._folder.name, "model.onnx")
         onnx.save(self.model, self.source)
         self.precision = precision
-        self.program = limber.compile(self.source, precision=precision)
+        self.program = limber.compile(self.source, precision=precision, state=state)
         self.restart()
 
     def restart(self, threads: int = 2) -> None:

@@ -90,6 +90,6 @@ def test_recurrent(precision, cell, gates):
 
 def test_a_precision_that_the_target_lacks_is_refused():
     with pytest.raises(
-        limber.CompileError, match="cpu, the precision must be fp32 or bf16 or int8"
+        limber.CompileError, match="cpu, the precision must be fp32 or bf16 or int8 or int4"
     ):
         linear(normal(4, 4), "tf32")

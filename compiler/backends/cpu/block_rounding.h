@@ -9,7 +9,7 @@ namespace limber {
 
 // Each is [depth].
 struct DepthProfile {
-  // The weights are divided by these, and the activations multiplied. That enlarges unusual
+  // The weights are divided by these, and the activations multiplied. That enlarges small
   // weights, which are then rounded more finely, and leaves all within 1.
   Value scales;
   Value importance;  // of a squared error
