@@ -156,4 +156,14 @@ bool ComputableValues::Suffice(Expr expr) const {
   return suffice;
 }
 
+std::list<Node> TakeComputableNodes(Graph& graph) {
+  const ComputableValues computable(graph);
+  std::list<Node> taken;
+  ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
+    if (node->As<primitive::Generate>() && computable.Contains(node->result()))
+      taken.splice(taken.end(), block.nodes, node);
+  });
+  return taken;
+}
+
 }  // namespace limber

@@ -64,4 +64,7 @@ class ComputableValues {
   absl::flat_hash_set<Value> values_;
 };
 
+// Removes the nodes of the ComputableValues from wherever they are, and returns them in order.
+std::list<Node> TakeComputableNodes(Graph& graph);
+
 }  // namespace limber

@@ -19,13 +19,7 @@ T OrRefuse(absl::StatusOr<T> result) {
 
 // Moves nodes to `weights`, whose results become the values that the rest of `graph` still needs.
 void ExtractComputable(Graph& graph, Block& weights) {
-  const ComputableValues computable(graph);
-  std::list<Node> extracted;
-  ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
-    if (node->As<primitive::Generate>() && computable.Contains(node->result())) {
-      extracted.splice(extracted.end(), block.nodes, node);
-    }
-  });
+  std::list<Node> extracted = TakeComputableNodes(graph);
   const absl::flat_hash_map<Value, int> users = CountUsers(graph);
   for (const Node& node : extracted) {
     if (users.contains(node.result())) weights.results.push_back(node.result());

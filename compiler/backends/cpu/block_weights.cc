@@ -38,6 +38,9 @@ Expr BeforeWidening(Expr scale) {
   return scale.op() == Op::kCast && IsHalf(scale.operand(0).dtype()) ? scale.operand(0) : scale;
 }
 
+// What makes a value of `dtype` unsigned.
+int OffsetOf(DType dtype, int bits) { return IsSigned(dtype) ? 1 << (bits - 1) : 0; }
+
 cpu::ScaleFormat FormatOf(DType dtype) {
   if (dtype == kFloat32) return cpu::ScaleFormat::kFloat32;
   return dtype == kFloat16 ? cpu::ScaleFormat::kFloat16 : cpu::ScaleFormat::kBFloat16;
@@ -57,10 +60,7 @@ bool BlockWeights::CanHold(const composite::Factor& factor) {
 BlockWeights BlockWeights::Of(Builder& op, const composite::Factor& factor, bool rounds_rows) {
   const Shape& shape = factor.values.shape();
   const int bits = std::max(Info(factor.dtype()).bits, 4);
-  const int middle = 1 << (bits - 1);
-  auto from_zero = [&](Expr value) {
-    return Cast(kInt32, value) + (IsSigned(factor.dtype()) ? middle : 0);
-  };
+  auto from_zero = [&](Expr value) { return Cast(kInt32, value) + OffsetOf(factor.dtype(), bits); };
 
   BlockWeights weights(bits, rounds_rows);
   weights.PackValues(op, shape, [&](Expr k, Expr column) {
@@ -74,7 +74,7 @@ BlockWeights BlockWeights::Of(Builder& op, const composite::Factor& factor, bool
     const std::optional<Scalar> uniform = UniformElement(factor.zero_point);
     return Cast(kUInt8, from_zero(uniform ? *uniform : factor.zero_point[at]));
   });
-  if (UniformElement(zero_points) != Scalar::FromInteger(kUInt8, middle))
+  if (UniformElement(zero_points) != Scalar::FromInteger(kUInt8, 1 << (bits - 1)))
     weights.zero_points_ = zero_points;
   return weights;
 }
@@ -123,16 +123,17 @@ cpu::BlockProductOf<Symbolic> BlockWeights::Product(Dim columns,
           .epilogue = std::move(epilogue)};
 }
 
-Expr BlockWeights::ValueAt(Expr k, Expr column) const {
+Expr BlockWeights::ValueAt(DType dtype, Expr k, Expr column) const {
   const Expr word = values_[{column / kPanelWidth, k / kBlockLength,
                              layout_.WordOf(k % kBlockLength), column % kPanelWidth}];
-  return Cast(kInt32, word >> Cast(kUInt32, layout_.ShiftOf(k))) & ((1 << layout_.bits) - 1);
+  const Expr stored = Cast(kInt32, word >> Cast(kUInt32, layout_.ShiftOf(k))) & ((1 << bits()) - 1);
+  return Cast(dtype, stored - OffsetOf(dtype, bits()));
 }
 
 Expr BlockWeights::RoundedAt(Expr k, Expr column) const {
   const auto [scale, zero_point] = Expanded(
       scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}], layout_.bits);
-  return (Cast(kFloat32, ValueAt(k, column)) - zero_point) * scale * depth_scales_[{k}];
+  return (Cast(kFloat32, ValueAt(kUInt8, k, column)) - zero_point) * scale * depth_scales_[{k}];
 }
 
 }  // namespace limber

@@ -20,11 +20,12 @@ class BlockWeights {
   // Floats, rounded to 4 or 8 bits.
   static BlockWeights Rounding(Builder& op, Value weights, int bits);
 
+  int bits() const { return static_cast<int>(layout_.bits); }
   std::string routine() const;
   cpu::BlockProductOf<Symbolic> Product(Dim columns, primitive::Call::Hook epilogue) const;
 
-  // The integer that is stored for a weight, from 0 up.
-  Expr ValueAt(Expr k, Expr column) const;
+  // A weight's integer, as one of `dtype`.
+  Expr ValueAt(DType dtype, Expr k, Expr column) const;
   // What a weight has been rounded to.
   Expr RoundedAt(Expr k, Expr column) const;
 

@@ -39,7 +39,7 @@ class CpuBackend : public Backend {
         return LowerForest(op, *forest, result);
       return LowerSuppression(op, *node.AsComposite<composite::Suppression>(), result);
     });
-    matmuls.ReadTablesFromPanels();
+    matmuls.ReadTablesFromPanels(graph);
     LowerSorts(graph);
   }
 

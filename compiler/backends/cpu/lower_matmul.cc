@@ -1,6 +1,7 @@
 #include "compiler/backends/cpu/lower_matmul.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/status_macros.h"
 #include "compiler/backends/cpu/tiled_product.h"
@@ -29,8 +30,8 @@ bool IsDecoder(const Graph& graph) {
 
 }  // namespace
 
-MatMulLowering::MatMulLowering(Graph& graph, Precision precision)
-    : precision_(precision), is_decoder_(IsDecoder(graph)), tables_(graph) {}
+MatMulLowering::MatMulLowering(const Graph& graph, Precision precision)
+    : precision_(precision), is_decoder_(IsDecoder(graph)) {}
 
 Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Value result) {
   LIMBER_RETURN_IF_ERROR(CheckTypes(matmul.left, matmul.right));
@@ -65,17 +66,11 @@ Expr MatMulLowering::CallTiles(Builder& op, const composite::MatMul& matmul, con
 
   const DType dtype = product.right().dtype();
   const bool is_rounded = dtype != right.dtype() && !IsByte(right.dtype());
-  Value panels;
-  if (const std::optional<Table> table =
-          is_rounded || !product.right().is_constant ? std::nullopt : TableBehind(right.values)) {
-    Builder start = tables_.Start(op.origin());
-    const Value matrix =
-        start.Materialize(right.values.shape(), WithSignOf(dtype, *ElementOf(right.values)));
-    panels = PackPanels(start, matrix, product.left().dtype());
-    tables_.Add(*table, [=](Expr k, Expr column) {
-      return FromPanels(panels, table->tensor.dtype(), k, column);
+  const Value panels = product.Panels(op);
+  if (right.is_constant && !is_rounded)
+    tables_.AddExact(right.values, [=](DType own, Expr k, Expr column) {
+      return FromPanels(panels, own, k, column);
     });
-  }
   const cpu::MatMulCall<Symbolic> call = {
       .batches = sizes[0],
       .rows = sizes[1],
@@ -83,7 +78,7 @@ Expr MatMulLowering::CallTiles(Builder& op, const composite::MatMul& matmul, con
       .a = DenseMatrices(product.PaddedLeft(op)),
       .products = 1,
       .product = {.columns = sizes[2],
-                  .packed_b = panels ? panels : product.Panels(op),
+                  .packed_b = panels,
                   .epilogue = StoringHook(sizes, product.sum_type()),
                   .zero_points = product.ZeroPoints(op)}};
   const Value totals = product.RunTotals(op);
@@ -109,12 +104,16 @@ Expr MatMulLowering::CallBlocks(Builder& op, const composite::MatMul& matmul, co
 
 BlockWeights MatMulLowering::BlocksOf(Builder& op, const composite::MatMul& matmul) {
   const Factor& right = matmul.right;
-  if (BlockWeights::CanHold(right))
-    return BlockWeights::Of(op, right, matmul.allows_bytes || IsInteger(precision_));
-  const int bits = precision_ == Precision::kInt4 ? 4 : 8;
-  const std::optional<Table> table = right.scale ? std::nullopt : TableBehind(right.values);
-  if (!table) return BlockWeights::Rounding(op, Dequantized(op, right), bits);
-  return tables_.Round(*table, bits, op.origin());
+  if (BlockWeights::CanHold(right)) {
+    const BlockWeights weights =
+        BlockWeights::Of(op, right, matmul.allows_bytes || IsInteger(precision_));
+    tables_.AddExact(right.values, std::bind_front(&BlockWeights::ValueAt, weights));
+    return weights;
+  }
+  const BlockWeights weights =
+      BlockWeights::Rounding(op, Dequantized(op, right), precision_ == Precision::kInt4 ? 4 : 8);
+  if (!right.scale) tables_.AddRounded(right.values, weights);
+  return weights;
 }
 
 }  // namespace limber

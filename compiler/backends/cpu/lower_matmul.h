@@ -8,12 +8,12 @@ namespace limber {
 
 class MatMulLowering {
  public:
-  MatMulLowering(Graph& graph, Precision precision);
+  MatMulLowering(const Graph& graph, Precision precision);
 
   Lowered Lower(Builder& op, const composite::MatMul& matmul, Value result);
 
   // So that a tied embedding is stored once. This comes after all the products.
-  void ReadTablesFromPanels() { tables_.Redirect(); }
+  void ReadTablesFromPanels(Graph& graph) { tables_.Redirect(graph); }
 
  private:
   // Each gives the result's element for each batch, row and column, over their loop variables.

@@ -10,32 +10,30 @@ namespace {
 // A vocabulary has more entries than this many times its depth, and a table of positions has not.
 constexpr int64_t kVocabularyRatio = 8;
 
-// Of tables of one size. Some exporters store a tied matrix a second time, transposed.
-bool HaveSameElements(const Table& a, const Table& b) {
-  if (a.tensor.dtype() != b.tensor.dtype()) return false;
-  if (a.column_axis == b.column_axis) return SameContent()(a.tensor, b.tensor);
-  const size_t size = ByteSize(a.tensor.dtype());
-  const int64_t rows = a.tensor.dim(0).constant_term();
-  const int64_t columns = a.tensor.dim(1).constant_term();
-  const std::string_view first = ContentOf(a.tensor);
-  const std::string_view second = ContentOf(b.tensor);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      if (first.substr((row * columns + column) * size, size) !=
-          second.substr((column * rows + row) * size, size))
+}  // namespace
+
+// Some exporters store a tied matrix a second time, transposed.
+bool PackedTables::Table::HasElementsOf(const Table& other) const {
+  if (!tensor.is_constant() || tensor.dtype() != other.tensor.dtype()) return false;
+  if (column_axis == other.column_axis) return SameContent()(tensor, other.tensor);
+  const size_t size = ByteSize(tensor.dtype());
+  const int64_t height = tensor.dim(0).constant_term();
+  const int64_t width = tensor.dim(1).constant_term();
+  const std::string_view ours = ContentOf(tensor);
+  const std::string_view theirs = ContentOf(other.tensor);
+  for (int64_t y = 0; y < height; ++y) {
+    for (int64_t x = 0; x < width; ++x) {
+      if (ours.substr((y * width + x) * size, size) != theirs.substr((x * height + y) * size, size))
         return false;
     }
   }
   return true;
 }
 
-}  // namespace
-
-std::optional<Table> TableBehind(Value right) {
+std::optional<PackedTables::Table> PackedTables::TableBehind(Value right) {
   const Shape& shape = right.shape();
   const Expr element = *ElementOf(right);
-  if (element.op() != Op::kLoad || !element.tensor().is_constant() || shape[0] != 1)
-    return std::nullopt;
+  if (element.op() != Op::kLoad || shape[0] != 1) return std::nullopt;
   for (const Axes& order : {Axes{1, 2}, Axes{2, 1}}) {
     if (IndexOf(element) == LoopIndex(shape).Pick(order) &&
         element.tensor().shape() == shape.Pick(order))
@@ -44,32 +42,19 @@ std::optional<Table> TableBehind(Value right) {
   return std::nullopt;
 }
 
-Builder PackedTables::Start(Origin origin) const {
-  Builder start(graph_.body, graph_.body.nodes.begin());
-  start.set_origin(origin);
-  return start;
+void PackedTables::AddExact(Value right, Reader reader) {
+  if (const std::optional<Table> table = TableBehind(right))
+    exact_.try_emplace(table->tensor, *table, std::move(reader));
 }
 
-void PackedTables::Add(const Table& table, Reader reader) {
-  exact_.try_emplace(table.tensor, Packed{table.column_axis, std::move(reader)});
-}
-
-BlockWeights PackedTables::Rounded(const Table& table, int bits, Origin origin) const {
-  Builder start = Start(origin);
-  const Shape shape = {1, table.depth(), table.columns()};
-  const Index at = LoopIndex(shape).Pick(table.column_axis == 0 ? Axes{2, 1} : Axes{1, 2});
-  return BlockWeights::Rounding(start, start.Materialize(shape, table.tensor[at]), bits);
-}
-
-BlockWeights PackedTables::Round(const Table& table, int bits, Origin origin) {
-  const BlockWeights weights = Rounded(table, bits, origin);
-  if ((table.columns() > kVocabularyRatio * table.depth()).proved())
-    vocabularies_.push_back({table, bits, weights});
-  return weights;
+void PackedTables::AddRounded(Value right, const BlockWeights& weights) {
+  const std::optional<Table> table = TableBehind(right);
+  if (table && (table->columns() > kVocabularyRatio * table->depth()).proved())
+    vocabularies_.emplace_back(*table, weights);
 }
 
 // Null unless `load` looks up a row of floats for a word of some vocabulary.
-const BlockWeights* PackedTables::EmbeddingFor(Expr load, Origin origin) {
+const BlockWeights* PackedTables::EmbeddingFor(Builder& weights, Expr load) {
   const Value tensor = load.tensor();
   if (!tensor.is_constant() || tensor.rank() != 2 || !IsFloat(tensor.dtype()) ||
       load.operand(0).size())
@@ -77,38 +62,44 @@ const BlockWeights* PackedTables::EmbeddingFor(Expr load, Origin origin) {
   if (const auto known = embeddings_.find(tensor); known != embeddings_.end())
     return &known->second;
   const Table embedding = {tensor, 0};
-  for (const auto& [table, bits, weights] : vocabularies_) {
+  for (const auto& [table, head] : vocabularies_) {
     if (table.depth() != embedding.depth() || table.columns() != embedding.columns()) continue;
-    const bool is_tied = HaveSameElements(table, embedding);
-    return &embeddings_.emplace(tensor, is_tied ? weights : Rounded(embedding, bits, origin))
+    if (table.HasElementsOf(embedding)) return &embeddings_.emplace(tensor, head).first->second;
+    const Shape shape = {1, table.depth(), table.columns()};
+    const Value matrix = weights.Materialize(shape, tensor[LoopIndex(shape).Pick({2, 1})]);
+    return &embeddings_.emplace(tensor, BlockWeights::Rounding(weights, matrix, head.bits()))
                 .first->second;
   }
   return nullptr;
 }
 
-Expr PackedTables::Redirected(Expr load, Origin origin) {
+Expr PackedTables::Redirected(Builder& weights, Expr load) {
   if (const auto found = exact_.find(load.tensor()); found != exact_.end()) {
-    const auto& [column_axis, reader] = found->second;
-    return reader(load.operand(1 - column_axis), load.operand(column_axis));
+    const auto& [table, reader] = found->second;
+    return reader(load.dtype(), load.operand(1 - table.column_axis),
+                  load.operand(table.column_axis));
   }
-  const BlockWeights* embedding = EmbeddingFor(load, origin);
+  const BlockWeights* embedding = EmbeddingFor(weights, load);
   return embedding == nullptr
              ? load
              : Cast(load.dtype(), embedding->RoundedAt(load.operand(1), load.operand(0)));
 }
 
-void PackedTables::Redirect() {
+void PackedTables::Redirect(Graph& graph) {
   if (exact_.empty() && vocabularies_.empty()) return;
-  const ComputableValues computable(graph_);
-  ForEachNode(graph_.body, [&](Node& node) {
-    if (!node.As<primitive::Generate>() || computable.Contains(node.result())) return;
-    ForEachExpr(node, [&](Expr& expr) {
-      if (expr.Contains(Op::kReduce)) return;
-      expr = Rewrite(expr, [&](Expr part) {
-        return part.op() == Op::kLoad ? Redirected(part, node.origins[0]) : part;
-      });
+  // The weights move to the very start, where every reader can see them.
+  Block start;
+  start.nodes = TakeComputableNodes(graph);
+  Builder weights(start);
+  ForEachNode(graph.body, [&](Node& node) {
+    auto* generate = node.As<primitive::Generate>();
+    if (generate == nullptr || generate->element.Contains(Op::kReduce)) return;
+    weights.set_origin(node.origins[0]);
+    generate->element = Rewrite(generate->element, [&](Expr part) {
+      return part.op() == Op::kLoad ? Redirected(weights, part) : part;
     });
   });
+  graph.body.nodes.splice(graph.body.nodes.begin(), start.nodes);
 }
 
 }  // namespace limber
