@@ -1,6 +1,7 @@
 #include "compiler/codegen/loop_nest.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/codegen/legalize.h"
 #include "compiler/ir/index_map.h"
@@ -11,6 +12,8 @@ namespace {
 
 // A reduction this short would leave most lanes idle.
 constexpr int64_t kMinLanesWorthReducing = 8;
+// A shorter loop would not fill the widest vector.
+constexpr int64_t kMinSplitLength = 16;
 
 LoopNest Substituted(LoopNest nest, const Shape& variables, const Shape& values) {
   for (Expr* expr : {&nest.guard, &nest.offset, &nest.element}) {
@@ -75,6 +78,37 @@ bool SplitALoop(LoopNest& nest) {
     }
   }
   return false;
+}
+
+// The n of a test `variable < n`, if it is fixed.
+std::optional<int64_t> FixedBound(Expr test, Dim variable) {
+  const std::optional<Dim> size = test.size();
+  if (!size || !size->Is(ShapeOpcode::kLess) || size->operands()[0] != variable)
+    return std::nullopt;
+  return size->operands()[1].constant();
+}
+
+// Where the innermost loop crosses the parts of a concatenation, as in rotary embeddings, cuts it
+// into runs that each lie in one part. All lanes then take one branch, and load without masks.
+void SplitAtBranches(LoopNest& nest) {
+  if (nest.variables.empty() || nest.element.Contains(Op::kReduce)) return;
+  const Dim variable = nest.variables[-1];
+  const int64_t extent = variable.extent().constant().value_or(0);
+  int64_t run = extent;
+  ForEachPart(nest.element, [&](Expr part) {
+    if (part.op() == Op::kIf && part.operand(0).DependsOn(variable))
+      run = std::gcd(run, FixedBound(part.operand(0), variable).value_or(1));
+  });
+  if (run >= extent || run < kMinSplitLength) return;
+  const Dim outer = Dim::FreshIndex(extent / run);
+  const Dim inner = Dim::FreshIndex(run);
+  nest.element = Rewrite(nest.element, [&](Expr part) {
+    if (part.op() != Op::kIf || !part.operand(0).DependsOn(variable)) return part;
+    const std::optional<int64_t> bound = FixedBound(part.operand(0), variable);
+    return bound ? If(outer < Dim(*bound / run), part.operand(1), part.operand(2)) : part;
+  });
+  nest = Substituted(nest, {variable}, {outer * run + inner});
+  nest.variables = nest.variables.With(-1, outer).Then({inner});
 }
 
 Shape Loops(const Shape& domain) {
@@ -152,6 +186,7 @@ static LoopNest LowerGenerate(const primitive::Generate& generate, Value result,
   do {
     MergeLoops(nest);
   } while (SplitALoop(nest));
+  SplitAtBranches(nest);
 
   Shape extents;
   for (Dim variable : nest.variables) extents.push_back(variable.extent());

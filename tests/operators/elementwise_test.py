@@ -135,3 +135,12 @@ def test_casts_to_powers_of_two_round_as_told():
         "nearest": [1, 1, 2, NAN, least, least, NAN, NAN, NAN],
     }
     assert_outputs(got, expected)
+
+
+def test_rows_whose_parts_are_whole_vectors():
+    model = TextModel(
+        "float[n, 32] a, float[n, 16] b, float[n, 48] c",
+        "_all = Concat<axis = 1>(a, b, c, a) y = Neg(_all)",
+    )
+    a, b, c = np.split(np.arange(3 * 96, dtype=np.float32).reshape(3, 96), [32, 48], 1)
+    assert_outputs(model(a=a, b=b, c=c), {"y": -np.hstack([a, b, c, a])})
