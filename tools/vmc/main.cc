@@ -96,11 +96,15 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
     would_replace_weights |= IsSameFile(folder / location, output);
     if (is_read) data_files.push_back(cache::NoteDataFile(folder, location));
   };
+  auto becomes_state = [&](const std::string& output) {
+    return BecomesState(output, settings.states);
+  };
   LIMBER_ASSIGN_OR_RETURN(
       Graph graph, ImportModel(model, {.shapes = settings.shapes,
                                        .data_folder = settings.data_folder,
                                        .on_progress = on_node,
                                        .on_data_file = on_data_file,
+                                       .becomes_state = becomes_state,
                                        .ignore_export_guards = settings.ignore_export_guards,
                                        .allow_unknown_ranks = settings.allow_unknown_ranks}));
   if (would_replace_weights) return refuse_output("holds the model's weights");
