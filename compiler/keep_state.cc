@@ -8,7 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "compiler/ir/model_error.h"
+#include "base/status_macros.h"
+#include "compiler/ir/builder.h"
 
 namespace limber {
 namespace {
@@ -59,13 +60,18 @@ void Pair(Graph& graph, size_t output, const std::string& name) {
   MoveToEnd(graph.output_names, graph.body.results, output);
 }
 
+absl::flat_hash_set<Dim> SizesOfInputs(const Graph& graph) {
+  absl::flat_hash_set<Dim> sizes;
+  for (Value input : absl::MakeSpan(graph.body.parameters).first(graph.input_count())) {
+    for (Dim size : input.type().shape) sizes.insert(size);
+  }
+  return sizes;
+}
+
 // Exporters often give a cache's batch a name of its own. If the model requires it to equal an
 // input's, that is what it starts as. So it is for a size that must be the next state's fixed one.
 void AdoptSizesOfInputs(Graph& graph) {
-  absl::flat_hash_set<Dim> given;
-  for (Value input : absl::MakeSpan(graph.body.parameters).first(graph.input_count())) {
-    for (Dim size : input.type().shape) given.insert(size);
-  }
+  absl::flat_hash_set<Dim> given = SizesOfInputs(graph);
   for (Value next : absl::MakeSpan(graph.body.results).subspan(graph.first_state_result())) {
     for (Dim size : next.type().shape) {
       if (size.constant()) given.insert(size);
@@ -88,14 +94,52 @@ void AdoptSizesOfInputs(Graph& graph) {
   }
 }
 
-}  // namespace
-
-bool BecomesState(std::string_view output, absl::Span<const StatePattern> patterns) {
-  return std::ranges::any_of(
-      patterns, [&](const StatePattern& pattern) { return InputFor(output, pattern).has_value(); });
+// What each branch gives for a state, if its next value is the result of an If.
+Values BranchResults(const Graph& graph, size_t state) {
+  const Value next = graph.body.results[graph.first_state_result() + state];
+  const Node* const node = next.producer();
+  if (node == nullptr || !node->As<primitive::If>()) return {};
+  const size_t number = std::ranges::find(node->results, next) - node->results.begin();
+  return {node->regions[0].results[number], node->regions[1].results[number]};
 }
 
-absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns) try {
+// Both branches of an If must give every result. So where a merged decoder leaves the encoder's
+// keys as they are, it gives a constant with no elements. Unlike a cache that has been cleared,
+// that is empty along an axis whose size is not the state's to choose, such as the batch.
+bool IsPlaceholder(Value value, const StateTensor& state, const absl::flat_hash_set<Dim>& given) {
+  if (!value.is_constant() || value.rank() != state.shape.rank()) return false;
+  return std::ranges::any_of(AxisRange(0, value.rank()), [&](int64_t axis) {
+    const Dim size = state.shape[axis];
+    return value.dim(axis) == 0 && (size.constant() > 0 || given.contains(size));
+  });
+}
+
+// The If gets one more result, since the placeholder's may have other users.
+void KeepUnchangedInBranch(Graph& graph, size_t state, size_t branch) {
+  Values results = BranchResults(graph, state);
+  if (results.empty()) return;
+  results[branch] = graph.body.parameters[graph.input_count() + state];
+  Value& next = graph.body.results[graph.first_state_result() + state];
+  Node& node = *next.producer();
+  for (size_t i = 0; i < results.size(); ++i) node.regions[i].results.push_back(results[i]);
+  next = node.results.emplace_back(
+      WithFreshSymbols(JoinTypes(results[0].type(), results[1].type(), /*first_inner_id=*/0)));
+  next.set_producer(&node);
+}
+
+// The general version cannot tell which sizes the inputs give, so it follows the main one.
+void IgnorePlaceholders(Graph& graph) {
+  const absl::flat_hash_set<Dim> given = SizesOfInputs(graph);
+  for (size_t state = 0; state < graph.states.size(); ++state) {
+    const Values results = BranchResults(graph, state);
+    for (size_t branch = 0; branch < results.size(); ++branch) {
+      if (!IsPlaceholder(results[branch], graph.states[state], given)) continue;
+      for (Graph* version : Versions(graph)) KeepUnchangedInBranch(*version, state, branch);
+    }
+  }
+}
+
+absl::Status PairAll(Graph& graph, absl::Span<const StatePattern> patterns) try {
   for (const StatePattern& pattern : patterns) {
     const size_t before = graph.states.size();
     for (size_t output = 0; output < graph.output_names.size();) {
@@ -108,12 +152,25 @@ absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns) tr
     Expect(graph.states.size() > before, "--state: no output matches '", pattern.output,
            "'; there are '", absl::StrJoin(graph.output_names, "', '"), "'");
   }
-  if (!patterns.empty()) AdoptSizesOfInputs(graph);
-  if (graph.general != nullptr && !KeepState(*graph.general, patterns).ok())
-    graph.general = nullptr;
+  AdoptSizesOfInputs(graph);
   return absl::OkStatus();
 } catch (const ModelError& error) {
   return absl::InvalidArgumentError(error.what());
+}
+
+}  // namespace
+
+bool BecomesState(std::string_view output, absl::Span<const StatePattern> patterns) {
+  return std::ranges::any_of(
+      patterns, [&](const StatePattern& pattern) { return InputFor(output, pattern).has_value(); });
+}
+
+absl::Status KeepState(Graph& graph, absl::Span<const StatePattern> patterns) {
+  if (patterns.empty()) return absl::OkStatus();
+  LIMBER_RETURN_IF_ERROR(PairAll(graph, patterns));
+  if (graph.general != nullptr && !PairAll(*graph.general, patterns).ok()) graph.general = nullptr;
+  IgnorePlaceholders(graph);
+  return absl::OkStatus();
 }
 
 }  // namespace limber

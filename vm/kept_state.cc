@@ -8,10 +8,12 @@
 namespace limber::vm {
 
 KeptState::KeptState(std::shared_ptr<FramePool> frames, Users users)
-    : frames_(std::move(frames)), users_(users), tensors_(frames_->program().states().size()) {}
+    : frames_(std::move(frames)),
+      users_(users),
+      contents_{.tensors = std::vector<Slot>(frames_->program().states().size())} {}
 
 KeptState::~KeptState() {
-  for (Slot& tensor : tensors_) {
+  for (Slot& tensor : contents_.tensors) {
     // A fork may have caught it half parked.
     Block* const block = tensor.block.release();
     if (block != nullptr && claim_.holder() == kNoThread && --block->references == 0)
@@ -53,10 +55,10 @@ absl::Status KeptState::InFrame(Use use, absl::FunctionRef<absl::Status(Frame&)>
   LIMBER_RETURN_IF_ERROR(Take(use));
   const absl::Cleanup release = [&] { claim_.Release(); };
   const FramePool::Lease frame = frames_->Take();
-  frame->states.Adopt(tensors_);
+  frame->states.Adopt(contents_);
   const absl::Cleanup park = [&] {
     length_ = frame->states.length();
-    frame->states.Park(tensors_);
+    frame->states.Park(contents_);
   };
   LIMBER_RETURN_IF_ERROR(body(*frame));
   RecordUse(use);

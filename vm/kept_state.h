@@ -3,13 +3,12 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "vm/claim.h"
 #include "vm/frame_pool.h"
-#include "vm/slot.h"
+#include "vm/states.h"
 
 namespace limber::vm {
 
@@ -41,7 +40,7 @@ class KeptState {
   std::atomic<ThreadToken> owner_ = kNoThread;
   bool has_displaced_a_thread_ = false;
   std::atomic<int64_t> length_ = 0;
-  std::vector<Slot> tensors_;
+  StateContents contents_;
 };
 
 }  // namespace limber::vm

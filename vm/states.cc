@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "vm/byte_size.h"
+#include "vm/context_state.h"
 
 namespace limber::vm {
 namespace {
@@ -47,20 +48,22 @@ States::States(const Executable& program, Memories& memory)
       kept_(program.states.size()),
       next_(program.states.size()) {}
 
-void States::Adopt(std::vector<Slot>& tensors) {
-  kept_.swap(tensors);
+void States::Adopt(StateContents& contents) {
+  kept_.swap(contents.tensors);
+  context_sources_.swap(contents.context_sources);
   for (Slot& tensor : kept_) {
     if (tensor.block && tensor.block->allocator == nullptr)
       memory_.On(tensor.device).Adopt(*tensor.block);
   }
 }
 
-void States::Park(std::vector<Slot>& tensors) {
+void States::Park(StateContents& contents) {
   for (Slot& tensor : kept_) {
     if (tensor.block && tensor.block->allocator != nullptr)
       memory_.On(tensor.device).Park(*tensor.block);
   }
-  kept_.swap(tensors);
+  kept_.swap(contents.tensors);
+  context_sources_.swap(contents.context_sources);
 }
 
 absl::Status States::Load(uint32_t state, Inputs& inputs, Slot& tensor) {
@@ -91,6 +94,10 @@ absl::Status States::MakeInitial(uint32_t state, const Inputs& inputs, Slot& ten
   return absl::OkStatus();
 }
 
+bool States::IsContext(size_t state) const {
+  return program_.image.contents.states[state]->length_axis == kContext;
+}
+
 absl::Status States::SecureNext() {
   for (size_t state = 0; state < next_.size(); ++state) {
     const Port& port = program_.states[state];
@@ -101,6 +108,7 @@ absl::Status States::SecureNext() {
                                                      Describe(tensor)));
     }
     const bool stays_in_place = kept_[state].block && tensor.data == kept_[state].data;
+    if (!stays_in_place && IsContext(state)) context_sources_.clear();
     const absl::Status status = stays_in_place ? absl::OkStatus() : Isolate(memory_, tensor);
     if (!status.ok()) return About(Subject(port), status);
   }
@@ -142,10 +150,12 @@ absl::Status States::ChangeEach(int32_t format::StateT::* axis, std::string_view
   for (size_t state = 0; state < kept_.size(); ++state) {
     const int number = *program_.image.contents.states[state].*axis;
     absl::Status status;
-    if (number < 0) {
+    if (number == kContext) {
+      next_[state] = kept_[state];
+    } else if (number < 0) {
       status = absl::FailedPreconditionError(absl::StrCat("it has no ", axis_name, " axis"));
     } else if (kept_[state].kind == Slot::Kind::kTensor) {
-      status = change(next_[state] = kept_[state], number, program_.states[state].axes[number]);
+      status = change(state, next_[state] = kept_[state], number);
     }
     if (!status.ok()) return About(Subject(program_.states[state]), status);
   }
@@ -158,7 +168,7 @@ absl::Status States::Truncate(int64_t length) {
     return absl::InvalidArgumentError(
         absl::StrCat("expected a length from 0 to the state's ", this->length(), ", got ", length));
   }
-  auto cut = [&](Slot& tensor, int axis, const Port::Axis&) {
+  auto cut = [&](size_t, Slot& tensor, int axis) {
     const int64_t kept = std::min(length, tensor.shape.span()[axis]);
     if (axis > 0) return PickSlices(memory_, tensor, axis, kept, std::identity());
     SetExtent(tensor, axis, kept);
@@ -168,7 +178,12 @@ absl::Status States::Truncate(int64_t length) {
 }
 
 absl::Status States::Reorder(absl::Span<const int64_t> batches) {
-  auto pick = [&](Slot& tensor, int axis, const Port::Axis& declared) {
+  std::vector<int64_t> sources(batches.begin(), batches.end());
+  for (int64_t& source : sources) {
+    if (source >= 0 && source < std::ssize(context_sources_)) source = context_sources_[source];
+  }
+  auto pick = [&](size_t state, Slot& tensor, int axis) {
+    const Port::Axis& declared = program_.states[state].axes[axis];
     const int64_t extent = tensor.shape.span()[axis];
     if (declared.size >= 0 && declared.size != std::ssize(batches)) {
       return absl::InvalidArgumentError(
@@ -179,10 +194,15 @@ absl::Status States::Reorder(absl::Span<const int64_t> batches) {
       return absl::InvalidArgumentError(
           absl::StrCat("index ", batch, " is out of range for a batch of ", extent));
     }
+    // The beams of one input share their context, so beam search copies it only once.
+    if (IsContext(state) && sources == context_sources_ && extent == std::ssize(batches))
+      return absl::OkStatus();
     return PickSlices(memory_, tensor, axis, std::ssize(batches),
                       [&](int64_t i) { return batches[i]; });
   };
-  return ChangeEach(&format::StateT::batch_axis, "batch", pick);
+  LIMBER_RETURN_IF_ERROR(ChangeEach(&format::StateT::batch_axis, "batch", pick));
+  context_sources_ = std::move(sources);
+  return absl::OkStatus();
 }
 
 absl::Status Extend(Memories& memory, Slot& tensor, int64_t length) {

@@ -12,6 +12,13 @@
 
 namespace limber::vm {
 
+// What a State holds between its runs.
+struct StateContents {
+  std::vector<Slot> tensors;  // nothing until the first run
+  // If the contexts have been reordered, which of their first entries each one is a copy of.
+  std::vector<int64_t> context_sources;
+};
+
 // The tensors of the State that a frame is working on. Every change is made to all of them or to
 // none.
 //
@@ -23,8 +30,8 @@ class States {
   States(const Executable& program, Memories& memory);
 
   // These move the tensors from a State, and back to it.
-  void Adopt(std::vector<Slot>& tensors);
-  void Park(std::vector<Slot>& tensors);
+  void Adopt(StateContents& contents);
+  void Park(StateContents& contents);
 
   absl::Status Load(uint32_t state, Inputs& inputs, Slot& tensor);
 
@@ -42,12 +49,15 @@ class States {
 
  private:
   absl::Status MakeInitial(uint32_t state, const Inputs& inputs, Slot& tensor);
-  // Applies `change` to a reference to each tensor, and to the axis of it that `axis` names.
+  bool IsContext(size_t state) const;
+  // Applies `change` to each state's number, a reference to its tensor, and the axis that `axis`
+  // names.
   absl::Status ChangeEach(int32_t format::StateT::* axis, std::string_view axis_name, auto change);
 
   const Executable& program_;
   Memories& memory_;
-  std::vector<Slot> kept_;  // nothing until the first run
+  std::vector<Slot> kept_;
+  std::vector<int64_t> context_sources_;
   std::vector<Slot> next_;
 };
 

@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "kernels/abi.h"
 #include "kernels/cuda/abi.h"
+#include "vm/context_state.h"
 #include "vm/decoder.h"
 #include "vm/slot.h"
 #include "vm/tensor.h"
@@ -82,7 +83,8 @@ absl::Status VerifyEntry(const ProgramImage& image, const format::StateT& state)
   LIMBER_RETURN_IF_ERROR(
       Expect(port != nullptr && port->has_rank && !port->is_sequence && !port->is_optional,
              "it is not a tensor"));
-  for (const int axis : {state.length_axis, state.batch_axis}) {
+  const int length_axis = state.length_axis == kContext ? -1 : state.length_axis;
+  for (const int axis : {length_axis, state.batch_axis}) {
     if (axis != -1) LIMBER_RETURN_IF_ERROR(ExpectBelow("axis", axis, port->axes.size()));
   }
   if (state.initial != -1) {

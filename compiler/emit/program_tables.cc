@@ -6,6 +6,7 @@
 #include "compiler/description.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/strings.h"
+#include "vm/context_state.h"
 
 namespace limber {
 namespace {
@@ -73,6 +74,39 @@ void FindAxes(format::StateT& row, const StateTensor& state, int input_symbols) 
   row.batch_axis = given.empty() ? -1 : given[0];
 }
 
+// Adds to `values` all that is computed from them.
+void AddDependents(const Block& block, absl::flat_hash_set<Value>& values) {
+  auto is_among = [&](Value value) { return values.contains(value); };
+  for (const Node& node : block.nodes) {
+    for (const Block& region : node.regions) AddDependents(region, values);
+    if (std::ranges::any_of(Uses(node), is_among))
+      values.insert(node.results.begin(), node.results.end());
+  }
+}
+
+Value WithoutTransfers(Value value) {
+  while (value.producer() != nullptr && value.producer()->As<primitive::Transfer>())
+    value = value.producer()->operands[0];
+  return value;
+}
+
+// Whether one branch keeps the state as it is, and the other starts a new sequence: none of its
+// results depends on any state.
+bool IsContext(Value past, Value next, const absl::flat_hash_set<Value>& from_states) {
+  next = WithoutTransfers(next);
+  const Node* const node = next.producer();
+  if (node == nullptr || !node->As<primitive::If>()) return false;
+  const size_t number = std::ranges::find(node->results, next) - node->results.begin();
+  auto keeps = [&](const Block& branch) {
+    return WithoutTransfers(branch.results[number]) == past;
+  };
+  auto starts = [&](const Block& branch) {
+    return std::ranges::none_of(branch.results,
+                                [&](Value result) { return from_states.contains(result); });
+  };
+  return std::ranges::any_of(node->regions, keeps) && std::ranges::any_of(node->regions, starts);
+}
+
 }  // namespace
 
 ProgramTables::ProgramTables(const Graph& graph) {
@@ -94,14 +128,18 @@ ProgramTables::ProgramTables(const Graph& graph) {
     DropUnreadableNames(port, graph.body.results[i].type().shape, symbols);
   }
   const int input_symbols = symbols.size();
+  const auto pasts = absl::MakeSpan(graph.body.parameters).subspan(graph.input_count());
+  absl::flat_hash_set<Value> from_states(pasts.begin(), pasts.end());
+  if (!pasts.empty()) AddDependents(graph.body, from_states);
   for (size_t i = 0; i < graph.states.size(); ++i) {
     const StateTensor& state = graph.states[i];
     format::StateT& row = AddRow(contents().states);
     row.port = std::make_unique<format::PortT>();
-    DescribePort(*row.port, state.name,
-                 {graph.body.parameters[graph.input_count() + i].dtype(), state.shape});
+    DescribePort(*row.port, state.name, {pasts[i].dtype(), state.shape});
     NumberSymbols(*row.port, state.shape, symbols);
     FindAxes(row, state, input_symbols);
+    if (IsContext(pasts[i], graph.body.results[graph.first_state_result() + i], from_states))
+      row.length_axis = vm::kContext;
     if (state.initial) row.initial = AddConstant(state.initial);
   }
   if (graph.general != nullptr) AdmitGeneralVersion(graph);

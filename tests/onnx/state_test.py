@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import limber
 
@@ -166,3 +167,109 @@ def test_state_that_is_replaced_starts_as_zeros(load):
 def test_a_pair_that_does_not_fit_is_refused(load, state, words):
     with pytest.raises(limber.CompileError, match=words):
         load(DECODER, state=state)
+
+
+# As Optimum merges a decoder: one branch starts a sequence and projects the encoder's output, and
+# the other continues it, and gives a placeholder for those keys.
+MERGED = """(float[batch, new, 64] x, float[batch, heard, 64] encoded, bool[1] use_cache,
+             float[batch, past, 64] "past.own", float[batch, HEARD, 64] "past.cross")
+    => (y, "present.own", "present.cross") {
+    y, "present.own", "present.cross" = If(use_cache) <
+        then_branch = step () => (y1, own1, nothing) {
+            key1 = MatMul(x, w)
+            own1 = Concat<axis = 1>("past.own", key1)
+            mixed1 = local.Attend(x, own1)
+            y1 = local.Attend(mixed1, "past.cross")
+            nothing = Constant<value = float[0, 1, 64] {}>()
+        },
+        else_branch = start () => (y0, own0, cross) {
+            own0 = MatMul(x, w)
+            cross = MatMul(encoded, w)
+            mixed0 = local.Attend(x, own0)
+            y0 = local.Attend(mixed0, cross)
+        }>
+}
+<domain: "local", opset_import: ["": 21]>
+Attend (query, keys) => (y) {
+    transposed = Transpose<perm = [0, 2, 1]>(keys)
+    scores = MatMul(query, transposed)
+    weights = Softmax(scores)
+    y = MatMul(weights, keys)
+}"""
+PROJECTION = random.standard_normal((64, 64), np.float32) / 16
+
+
+def attend(query, keys):
+    weights = np.exp(query @ keys.swapaxes(1, 2))
+    return weights / weights.sum(-1, keepdims=True) @ keys
+
+
+class MergedDecoder:
+    """Runs a session beside the same arithmetic in NumPy."""
+
+    def __init__(self, load, parse, name_of_length="heard"):
+        model = parse(MERGED.replace("HEARD", name_of_length))
+        model.graph.initializer.append(numpy_helper.from_array(PROJECTION, "w"))
+        self.session = load(model, state=CACHE).session
+
+    def start(self, batch, heard):
+        self.encoded = random.standard_normal((batch, heard, 64), np.float32)
+        self.seen = np.zeros((batch, 0, 64), "f")
+        self.check(3, use_cache=False)
+
+    def check(self, new, use_cache=True, encoded=None):
+        x = random.standard_normal((len(self.seen), new, 64), np.float32)
+        self.seen = np.concatenate([self.seen, x], 1)
+        encoded = self.encoded if encoded is None else encoded
+        got = self.session.run({"x": x, "encoded": encoded, "use_cache": np.array([use_cache])})
+        want = attend(attend(x, self.seen @ PROJECTION), self.encoded @ PROJECTION)
+        np.testing.assert_allclose(got["y"], want, atol=1e-4)
+        assert self.session.state_length == self.seen.shape[1]
+
+    def reorder(self, entries):
+        self.session.reorder_state(entries)
+        self.seen, self.encoded = self.seen[entries], self.encoded[entries]
+        self.check(1)
+
+
+@pytest.mark.parametrize("name_of_length", ["heard", "another_name"])
+def test_a_merged_decoder_keeps_the_encoders_keys(load, parse, name_of_length):
+    decoder = MergedDecoder(load, parse, name_of_length)
+    decoder.start(batch=2, heard=30)
+    for new in (1, 1, 0, 4):
+        decoder.check(new)
+    decoder.check(1, encoded=np.zeros((1, 0, 64), "f"))  # A step does not read it.
+    for length in (2, 0):
+        decoder.session.truncate_state(length)
+        decoder.seen = decoder.seen[:, :length]
+        decoder.check(2)
+    for entries in ([0, 0, 1, 1], [1, 0, 3, 3], [2, 0, 3, 1], [1, 0, 2, 3], [3, 2]):
+        decoder.reorder(entries)
+    decoder.start(batch=2, heard=7)  # Without a reset, and the two entries differ again.
+    decoder.reorder([1, 1])
+    decoder.session.reset_state()
+    decoder.start(batch=1, heard=50)
+    decoder.check(1)
+
+
+def test_neither_a_step_nor_beam_search_copies_the_encoders_keys(load, parse, tmp_path):
+    decoder = MergedDecoder(load, parse)
+    assert (tmp_path / "model0.vmb").read_bytes().count(PROJECTION[0, :16].tobytes()) == 1
+    # There is room for the keys of one entry and of its eight beams, but not for those twice.
+    heard = 4096
+    decoder.session = limber.Session(decoder.session.program, memory_limit=14 * heard * 64 * 4)
+    decoder.start(batch=1, heard=heard)
+    decoder.reorder([0] * 8)
+    decoder.reorder([7, 1, 1, 0, 4, 4, 2, 3])
+
+
+def test_a_branch_may_clear_a_cache(load):
+    model = """(float[n] x, bool flush, float[past] kept) => (y, next) {
+        y = Concat<axis = 0>(kept, x)
+        next = If(flush) <then_branch = a () => (none) { none = Constant<value = float[0] {}>() },
+                          else_branch = b () => (all) { all = Identity(y) }>
+    }"""
+    cache = load(model, state={"next": "kept"})
+    cache.check([np.float32([1]), np.False_], [1])
+    cache.check([np.float32([2]), np.True_], [1, 2])
+    cache.check([np.float32([3]), np.False_], [3])
