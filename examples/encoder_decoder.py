@@ -118,7 +118,10 @@ class OnnxRuntime:
         return logits
 
 
-def generate(engine: Limber | OnnxRuntime, job: Job) -> Iterator[int]:
+Engine = Limber | OnnxRuntime
+
+
+def generate(engine: Engine, job: Job) -> Iterator[int]:
     """Greedily. The first step takes the prompt, and computes the encoder's keys."""
     feed = {"encoder_hidden_states": engine.encode(job.source)}
     if "attention_mask" in job.source:
@@ -140,7 +143,7 @@ def is_greedy_in_pytorch(job: Job, tokens: list[int]) -> bool:
     return bool(logits[0, len(job.prompt) - 1 : -1].argmax(-1).tolist() == tokens)
 
 
-def measure(engine: Limber | OnnxRuntime, job: Job) -> tuple[float, float]:
+def measure(engine: Engine, job: Job) -> tuple[float, float]:
     """Milliseconds to the first token, and to the last."""
     time.sleep(0.3)  # for the other engine's threads to stop spinning
     start = time.perf_counter()
@@ -151,7 +154,7 @@ def measure(engine: Limber | OnnxRuntime, job: Job) -> tuple[float, float]:
 def race(name: str, job: Job, threads: int, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         main_export(name, folder, task=job.task, do_validation=False)
-        engines = Limber(Path(folder), threads), OnnxRuntime(Path(folder), threads)
+        engines: list[Engine] = [Limber(Path(folder), threads), OnnxRuntime(Path(folder), threads)]
     for engine in engines:
         tokens = list(generate(engine, job))
         if not is_greedy_in_pytorch(job, tokens):

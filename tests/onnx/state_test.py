@@ -226,10 +226,10 @@ class MergedDecoder:
         np.testing.assert_allclose(got["y"], want, atol=1e-4)
         assert self.session.state_length == self.seen.shape[1]
 
-    def reorder(self, entries):
+    def reorder(self, entries, encoded=None):
         self.session.reorder_state(entries)
         self.seen, self.encoded = self.seen[entries], self.encoded[entries]
-        self.check(1)
+        self.check(1, encoded=encoded)
 
 
 @pytest.mark.parametrize("name_of_length", ["heard", "another_name"])
@@ -253,14 +253,15 @@ def test_a_merged_decoder_keeps_the_encoders_keys(load, parse, name_of_length):
 
 
 def test_neither_a_step_nor_beam_search_copies_the_encoders_keys(load, parse, tmp_path):
-    decoder = MergedDecoder(load, parse)
+    decoder = MergedDecoder(load, parse, "another_name")
     assert (tmp_path / "model0.vmb").read_bytes().count(PROJECTION[0, :16].tobytes()) == 1
     # There is room for the keys of one entry and of its eight beams, but not for those twice.
     heard = 4096
     decoder.session = limber.Session(decoder.session.program, memory_limit=14 * heard * 64 * 4)
     decoder.start(batch=1, heard=heard)
-    decoder.reorder([0] * 8)
-    decoder.reorder([7, 1, 1, 0, 4, 4, 2, 3])
+    unread = np.zeros((8, 0, 64), "f")  # since a GPU takes a copy of each input
+    decoder.reorder([0] * 8, unread)
+    decoder.reorder([7, 1, 1, 0, 4, 4, 2, 3], unread)
 
 
 def test_a_branch_may_clear_a_cache(load):
