@@ -181,11 +181,13 @@ class Lineage {
     const Dim length = value.dim(growth_.axis);
     Builder op(block, node);
     Expr& element = node->As<primitive::Generate>()->element;
+    // The other sizes are equal to the base's, and more often fixed.
+    const Shape shape = growth_.StoredType(value).shape;
     auto resized = [&](Value x, Dim size) {
-      return op.Add(primitive::Extend{}, {x}, {{x.dtype(), x.shape().With(0, size)}}).result();
+      return op.Add(primitive::Extend{}, {x}, {{x.dtype(), shape.With(0, size)}}).result();
     };
     const Value shorter = kept == stored.dim(0) ? stored : resized(stored, kept);
-    const Shape added = growth_.StoredType(value).shape.With(0, length - kept);
+    const Shape added = shape.With(0, length - kept);
     const Value filled = op.Update(resized(shorter, length), added, [&](const Index& at, Value) {
       const Index position = at.With(0, at[0] + shorter.dim(0));
       return Builder::Store{position,

@@ -1,3 +1,6 @@
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -5,7 +8,7 @@ import limber
 from tests.operators.microsoft import MicrosoftNode, assert_agree, integers, runs, softmax
 from tests.operators.one_node import assert_close, fed, normal
 
-HEADS, SHARED, DEPTH = 4, 2, 32
+HEADS, SHARED, DEPTH = 6, 3, 32
 ANGLES = normal(80, DEPTH // 2)
 
 
@@ -181,6 +184,17 @@ def test_decoding_with_state(tmp_path, options):
             past = step(past, counts + added, 1)
     session.truncate_state(9)
     step(past[:, :, :, :9], [12], 3)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int4"])
+def test_attention_reads_the_state_where_it_was_appended(tmp_path, precision):
+    Layer(tmp_path, packed=True, pairs=16)
+    command = ["vmc", tmp_path / "model.onnx", "-o", tmp_path / "s.vmb"]
+    command += ["--state=y1=x3", "--state=y2=x4", f"--precision={precision}", "--print-after=place"]
+    ir = subprocess.check_output(command, text=True)
+    appended = re.findall(r"(\w+): .* = update\(", ir)
+    assert len(appended) >= 2
+    assert re.findall(r"(?:key|value) = matrices (\w+)", ir) == appended
 
 
 def test_lengths_that_do_not_fit_fail_the_run(tmp_path):
