@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import limber
-from tests.operators.text_model import TextModel
+from tests.operators.text_model import TextModel, assert_outputs
 from tests.precision.measures import CODE_BYTES, error, error_of, normal, random
 
 # Plain rounding of normal weights, to 16 or 255 levels in each block of 32, gives these.
@@ -108,26 +108,26 @@ def test_a_files_blocks_are_multiplied_as_they_are(dtype, block, has_zero_points
 @pytest.mark.parametrize("precision", ["fp32", "int8", "int4"])
 def test_products_of_one_input_keep_their_own_epilogues(precision):
     """The gate's columns are read in place, and those of `mirrored` are not."""
-    model = TextModel(
-        "float[n, 64] x",
-        """_q = MatMul(x, wq) q = Add(_q, bias) k = MatMul(x, wk)
-        _gate = MatMul(x, wg) _open = Sigmoid(_gate) _up = MatMul(x, wu) gated = Mul(_open, _up)
-        _last = MatMul(x, wl) _back = Slice(gated, start, end, axis, step)
-        mirrored = Add(_last, _back)""",
-        precision=precision,
-        bias=normal(900),
-        start=[-1],
-        end=[-9999],
-        axis=[1],
-        step=[-1],
-        **{
-            name: normal(64, columns, scale=0.1)
-            for name, columns in {"wq": 900, "wk": 33, "wg": 2500, "wu": 2500, "wl": 2500}.items()
-        },
-    )
+    widths = {"q": 900, "k": 33, "gate": 2500, "up": 2500, "last": 2500}
+    weights = {f"w_{name}": normal(64, width, scale=0.1) for name, width in widths.items()}
+    constants = weights | {"bias": normal(900), "start": [-1], "end": [-9999], "axis": [1]}
+
+    def compiled(sources):
+        products = " ".join(f"_{name} = MatMul({x}, w_{name})" for name, x in sources.items())
+        return TextModel(
+            ", ".join(f"float[n, 64] {x}" for x in dict.fromkeys(sources.values())),
+            f"""{products} q = Add(_q, bias) k = Neg(_k) _open = Sigmoid(_gate)
+            gated = Mul(_open, _up) _back = Slice(gated, start, end, axis, start)
+            mirrored = Add(_last, _back)""",
+            precision=precision,
+            **constants,
+        )
+
+    joined = compiled(dict.fromkeys(widths, "x"))
+    apart = compiled({name: f"x_{name}" for name in widths})
     for rows in (1, 7, 200):
-        limit = {"fp32": 1e-6, "int8": 0.03, "int4": 0.1}[precision]
-        assert error_of(model, x=normal(rows, 64)) < limit
+        x = normal(rows, 64)
+        assert_outputs(joined(x=x), apart(**{f"x_{name}": x for name in widths}))
 
 
 @pytest.mark.parametrize(("precision", "stored"), [("fp32", "float32"), ("int8", "float16")])
@@ -144,7 +144,9 @@ def test_only_a_kv_cache_is_narrowed(precision, stored):
     assert states == {"old_k": stored, "old_v": stored, "old_log": "float32"}
     kept = {name: np.zeros((2, 2, 0, 16), np.float32) for name in states}
     for tokens in (300, 1, 3, 20):
-        inputs = {name: normal(2, heads, tokens, 16) for name, heads in zip("qkv", (6, 2, 2), strict=True)}
+        inputs = {
+            name: normal(2, heads, tokens, 16) for name, heads in zip("qkv", (6, 2, 2), strict=True)
+        }
         want = model.reference(**inputs, **kept)
         kept = {name: want[name.replace("old", "new")] for name in kept}
         assert error(model(**inputs)["y"], want["y"]) < (1e-6 if stored == "float32" else 1e-3)

@@ -16,16 +16,17 @@ using composite::Factor;
 bool IsDecoder(const Graph& graph) {
   absl::flat_hash_set<Dim> lengths;
   for (Value input : graph.body.parameters) {
-    if (input.type().is_tensor() && input.rank() >= 3 && !input.dim(-2).constant())
+    if (input.type().is_tensor() && IsFloat(input.dtype()) && input.rank() >= 3)
       lengths.insert(input.dim(-2));
   }
-  return !graph.states.empty() || std::ranges::any_of(graph.body.results, [&](Value result) {
-    return result.type().is_tensor() && result.rank() >= 3 &&
-           std::ranges::any_of(lengths, [&](Dim past) {
-             return Slope(result.dim(-2), past) == 1 && result.dim(-2) != past &&
-                    (result.dim(-2) >= past).proved();
-           });
-  });
+  auto is_longer = [&](Value result) {
+    if (!result.type().is_tensor() || result.rank() < 3) return false;
+    const Dim length = result.dim(-2);
+    return std::ranges::any_of(Symbols(length), [&](Dim past) {
+      return lengths.contains(past) && length != past && (length >= past).proved();
+    });
+  };
+  return !graph.states.empty() || std::ranges::any_of(graph.body.results, is_longer);
 }
 
 }  // namespace

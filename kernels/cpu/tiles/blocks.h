@@ -73,26 +73,29 @@ class BlockTile {
     constexpr int kVectors = kPanels * kPanelVectors;
     const BlockProductOf<Plain> product = right.product;
     const int64_t blocks = right.blocks;
-    Vector sums[kRows][kVectors];
-    LIMBER_UNROLL for (auto& row : sums) { LIMBER_UNROLL for (Vector& sum : row) sum = Zeros(); }
+    Word* const sums = out.first + panel * kPanelWidth;
+    const int64_t stride = out.row_stride;
+    const auto for_each_sum = [&](auto visit) __attribute__((always_inline)) {
+      LIMBER_UNROLL for (int r = 0; r < kRows; ++r) {
+        LIMBER_UNROLL for (int v = 0; v < kVectors; ++v)
+            visit(r, v, sums + r * stride + v * kLanes);
+      }
+    };
+    for_each_sum([](int, int, Word* sum) { Store(Zeros(), sum); });
 
     int64_t number = (right.first + panel) * blocks;
     for (const RowBlocks<Left>*rows = left.blocks, *end = rows + blocks; rows != end;
          ++rows, ++number) {
       next.scales.Advance<kPanels>();
-      const auto parameters = [&](int v) __attribute__((always_inline)) {
-        return ParametersAt(product, (number + v / kPanelVectors * blocks) * kPanelWidth +
-                                         v % kPanelVectors * kLanes);
-      };
-      Parameters early[kVectors];
-      if constexpr (!kRounds) {
-        LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) early[v] = parameters(v);
+      if (product.zero_points != nullptr) next.zero_points.Advance<kPanels>();
+      Parameters parameters[kVectors];
+      LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) {
+        parameters[v] = ParametersAt(product, (number + v / kPanelVectors * blocks) * kPanelWidth +
+                                                  v % kPanelVectors * kLanes);
       }
 
       Vector partial[kRows][kVectors];
-      LIMBER_UNROLL for (auto& row : partial) {
-        LIMBER_UNROLL for (Vector& sum : row) sum = Zeros();
-      }
+      for_each_sum([&](int r, int v, Word*) { partial[r][v] = Zeros(); });
       const Word* const words =
           reinterpret_cast<const Word*>(product.values) + number * kBlockWords;
       LIMBER_UNROLL for (int step = 0; step < RowBlocks<Left>::kSteps; ++step) {
@@ -104,10 +107,7 @@ class BlockTile {
               const Word* const word =
                   VectorOfStep(words + step / kStepsInWord * kPanelWidth, blocks * kBlockWords, v);
               const Vector values = Unpacked(Load(word), step % kStepsInWord);
-              if constexpr (kRounds)
-                return values;
-              else
-                return AsFloats(values) - early[v].zero_point;
+              return kRounds ? values : AsFloats(values) - parameters[v].zero_point;
             },
             [&](int r, int v, Vector x, Vector w) {
               partial[r][v] = Steps::MultiplyAdd(x, w, partial[r][v]);
@@ -115,24 +115,16 @@ class BlockTile {
             });
       }
 
-      if (product.zero_points != nullptr) next.zero_points.Advance<kPanels>();
-      LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const auto [scale, zero_point] = kRounds ? parameters(v) : early[v];
-        LIMBER_UNROLL for (int r = 0; r < kRows; ++r) {
-          if constexpr (kRounds) {
-            const Vector exact = NegatedMulAdd(zero_point, Splat(rows->totals[r]),
-                                               AsFloats(Steps::Widened(partial[r][v])));
-            sums[r][v] = MulAdd(exact, scale * Splat(rows->scales[r]), sums[r][v]);
-          } else {
-            sums[r][v] = MulAdd(partial[r][v], scale, sums[r][v]);
-          }
+      for_each_sum([&](int r, int v, Word* sum) {
+        auto [scale, zero_point] = parameters[v];
+        Vector total = partial[r][v];
+        if constexpr (kRounds) {
+          total =
+              NegatedMulAdd(zero_point, Splat(rows->totals[r]), AsFloats(Steps::Widened(total)));
+          scale = scale * Splat(rows->scales[r]);
         }
-      }
-    }
-    LIMBER_UNROLL for (int r = 0; r < kRows; ++r) {
-      LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) {
-        Store(sums[r][v], out.first + r * out.row_stride + panel * kPanelWidth + v * kLanes);
-      }
+        Store(MulAdd(total, scale, Load(sum)), sum);
+      });
     }
   }
 
