@@ -21,8 +21,8 @@ struct Problem {
   int64_t value_depth;
   Bias bias = [](int64_t, int64_t) { return 0.0f; };
   ZeroedRows zeroed_rows = ZeroedRows::kNone;
-  bool has_ranges = false;    // whether the routine is told which keys are masked
-  bool shares_keys = false;   // among all the heads
+  bool has_ranges = false;   // whether the routine is told which keys are masked
+  bool shares_keys = false;  // among all the heads
   DType stored = DType::kFloat32;
 
   float Scale() const { return 4 / std::sqrt(static_cast<float>(key_depth + 1)); }
@@ -34,7 +34,9 @@ std::vector<double> Reference(const Problem& p, const std::vector<float>& q,
   std::vector<double> out(p.queries * p.batches * p.value_depth);
   std::vector<double> scores(p.keys);
   for (int64_t row = 0; row < p.queries * p.batches; ++row) {
-    const auto key_row = [&](int64_t key) { return key * p.batches + (p.shares_keys ? 0 : row % p.batches); };
+    const auto key_row = [&](int64_t key) {
+      return key * p.batches + (p.shares_keys ? 0 : row % p.batches);
+    };
     double greatest = -INFINITY;
     for (int64_t key = 0; key < p.keys; ++key) {
       double dot = 0;
@@ -66,8 +68,11 @@ std::vector<float> RandomCache(int64_t count, DType stored) {
   return numbers;
 }
 
+constexpr int64_t kWorkspace = 1 << 14;
+
 struct KeyRanges {
-  explicit KeyRanges(const Problem& p) : firsts(p.batches * p.queries, p.keys), ends(firsts.size()) {
+  explicit KeyRanges(const Problem& p)
+      : firsts(p.batches * p.queries, p.keys), ends(firsts.size()) {
     for (int64_t row = 0; p.has_ranges && row < std::ssize(firsts); ++row) {
       for (int64_t key = 0; key < p.keys; ++key) {
         if (p.bias(row % p.queries, key) <= std::numeric_limits<float>::lowest()) continue;
@@ -91,43 +96,48 @@ class AttentionTest : public RoutineTest {
     const std::vector<float> v = RandomCache(p.keys * p.batches * p.value_depth, p.stored);
     const KeyRanges ranges(p);
     const std::vector<double> expected = Reference(p, q, k, v);
-    const std::vector<float> got = OnAnyThreads(TiledName("attention", DType::kFloat32, p.stored), [&](Routine& routine) {
-      const auto heads = [&](int slot, float* first, int64_t depth) {
-        return routine.Strided(slot, first, depth, p.batches * depth);
-      };
-      const auto cache = [&](int slot, const std::vector<float>& numbers, int64_t depth) {
-        const int64_t words = p.shares_keys ? 0 : depth * ByteSize(p.stored) / 4;
-        return routine.Strided(slot, Guarded(Encode(p.stored, numbers)), words, p.batches * depth);
-      };
-      auto* out = Guarded<float>(std::ssize(expected));
-      const float scale = 1;
-      const AttentionArguments arguments = {p.batches,
-                                            p.queries,
-                                            p.keys,
-                                            p.key_depth,
-                                            p.value_depth,
-                                            p.zeroed_rows,
-                                            &scale,
-                                            heads(0, Guarded(q), p.key_depth),
-                                            cache(1, k, p.key_depth),
-                                            cache(2, v, p.value_depth),
-                                            heads(3, out, p.value_depth),
-                                            Routine::hook(),
- p.has_ranges ? Guarded(ranges.firsts) : nullptr, p.has_ranges ? Guarded(ranges.ends) : nullptr};
-      routine.OnTile([&](const Tile& tile) {
-        ASSERT_TRUE(tile.batch < p.batches && tile.row + tile.rows <= p.queries &&
-                    tile.column + tile.columns <= p.keys);
-        scored_ += tile.rows * tile.columns;
-        for (int64_t r = 0; r < tile.rows; ++r) {
-          for (int64_t c = 0; c < tile.columns; ++c) {
-            float& score = tile.data[r * tile.row_stride + c];
-            score = score * p.Scale() + p.bias(tile.row + r, tile.column + c);
-          }
-        }
-      });
-      routine.Run(&arguments);
-      return std::vector<float>(out, out + expected.size());
-    });
+    const std::vector<float> got =
+        OnAnyThreads(TiledName("attention", DType::kFloat32, p.stored), [&](Routine& routine) {
+          const auto heads = [&](int slot, float* first, int64_t depth) {
+            return routine.Strided(slot, first, depth, p.batches * depth);
+          };
+          const auto cache = [&](int slot, const std::vector<float>& numbers, int64_t depth) {
+            const int64_t words = p.shares_keys ? 0 : depth * ByteSize(p.stored) / 4;
+            return routine.Strided(slot, Guarded(Encode(p.stored, numbers)), words,
+                                   p.batches * depth);
+          };
+          auto* out = Guarded<float>(std::ssize(expected));
+          const float scale = 1;
+          const AttentionArguments arguments = {p.batches,
+                                                p.queries,
+                                                p.keys,
+                                                p.key_depth,
+                                                p.value_depth,
+                                                p.zeroed_rows,
+                                                &scale,
+                                                heads(0, Guarded(q), p.key_depth),
+                                                cache(1, k, p.key_depth),
+                                                cache(2, v, p.value_depth),
+                                                heads(3, out, p.value_depth),
+                                                Routine::hook(),
+                                                p.has_ranges ? Guarded(ranges.firsts) : nullptr,
+                                                p.has_ranges ? Guarded(ranges.ends) : nullptr,
+                                                kWorkspace,
+                                                Guarded<float>(kWorkspace)};
+          routine.OnTile([&](const Tile& tile) {
+            ASSERT_TRUE(tile.batch < p.batches && tile.row + tile.rows <= p.queries &&
+                        tile.column + tile.columns <= p.keys);
+            scored_ += tile.rows * tile.columns;
+            for (int64_t r = 0; r < tile.rows; ++r) {
+              for (int64_t c = 0; c < tile.columns; ++c) {
+                float& score = tile.data[r * tile.row_stride + c];
+                score = score * p.Scale() + p.bias(tile.row + r, tile.column + c);
+              }
+            }
+          });
+          routine.Run(&arguments);
+          return std::vector<float>(out, out + expected.size());
+        });
     EXPECT_TRUE(AllClose(got, expected, 3e-6));
   }
 
@@ -136,7 +146,8 @@ class AttentionTest : public RoutineTest {
     for (const int64_t queries : {2, 41}) {
       for (const int64_t keys : {21, 601}) {
         for (const ZeroedRows zeroed : {ZeroedRows::kNone, ZeroedRows::kMasked, ZeroedRows::kAll}) {
-          for (const bool has_ranges : {false, true}) Check({2, queries, keys, 8, 19, bias, zeroed, has_ranges});
+          for (const bool has_ranges : {false, true})
+            Check({2, queries, keys, 8, 19, bias, zeroed, has_ranges});
         }
       }
     }
@@ -185,7 +196,13 @@ TEST_P(AttentionTest, GroupsOfHeadsAndNarrowCaches) {
     for (const int64_t queries : {1, 2, 13}) {
       for (const int64_t heads : {2, 7}) {
         for (const bool shares_keys : {false, true}) {
-          Check({.batches = heads, .queries = queries, .keys = 531, .key_depth = 22, .value_depth = 110, .shares_keys = shares_keys, .stored = stored});
+          Check({.batches = heads,
+                 .queries = queries,
+                 .keys = 531,
+                 .key_depth = 22,
+                 .value_depth = 110,
+                 .shares_keys = shares_keys,
+                 .stored = stored});
         }
       }
     }
@@ -200,7 +217,13 @@ TEST_P(AttentionTest, MaskedKeysAreNeverScored) {
   };
   for (const int64_t queries : {1, 13}) {
     scored_ = 0;
-    Check({.batches = 1, .queries = queries, .keys = 60000, .key_depth = 4, .value_depth = 4, .bias = window, .has_ranges = true});
+    Check({.batches = 1,
+           .queries = queries,
+           .keys = 60000,
+           .key_depth = 4,
+           .value_depth = 4,
+           .bias = window,
+           .has_ranges = true});
     EXPECT_LT(scored_, 3 * queries * (kWindow + 500));  // in three runs
   }
 }

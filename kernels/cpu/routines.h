@@ -81,6 +81,11 @@ struct MatMulCall {
 };
 using MatMulArguments = MatMulCall<Plain>;
 
+// Few queries meet the keys in up to this many stretches. For each, a query needs as many floats of
+// the workspace as a value has, and kPartOverhead more.
+inline constexpr int64_t kMostStretches = 8;
+inline constexpr int64_t kPartOverhead = 48;
+
 // out = softmax(score(scale * query x transpose(key))) x value, where a batch is one head of one
 // sequence. Keys and values are float32, or of 16 bits in the builds named for those.
 template <template <typename> typename As>
@@ -100,6 +105,9 @@ struct AttentionCall {
   // Null, or [batches, queries]: the keys outside this range have no weight, unless it is empty.
   As<const int64_t*> first_keys;
   As<const int64_t*> key_ends;
+  // Lets threads share the keys of a few queries. See kMostStretches.
+  As<int64_t> workspace_size;
+  As<float*> workspace;
 };
 using AttentionArguments = AttentionCall<Plain>;
 

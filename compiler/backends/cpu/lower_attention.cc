@@ -5,6 +5,9 @@
 namespace limber {
 namespace {
 
+// Queries that would need more floats than this are work enough for the threads.
+constexpr int64_t kMostWorkspace = 1 << 17;
+
 // The 16-bit elements that a float32 tensor is a view of, if it is one.
 std::optional<Expr> HalvesBehind(Value tensor) {
   Expr element = tensor[LoopIndex(tensor.shape())];
@@ -27,8 +30,14 @@ Lowered LowerAttention(Builder& op, const composite::Attention& attention, Value
   }
   call.first_keys = attention.first_keys;
   call.key_ends = attention.key_ends;
+  const Dim parts =
+      MultiplySaturating(MultiplySaturating(call.batches, call.queries), cpu::kMostStretches);
+  call.workspace_size =
+      Min(MultiplySaturating(parts, call.value_depth + cpu::kPartOverhead), kMostWorkspace);
+  const Value workspace(Type{DType::kFloat32, {call.workspace_size}});
+  call.workspace = workspace;
   CallRoutine(op, cpu::TiledName("attention", DType::kFloat32, call.key.buffer.dtype()), call,
-              plan.flops, {call.out.buffer});
+              plan.flops, {call.out.buffer, workspace});
   return Values{AttentionResult(op, attention, plan, result)};
 }
 

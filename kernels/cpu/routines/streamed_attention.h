@@ -1,81 +1,73 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "kernels/cpu/routines/attention_operands.h"
+#include "kernels/cpu/routines/key_block.h"
 #include "kernels/cpu/routines/online_softmax.h"
-#include "kernels/cpu/routines/transpose.h"
-#include "kernels/cpu/tiles/register_tile.h"
 
 namespace limber::cpu {
 
 // For a few queries, or very deep ones. The keys and values are read where they lie, and once for
-// all the heads that share them.
+// all the heads that share them, which are a group. A cache holds the groups of a position side by
+// side, so a thread takes a stretch of positions for many groups, and reads memory in order.
 template <typename Stored>
 class StreamedAttention {
  public:
   explicit StreamedAttention(const AttentionOperands<Stored>& operands)
-      : a_(operands),
-        group_rows_(HeadsInGroup() * a_.queries),
-        bands_(Split::AtMost(group_rows_,
-                             std::clamp<int64_t>(kScratchSums / a_.value_depth, 1, kBandRows))),
-        band_count_(a_.batches * a_.queries / group_rows_ * bands_.pieces()) {}
+      : a_(operands), rows_(a_.batches * a_.queries), group_rows_(HeadsInGroup() * a_.queries) {}
 
   void Run() const {
-    const int64_t rows = a_.batches * a_.queries;
+    const int64_t groups = rows_ / group_rows_;
     // Fetching a key takes about as long as using it for two rows.
-    const double cycles = static_cast<double>(rows + 2 * band_count_) *
+    const double cycles = static_cast<double>(rows_ + 2 * groups) *
                           static_cast<double>(a_.keys + 8) *
                           static_cast<double>(a_.key_depth + a_.value_depth) / 8;
     const int64_t threads = ThreadsFor(a_.launch, cycles);
-    const int64_t stretches =
-        std::min({CeilDiv(a_.keys, 2 * kBlockKeys), CeilDiv(kEnoughUnits, band_count_),
-                  std::min(kMostParts, kMostPartSums / a_.value_depth) / rows});
-    if (stretches > 1) return RunInStretches(stretches, threads);
-    ForEachUnit<Scratch>(a_.launch, threads, band_count_, [&](int64_t unit, Scratch& scratch) {
-      const Band band = BandOf(unit, 1);
-      OnlineSoftmax softmax[kBandRows];
-      float* outs[kBandRows];
-      for (int64_t r = 0; r < band.rows.size; ++r) outs[r] = Out(band.rows.begin + r);
-      Attend(band, softmax, outs, scratch);
-      for (int64_t r = 0; r < band.rows.size; ++r)
-        softmax[r].Finish(outs[r], a_.value_depth, a_.zeroed_rows, outs[r]);
-    });
+    const bool side_by_side =
+        groups > 1 && a_.Keys(group_rows_ / a_.queries) == a_.Keys(0) + a_.key_depth;
+    // These decide the order of the sums, so they do not depend on the threads.
+    const int64_t stretches = std::bit_floor<uint64_t>(std::max<int64_t>(
+        1,
+        std::min({a_.keys / kLeastStretch, side_by_side ? kMostStretches : kMostStretches / groups,
+                  a_.workspace_size / (rows_ * PartSize())})));
+    const int64_t most_rows = std::clamp<int64_t>(kScratchSums / a_.value_depth, 1, kTeamRows);
+    const int64_t team_groups = side_by_side ? CeilDiv(groups, CeilDiv(threads, stretches)) : 1;
+    const int64_t team_rows = group_rows_ > most_rows
+                                  ? most_rows
+                                  : std::min(team_groups, most_rows / group_rows_) * group_rows_;
+
+    ForEachUnit<Scratch>(a_.launch, threads, CeilDiv(rows_, team_rows) * stretches,
+                         [&](int64_t unit, Scratch& scratch) {
+                           const int64_t first = unit / stretches * team_rows;
+                           Attend({first, std::min(team_rows, rows_ - first)}, unit % stretches,
+                                  stretches, scratch);
+                         });
+    if (stretches > 1 && !ShouldStop(a_.launch)) JoinStretches(stretches);
   }
 
  private:
-  static constexpr int64_t kBlockKeys = 64;
-  static constexpr int64_t kBandRows = 12;
-  static constexpr int kRegisterRows = 3;
-  static constexpr int64_t kLineElements = 64 / sizeof(Stored);
+  using Block = KeyBlock<Stored>;
 
-  // Each stretch adds to the work of joining them, which one thread does.
-  static constexpr int64_t kEnoughUnits = 16;
-  static constexpr int64_t kMostParts = 96;
-  static constexpr int64_t kMostPartSums = 8192;
+  static constexpr int64_t kLeastStretch = 64;
+  static constexpr int64_t kTeamRows = 256;
+  static constexpr int64_t kScratchSums = abi::kScratchBytes / sizeof(float) / 2;
 
-  static constexpr int64_t kScratchSums = abi::kScratchBytes / sizeof(float);
+  // Up to Block::kRows rows of one group.
+  struct Few {
+    Range rows;  // in the team
+    Range positions;
+    const Stored* keys;
+    const Stored* values;
+  };
+
   struct Scratch {
-    float sums[kScratchSums];
-  };
-
-  // Rows of [batches, queries] that share their keys and values, and a stretch of those.
-  struct Band {
-    Range rows;
-    Range positions;
-    const Stored* keys;
-    const Stored* values;
-    const Stored* upcoming;  // the keys that this thread is likely to need after these
-  };
-
-  // The keys and values that a few rows meet at a time.
-  struct Block {
-    Range positions;
-    const Stored* keys;
-    const Stored* values;
-    const Stored* upcoming;
-    bool is_first;
+    AttendingRow rows[kTeamRows];
+    Few few[kTeamRows];
+    OnlineSoftmax earlier[kTeamRows];
+    float earlier_sums[kScratchSums];
   };
 
   // Whatever the model calls it, heads are grouped if their keys and values lie in one place.
@@ -94,190 +86,113 @@ class StreamedAttention {
     return heads;
   }
 
+  // What a stretch leaves in the workspace for each row: its softmax, and then its sum.
+  static constexpr int64_t kSoftmaxSize = kPartOverhead - kPanelWidth;
+  static_assert(sizeof(OnlineSoftmax) <= kSoftmaxSize * sizeof(float));
+  int64_t PartSize() const { return kSoftmaxSize + RoundUp(a_.value_depth, kPanelWidth); }
+  OnlineSoftmax& PartSoftmax(int64_t part) const {
+    return *reinterpret_cast<OnlineSoftmax*>(a_.workspace + part * PartSize());
+  }
+  float* PartSum(int64_t part) const { return a_.workspace + part * PartSize() + kSoftmaxSize; }
+
   float* Out(int64_t row) const { return a_.Out(row / a_.queries, row % a_.queries); }
 
-  // A cache holds all heads of a position side by side, so units go through the bands first.
-  Band BandOf(int64_t unit, int64_t stretches) const {
-    const auto locate = [&](int64_t unit) {
-      const int64_t number = unit % band_count_;
-      Range rows = bands_[number % bands_.pieces()];
-      rows.begin += number / bands_.pieces() * group_rows_;
-      const Range all = a_.KeysFor(rows);
-      const Range own = Split(all.size, stretches)[unit / band_count_];
-      const int64_t batch = rows.begin / a_.queries;
-      return Band{
-          rows, {all.begin + own.begin, own.size}, a_.Keys(batch), a_.Values(batch), nullptr};
-    };
-    Band band = locate(unit);
-    const Band next = locate(std::min(unit + 1, band_count_ * stretches - 1));
-    band.upcoming = next.keys + next.positions.begin * a_.key.row_stride;
-    return band;
-  }
-
-  // Few bands share the threads by stretches of the keys, which do not depend on the threads.
-  void RunInStretches(int64_t stretches, int64_t threads) const {
-    const int64_t rows = a_.batches * a_.queries;
-    OnlineSoftmax parts[kMostParts];
-    alignas(abi::kAlignment) float part_sums[kMostPartSums];
-    const auto sum = [&](int64_t part) { return part_sums + part * a_.value_depth; };
-    ForEachUnit<Scratch>(a_.launch, threads, stretches * band_count_,
-                         [&](int64_t unit, Scratch& scratch) {
-                           const Band band = BandOf(unit, stretches);
-                           const int64_t first = unit / band_count_ * rows + band.rows.begin;
-                           float* sums[kBandRows];
-                           for (int64_t r = 0; r < band.rows.size; ++r) sums[r] = sum(first + r);
-                           Attend(band, parts + first, sums, scratch);
-                         });
-    if (ShouldStop(a_.launch)) return;
-    for (int64_t part = rows; part < stretches * rows; part += rows) {
-      for (int64_t row = 0; row < rows; ++row)
-        parts[row].Absorb(parts[part + row], sum(part + row), sum(row), a_.value_depth);
+  void JoinStretches(int64_t stretches) const {
+    for (int64_t part = rows_; part < stretches * rows_; part += rows_) {
+      for (int64_t row = 0; row < rows_; ++row)
+        PartSoftmax(row).Absorb(PartSoftmax(part + row), PartSum(part + row), PartSum(row),
+                                a_.value_depth);
     }
-    for (int64_t row = 0; row < rows; ++row)
-      parts[row].Finish(sum(row), a_.value_depth, a_.zeroed_rows, Out(row));
+    for (int64_t row = 0; row < rows_; ++row)
+      PartSoftmax(row).Finish(PartSum(row), a_.value_depth, a_.zeroed_rows, Out(row));
   }
 
-  // Leaves each row's softmax over the band's positions, and its weighted sum of their values.
-  void Attend(const Band& band, OnlineSoftmax* softmax, float* const* sums,
-              Scratch& scratch) const {
-    const Range all = band.positions;
+  // Returns how many there are.
+  int64_t FindFew(Range team, Scratch& scratch) const {
+    int64_t count = 0;
+    for (int64_t first = team.begin; first < team.end();) {
+      const int64_t end = std::min(team.end(), first - first % group_rows_ + group_rows_);
+      const Split pieces = Split::AtMost(end - first, Block::kRows);
+      for (int64_t i = 0; i < pieces.pieces(); ++i) {
+        const Range rows = {first + pieces[i].begin, pieces[i].size};
+        scratch.few[count++] = {{rows.begin - team.begin, rows.size},
+                                a_.KeysFor(rows),
+                                a_.Keys(first / a_.queries),
+                                a_.Values(first / a_.queries)};
+      }
+      first = end;
+    }
+    return count;
+  }
+
+  void Attend(Range team, int64_t stretch, int64_t stretches, Scratch& scratch) const {
+    const int64_t first_part = stretch * rows_ + team.begin;
+    for (int64_t r = 0; r < team.size; ++r) {
+      AttendingRow& row = scratch.rows[r];
+      row.batch = (team.begin + r) / a_.queries;
+      row.position = (team.begin + r) % a_.queries;
+      row.query = a_.Query(row.batch, row.position);
+      row.sum = stretches > 1 ? PartSum(first_part + r) : a_.Out(row.batch, row.position);
+    }
+    const int64_t few = FindFew(team, scratch);
+    const Range all = a_.KeysFor({0, rows_});
+    const Range own = Split(all.size, stretches)[stretch];
     const Split runs =
-        Split::AtMost(all.size, a_.value_depth <= kScratchSums ? kKeysPerSum : all.size);
-    AttendRun(band, {all.begin, runs[0].size}, softmax, sums);
-    for (int64_t run = 1; run < runs.pieces() && !ShouldStop(a_.launch); ++run) {
-      OnlineSoftmax later[kBandRows];
-      float* later_sums[kBandRows];
-      for (int64_t r = 0; r < band.rows.size; ++r)
-        later_sums[r] = scratch.sums + r * a_.value_depth;
-      AttendRun(band, {all.begin + runs[run].begin, runs[run].size}, later, later_sums);
-      for (int64_t r = 0; r < band.rows.size; ++r)
-        softmax[r].Absorb(later[r], later_sums[r], sums[r], a_.value_depth);
-    }
-  }
-
-  struct Row {
-    int64_t batch;
-    int64_t position;
-    const float* query;
-    float* sum;
-    OnlineSoftmax* softmax;
-  };
-
-  __attribute__((noinline)) void AttendRun(const Band& band, Range positions,
-                                           OnlineSoftmax* softmax, float* const* sums) const {
-    Row rows[kBandRows];
-    for (int64_t r = 0; r < band.rows.size; ++r) {
-      const int64_t batch = (band.rows.begin + r) / a_.queries;
-      const int64_t position = (band.rows.begin + r) % a_.queries;
-      rows[r] = {batch, position, a_.Query(batch, position), sums[r], softmax + r};
-      FillFloats(0, a_.value_depth, sums[r]);
-      softmax[r].Reset(a_.keys);
-    }
-    const Split few = Split::AtMost(band.rows.size, kRegisterRows);
-    for (int64_t key = positions.begin; key < positions.end(); key += kBlockKeys) {
-      const int64_t end = std::min(key + kBlockKeys, positions.end());
-      const Block block = {
-          {key, end - key},
-          band.keys + key * a_.key.row_stride,
-          band.values + key * a_.value.row_stride,
-          end < band.positions.end() ? band.keys + end * a_.key.row_stride : band.upcoming,
-          key == positions.begin};
-      for (int64_t i = 0; i < few.pieces(); ++i)
-        AttendBlock(rows + few[i].begin, few[i].size, block);
-    }
-  }
-
-  template <int kRows = kRegisterRows>
-  void AttendBlock(const Row* rows, int64_t row_count, const Block& block) const {
-    if constexpr (kRows > 1) {
-      if (row_count < kRows) return AttendBlock<kRows - 1>(rows, row_count, block);
-    }
-    alignas(abi::kAlignment) float scores[kRows][kBlockKeys];
-    const auto [first, count] = block.positions;
-    Score(rows, block, scores);
-    int64_t weighty = 0;
-    for (int r = 0; r < kRows; ++r) {
-      const Tile tile = {scores[r], kBlockKeys, rows[r].batch, rows[r].position, 1, first, count};
-      a_.score(a_.launch, &tile);
-    }
-    for (int r = 0; r < kRows; ++r) {
-      rows[r].softmax->Observe(scores[r], count, rows[r].sum, block.is_first ? 0 : a_.value_depth);
-      weighty = rows[r].softmax->CountWeighty(scores[r], count, weighty);
-    }
-    for (int r = 0; r < kRows; ++r) rows[r].softmax->Weigh(scores[r], weighty);
-    AddValues<kRows == 1 ? 64 / kLanes : 4>(rows, block, scores, weighty, 0);
-  }
-
-  // The keys of one head lie between those of the others, where the processor does not look ahead.
-  // So the values are fetched while the keys are read, and the next keys while the values are.
-  template <int kRows>
-  void Score(const Row* rows, const Block& block, float (&scores)[kRows][kBlockKeys]) const {
-    constexpr int kKeys = 4;
-    const int64_t depth = a_.key_depth;
-    const int64_t count = block.positions.size;
-    const float* queries[kRows];
-    LIMBER_UNROLL for (int r = 0; r < kRows; ++r) queries[r] = rows[r].query;
-    for (int64_t key = 0; key < count; key += kKeys) {
-      const Stored* keys[kKeys];
-      LIMBER_UNROLL for (int i = 0; i < kKeys; ++i) {
-        keys[i] = block.keys + std::min(key + i, count - 1) * a_.key.row_stride;
-      }
-#pragma clang loop unroll(disable)
-      for (int64_t k = 0; k < a_.value_depth; k += kLineElements) {
-        LIMBER_UNROLL for (int i = 0; i < kKeys; ++i)
-            Prefetch(block.values + (key + i) * a_.value.row_stride + k);
-      }
-      Vector sums[kRows][kKeys];
-      LIMBER_UNROLL for (auto& row : sums) { LIMBER_UNROLL for (Vector& sum : row) sum = Zeros(); }
-      const auto add = [&](int64_t k, int64_t lanes) __attribute__((always_inline)) {
-        ForEachProduct<kRows, kKeys>(
-            [&](int r) { return LoadFirst(queries[r] + k, lanes) * Splat(*a_.scale); },
-            [&](int i) { return LoadFirst(keys[i] + k, lanes); },
-            [&](int r, int i, Vector x, Vector y) { sums[r][i] = MulAdd(x, y, sums[r][i]); });
-      };
-      int64_t k = 0;
-#pragma clang loop unroll(disable)
-      for (; k + kLanes <= depth; k += kLanes) add(k, kLanes);
-      if (k < depth) [[unlikely]]
-        add(k, depth - k);
-      LIMBER_UNROLL for (int r = 0; r < kRows; ++r) StoreSumsOfLanes(sums[r], scores[r] + key);
-    }
-  }
-
-  // Adds weights x values to the sums from `column` on, kVectors at a time and then the rest.
-  template <int kVectors, int kRows>
-  void AddValues(const Row* rows, const Block& block, const float (&weights)[kRows][kBlockKeys],
-                 int64_t count, int64_t column) const {
-    constexpr int64_t kWidth = kVectors * kLanes;
-    for (; a_.value_depth - column >= (kVectors == 1 ? 1 : kWidth); column += kWidth) {
-      const int64_t lanes = kVectors == 1 ? a_.value_depth - column : kLanes;
-      Vector sums[kRows][kVectors];
-      LIMBER_UNROLL for (auto& row : sums) { LIMBER_UNROLL for (Vector& sum : row) sum = Zeros(); }
-      const Stored* values = block.values + column;
-      const Stored* upcoming = block.upcoming + column;
-      for (int64_t key = 0; key < count; ++key) {
-        ForEachProduct<kRows, kVectors>(
-            [&](int r) { return Splat(weights[r][key]); },
-            [&](int v) { return LoadFirst(values + v * kLanes, lanes); },
-            [&](int r, int v, Vector x, Vector y) { sums[r][v] = MulAdd(x, y, sums[r][v]); });
-        LIMBER_UNROLL for (int64_t k = 0; k < kWidth; k += kLineElements) Prefetch(upcoming + k);
-        values += a_.value.row_stride;
-        upcoming += a_.key.row_stride;
-      }
-      LIMBER_UNROLL for (int r = 0; r < kRows; ++r) {
-        LIMBER_UNROLL for (int v = 0; v < kVectors; ++v) {
-          float* const sum = rows[r].sum + column + v * kLanes;
-          StoreFirst(sums[r][v] + LoadFirst(sum, lanes), sum, lanes);
+        Split::AtMost(own.size, a_.value_depth <= kScratchSums ? kKeysPerSum : own.size + 1);
+    for (int64_t run = 0; run < runs.pieces(); ++run) {
+      if (run > 0 && ShouldStop(a_.launch)) return;
+      for (int64_t r = 0; r < team.size; ++r) {
+        AttendingRow& row = scratch.rows[r];
+        if (run > 0) {
+          scratch.earlier[r] = row.softmax;
+          CopyFloats(row.sum, a_.value_depth, scratch.earlier_sums + r * a_.value_depth);
         }
+        row.softmax.Reset(a_.keys);
+        FillFloats(0, a_.value_depth, row.sum);
+      }
+      AttendRun({all.begin + own.begin + runs[run].begin, runs[run].size}, few, scratch);
+      for (int64_t r = 0; run > 0 && r < team.size; ++r) {
+        scratch.rows[r].softmax.Absorb(scratch.earlier[r],
+                                       scratch.earlier_sums + r * a_.value_depth,
+                                       scratch.rows[r].sum, a_.value_depth);
       }
     }
-    if constexpr (kVectors > 1) AddValues<kVectors / 2>(rows, block, weights, count, column);
+    for (int64_t r = 0; r < team.size; ++r) {
+      const AttendingRow& row = scratch.rows[r];
+      if (stretches > 1) {
+        PartSoftmax(first_part + r) = row.softmax;
+      } else {
+        row.softmax.Finish(row.sum, a_.value_depth, a_.zeroed_rows, row.sum);
+      }
+    }
+  }
+
+  void AttendRun(Range positions, int64_t few_count, Scratch& scratch) const {
+    const Few& leader = scratch.few[0];
+    const int64_t groups = CeilDiv(scratch.few[few_count - 1].rows.end(), group_rows_);
+    const auto stream_from = [&](int64_t position) {
+      return CacheStream<Stored>(leader.keys + position * a_.key.row_stride,
+                                 leader.values + position * a_.value.row_stride,
+                                 groups * a_.key_depth, a_.key.row_stride, groups, few_count);
+    };
+    const Split blocks = Split::AtMost(CeilDiv(positions.size, kLanes), Block::kKeys / kLanes);
+    for (int64_t b = 0; b < blocks.pieces(); ++b) {
+      const Range block =
+          Overlap({positions.begin + blocks[b].begin * kLanes, blocks[b].size * kLanes}, positions);
+      CacheStream<Stored> upcoming = stream_from(block.end());
+      for (int64_t i = 0; i < few_count; ++i) {
+        const Few& few = scratch.few[i];
+        const Range own = Overlap(block, few.positions);
+        if (own.size <= 0) continue;
+        Block(a_, own, few.keys, few.values, upcoming)
+            .Attend(scratch.rows + few.rows.begin, few.rows.size);
+      }
+    }
   }
 
   const AttentionOperands<Stored>& a_;
+  int64_t rows_;  // [batches, queries]
   int64_t group_rows_;
-  Split bands_;  // of a group's rows
-  int64_t band_count_;
 };
 
 }  // namespace limber::cpu
