@@ -4,12 +4,16 @@
 
 #include "kernels/cpu/routines.h"
 
-// Float32 rows times weights of 4 or 8 bits, which have a scale and a zero point for each block of
+// Float32 rows times integer weights, which have a scale and a zero point for each block of
 // a column. A build is named for two types, as "block_matmul_i8_u4" is: what it rounds the rows to,
 // with a scale for each of their blocks, and the weights' values.
 namespace limber::cpu {
 
 inline constexpr int64_t kBlockLength = 32;
+
+// Values of 16 bits are signed, and have no zero point. So that no sum overflows, the magnitudes of
+// a block's may total no more than this.
+inline constexpr int64_t kMostBlockTotal = INT32_MAX / INT16_MAX;
 
 // The greatest depth, at which a tile of rows still fits in the scratch.
 inline constexpr int64_t kMostBlockedDepth = int64_t{1} << 17;

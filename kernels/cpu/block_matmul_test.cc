@@ -1,5 +1,6 @@
 #include "kernels/cpu/block_matmul.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -33,17 +34,21 @@ struct Weights {
       int64_t zero_point = p.has_zero_points ? random() & top : top / 2 + 1;
       scales.push_back(static_cast<float>(static_cast<int>(random() % 200) - 100) / 256);
       if (p.format == ScaleFormat::kCompact) {
-        scales.back() = std::bit_cast<float>(CompactScale::kLeastBits + (code << CompactScale::kShift));
+        scales.back() =
+            std::bit_cast<float>(CompactScale::kLeastBits + (code << CompactScale::kShift));
         zero_point = CompactScale::LeastZeroPoint(layout.bits) + code % CompactScale::kZeroPoints;
       }
+      if (layout.bits == 16) zero_point = 0;
       compact.push_back(code);
       zero_points.push_back(zero_point);
       const int64_t lane = at % kPanelWidth;
       const int64_t block = at / kPanelWidth;
       const int64_t column = block / blocks * kPanelWidth + lane;
       for (int64_t i = 0; i < kBlockLength; ++i) {
-        const uint32_t value = p.is_extreme ? top : random() & top;
-        values[(block * layout.words() + layout.WordOf(i)) * kPanelWidth + lane] |= value << layout.ShiftOf(i);
+        int64_t value = p.is_extreme ? top : random() & top;
+        if (layout.bits == 16) value = (2 * value - top) * (kMostBlockTotal / kBlockLength) / top;
+        values[(block * layout.words() + layout.WordOf(i)) * kPanelWidth + lane] |=
+            (value & top) << layout.ShiftOf(i);
         const int64_t k = block % blocks * kBlockLength + i;
         if (k < p.depth && column < p.columns)
           numbers[k * p.columns + column] = static_cast<double>(value - zero_point) * scales.back();
@@ -62,13 +67,15 @@ class BlockMatMulTest : public RoutineTest {
  protected:
   void Check(const Problem& p) {
     for (const Factors factors : FactorsOf("block_matmul")) {
-      if (p.format != ScaleFormat::kCompact || !IsFloat(factors.left)) Check(p, factors);
+      const bool takes_compact = !IsFloat(factors.left) && IsUnsigned(factors.right);
+      if (p.format != ScaleFormat::kCompact || takes_compact) Check(p, factors);
     }
   }
 
   void Check(const Problem& p, Factors factors) {
     const std::string name = TiledName("block_matmul", factors.left, factors.right);
-    SCOPED_TRACE(testing::Message() << name << ": " << p.rows << " x " << p.columns << " x " << p.depth);
+    SCOPED_TRACE(testing::Message()
+                 << name << ": " << p.rows << " x " << p.columns << " x " << p.depth);
     const Weights weights(p, {Info(factors.left).bits, Info(factors.right).bits});
 
     // Levels that rounding leaves as they are, since each block has the greatest.
@@ -79,17 +86,20 @@ class BlockMatMulTest : public RoutineTest {
     for (int64_t at = 0; at < std::ssize(a); ++at) {
       const int64_t k = at % p.depth;
       const float level = p.is_extreme || k % kBlockLength == 0 ? -top : std::round(a[at]);
-      const float x = std::ldexp(level / (top + 1), -static_cast<int>(at / p.depth + k / kBlockLength) % 3);
+      const float x =
+          std::ldexp(level / (top + 1), -static_cast<int>(at / p.depth + k / kBlockLength) % 3);
       depth_scales[k] = p.has_zero_points ? std::ldexp(1.0f, static_cast<int>(k % 5)) : 1;
       a[at] = x / depth_scales[k];
-      for (int64_t c = 0; c < p.columns; ++c) expected[at / p.depth * p.columns + c] += x * weights.numbers[k * p.columns + c];
+      for (int64_t c = 0; c < p.columns; ++c)
+        expected[at / p.depth * p.columns + c] += x * weights.numbers[k * p.columns + c];
     }
 
     const std::vector<float> got = OnAnyThreads(name, [&](Routine& routine) {
       constexpr DType kScaleTypes[] = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
       const bool is_compact = p.format == ScaleFormat::kCompact;
-      const void* scales = is_compact ? static_cast<void*>(Guarded(weights.compact))
-                                      : Guarded(Encode(kScaleTypes[static_cast<int>(p.format)], weights.scales));
+      const void* scales =
+          is_compact ? static_cast<void*>(Guarded(weights.compact))
+                     : Guarded(Encode(kScaleTypes[static_cast<int>(p.format)], weights.scales));
       const BlockMatMulArguments arguments = {
           .rows = p.rows,
           .depth = p.depth,
@@ -100,11 +110,12 @@ class BlockMatMulTest : public RoutineTest {
                       .values = Guarded(weights.values),
                       .scale_format = p.format,
                       .scales = scales,
-                      .zero_points = p.has_zero_points && !is_compact ? Guarded(weights.zero_points) : nullptr,
+                      .zero_points =
+                          p.has_zero_points && !is_compact ? Guarded(weights.zero_points) : nullptr,
                       .epilogue = Routine::hook()}};
       return RunForTiles(routine, &arguments, 1, p.rows, p.columns);
     });
-    const double unit = 1e-6 * (1 << Info(factors.right).bits);
+    const double unit = 1e-6 * (1 << std::min(Info(factors.right).bits, 12));
     EXPECT_TRUE(AllClose(got, expected, unit * std::sqrt(p.depth)));
   }
 };
@@ -122,7 +133,9 @@ TEST_P(BlockMatMulTest, EveryFormatOfScales) {
   }
 }
 
-TEST_P(BlockMatMulTest, NoSumSaturates) { Check({.rows = 6, .columns = 32, .depth = 64, .is_extreme = true}); }
+TEST_P(BlockMatMulTest, NoSumSaturates) {
+  Check({.rows = 6, .columns = 32, .depth = 64, .is_extreme = true});
+}
 
 TEST_P(BlockMatMulTest, EmptySizes) {
   Check({0, 5, 32});

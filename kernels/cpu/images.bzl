@@ -1,7 +1,7 @@
 """Builds tuned routines into flat, position-independent images, and embeds them in C++."""
 
 load("//kernels:instruction_sets.bzl", "INSTRUCTION_SETS", "compile_flags")
-load(":tiles/table.bzl", "TILES")
+load(":tiles/table.bzl", "BLOCK_TILES", "TILES")
 
 # The images take none of the build's own flags: a sanitizer would give them imports.
 _COMPILE_FLAGS = """
@@ -18,16 +18,13 @@ RoutineBuildsInfo = provider(
     fields = ["builds"],
 )
 
-_FLOATS = ["f32_f32", "f32_f16", "f32_bf16"]
-_FLOATS_AND_BYTES = _FLOATS + ["f32_i8", "u8_i8"]
-
-# The types of the factors for which a routine is built, with each tile that takes them.
+# The tiles that a routine is built with.
 _TILED_ROUTINES = {
-    "attention": _FLOATS,
-    "block_matmul": ["f32_u4", "f32_u8", "i8_u4", "i16_u8"],
-    "convolution": _FLOATS_AND_BYTES,
-    "matmul": _FLOATS_AND_BYTES + ["i16_i16"],
-    "recurrent": _FLOATS_AND_BYTES,
+    "attention": [tile for tile in TILES if tile.right in ["f32", "f16", "bf16"]],
+    "block_matmul": BLOCK_TILES,
+    "convolution": [tile for tile in TILES if tile.left != "i16"],
+    "matmul": TILES,
+    "recurrent": [tile for tile in TILES if tile.left != "i16"],
 }
 
 def _emulation_flags(row):
@@ -44,8 +41,8 @@ def _builds(routine, row):
             "kernels/cpu/tiles/" + tile.header,
             "-DLIMBER_TILE=" + tile.name,
         ]
-        for tile in TILES
-        if row.name in tile.sets and tile.left + "_" + tile.right in _TILED_ROUTINES[routine]
+        for tile in _TILED_ROUTINES[routine]
+        if row.name in tile.sets
     }
 
 def _image(ctx, source, stem, flags):

@@ -8,10 +8,11 @@ import limber
 from tests.operators.text_model import TextModel, assert_outputs
 from tests.precision.measures import CODE_BYTES, error, error_of, normal, random
 
-# Plain rounding of normal weights, to 16 or 255 levels in each block of 32, gives these.
-LIMITS = {"int4": 0.086, "int8": 0.0054}
-BITS = {"int4": 4.5, "int8": 8.5}
-ROUTINES = {"int4": "block_matmul_i8_u4", "int8": "block_matmul_i16_u8"}
+# Plain rounding of normal weights, to 16 or 255 levels in each block of 32, gives these. Rounding
+# them to float16 gives the last.
+LIMITS = {"int4": 0.086, "int8": 0.0054, "bf16": 0.00025}
+BITS = {"int4": 4.5, "int8": 8.5, "bf16": 16.5}
+ROUTINES = {"int4": "i8_u4", "int8": "i16_u8", "bf16": "i16_i16"}
 PRECISIONS = pytest.mark.parametrize("precision", LIMITS)
 
 # What makes a model a decoder.
@@ -30,7 +31,7 @@ def decoder(inputs, nodes, precision, **constants):
 def test_a_search_beats_plain_rounding(precision):
     w = normal(1027, 1001)
     model = decoder("float[n, 1027] x", "y = MatMul(x, w)", precision, w=w)
-    assert model.routines() == [ROUTINES[precision]]
+    assert model.routines() == [f"block_matmul_{ROUTINES[precision]}"]
     assert model.program.stat().st_size < 1056 * 1008 * BITS[precision] / 8 + CODE_BYTES
     for x in [normal(1, 1027), normal(77, 1027), normal(0, 1027)]:
         assert error_of(model, x=x, past=PAST) < 0.95 * LIMITS[precision]
@@ -49,6 +50,15 @@ def test_small_weights_of_large_features_are_kept(precision, size):
     assert error(y[:7], x[:7].astype(np.float64) @ w) < LIMITS[precision]
     assert not y[:7, 7].any() and not np.isfinite(y[7:]).any()
     np.testing.assert_array_equal(y[3], model(x=x[3:4], past=PAST)["y"][0])
+
+
+def test_16_bits_take_any_units_and_never_overflow():
+    units = np.logspace(-12, 12, 64, dtype=np.float32)
+    w = normal(64, 40)
+    w[:, :8] = np.linspace(1, 2, 8)
+    model = decoder("float[n, 64] x", "y = MatMul(x, w)", "bf16", w=w / units[:, None])
+    for x in (normal(9, 64), np.ones((1, 64), np.float32)):
+        assert error_of(model, x=x * units, past=PAST) < 2.3e-3  # as in bfloat16
 
 
 @PRECISIONS

@@ -14,8 +14,15 @@ using enum DType;
 // No depth's weights are enlarged by more than this.
 constexpr double kMostEnlargement = 16;
 
-// The greatest weight counts as at least this, so that its reciprocal is finite.
-constexpr double kLeastGreatest = 0x1p-100;
+// What is divided by counts as at least this.
+constexpr double kLeastSize = 0x1p-100;
+
+// Combines `term` of the depths of the block from `first` on. The last stands in for those past it.
+Expr OverBlock(Op combine, Expr first, Dim depth, absl::FunctionRef<Expr(Expr k)> term) {
+  return Reduce(combine, cpu::kBlockLength, [&](Expr i) {
+    return term(depth % cpu::kBlockLength == 0 ? first + i : Min(first + i, depth - 1));
+  });
+}
 
 }  // namespace
 
@@ -24,22 +31,21 @@ DepthProfile ProfileOf(Builder& op, Value weights) {
   const Value in_depth = ReduceAxes(op, kFloat32, shape, {2}, Op::kMaximum,
                                     [&](const Index& at) { return Abs(Widen(weights[at])); });
   const Value greatest = Map(op, ReduceAxes(op, in_depth, {1}, Op::kMaximum),
-                             [](Expr x) { return Max(x, kLeastGreatest); });
+                             [](Expr x) { return Max(x, kLeastSize); });
   const Value lengths = ReduceAxes(
       op, kFloat32, shape, {2}, Op::kAdd,
       [&](const Index& at) {
         const Expr relative = Widen(weights[at]) * (1 / greatest[at]);
         return relative * relative;
       },
-      [](Expr squares) { return Max(Sqrt(squares), kLeastGreatest); });
+      [](Expr squares) { return Max(Sqrt(squares), kLeastSize); });
   const Value total = ReduceAxes(op, lengths, {1}, Op::kAdd);
 
   const Index at = {0, LoopIndex({shape[1]})[0], 0};
   const Expr relative = lengths[at] / total[at] * Cast(kFloat32, shape[1]);
   const Expr small = Clamp(relative, 1 / kMostEnlargement, 1);
   const Expr large = Clamp(relative, 1, kMostEnlargement);
-  return {.scales = op.Materialize({shape[1]},
-                                   greatest[at] * kMostEnlargement * small),
+  return {.scales = op.Materialize({shape[1]}, greatest[at] * kMostEnlargement * small),
           .importance = op.Materialize({shape[1]}, large * large / small)};
 }
 
@@ -57,12 +63,9 @@ Expr BlockRounding::Nearest(Expr scaled, const BlockParameters& parameters) cons
 }
 
 Expr BlockRounding::BestScale(Expr first, Expr column) const {
-  const Dim depth = weights.dim(1);
   auto over_block = [&](Op combine, absl::FunctionRef<Expr(Expr scaled, Expr k)> term) {
-    return Reduce(combine, cpu::kBlockLength, [&](Expr i) {
-      const Expr k = depth % cpu::kBlockLength == 0 ? first + i : Min(first + i, depth - 1);
-      return term(Scaled({0, k, column}), k);
-    });
+    return OverBlock(combine, first, weights.dim(1),
+                     [&](Expr k) { return term(Scaled({0, k, column}), k); });
   };
   const Expr above = Max(over_block(Op::kMaximum, [](Expr x, Expr) { return x; }), 0);
   const Expr below = Max(over_block(Op::kMaximum, [](Expr x, Expr) { return -x; }), 0);
@@ -96,6 +99,35 @@ Expr BlockRounding::BestScale(Expr first, Expr column) const {
 Expr BlockRounding::ValueOf(const Index& at, Expr compact) const {
   const BlockParameters parameters = Expanded(compact, bits);
   return Cast(kInt32, Nearest(Scaled(at), parameters) + parameters.zero_point);
+}
+
+FineRounding::FineRounding(Builder& op, Value weights) : weights(weights) {
+  auto mean = [&](Value x, int axis) {
+    return ReduceAxes(op, kFloat32, x.shape(), {axis}, Op::kAdd, [&](const Index& at) {
+      return Abs(Widen(x[at])) * (1 / Cast(kFloat32, x.dim(axis)));
+    });
+  };
+  const Value sizes = mean(weights, 2);
+  const Value usual = mean(sizes, 1);
+  const Shape depths = {weights.dim(1)};
+  const Index at = {0, LoopIndex(depths)[0], 0};
+  depth_scales = op.Materialize(depths, LeadingBit(Max(Min(sizes[at], usual[at]), kLeastSize)));
+}
+
+Expr FineRounding::ScaleOf(Expr first, Expr column) const {
+  auto magnitudes = [&](Op combine) {
+    return OverBlock(combine, first, weights.dim(1), [&](Expr k) {
+      return Abs(Widen(weights[{0, k, column}])) / depth_scales[{k}];
+    });
+  };
+  // Rounding may add half a level to each.
+  const Expr least = Max(magnitudes(Op::kAdd) / (cpu::kMostBlockTotal - cpu::kBlockLength),
+                         magnitudes(Op::kMaximum) / INT16_MAX);
+  return Cast(kBFloat16, 2 * LeadingBit(Max(least, kLeastSize)));
+}
+
+Expr FineRounding::ValueOf(const Index& at, Expr scale) const {
+  return NearestLevel{kInt16, Widen(weights[at]) / depth_scales[{at[1]}] / Widen(scale)}.Stored();
 }
 
 }  // namespace limber

@@ -24,6 +24,7 @@ struct BlockParameters {
 // Of a cpu::CompactScale, as floats.
 BlockParameters Expanded(Expr compact, int64_t bits);
 
+// To 4 or 8 bits.
 struct BlockRounding {
   // The cpu::CompactScale with the least error for the block that starts at depth `first`.
   Expr BestScale(Expr first, Expr column) const;
@@ -38,6 +39,21 @@ struct BlockRounding {
   Value weights;
   DepthProfile depths;
   int bits;
+};
+
+// To 16 bits. All scales are powers of 2, so that nearly all bfloat16 weights stay as they are.
+struct FineRounding {
+  FineRounding(Builder& op, Value weights);
+
+  // The bfloat16 scale of the block that starts at depth `first`.
+  Expr ScaleOf(Expr first, Expr column) const;
+
+  // The int16 that a weight is stored as.
+  Expr ValueOf(const Index& at, Expr scale) const;
+
+  Value weights;
+  // As in a DepthProfile, but without a limit, so features may have any units.
+  Value depth_scales;
 };
 
 }  // namespace limber

@@ -80,6 +80,7 @@ BlockWeights BlockWeights::Of(Builder& op, const composite::Factor& factor, bool
 }
 
 BlockWeights BlockWeights::Rounding(Builder& op, Value given, int bits) {
+  if (bits == 16) return RoundingFinely(op, given);
   const Shape& shape = given.shape();
   BlockWeights weights(bits, /*rounds_rows=*/true);
   const BlockRounding rounding = {given, ProfileOf(op, given), bits};
@@ -87,9 +88,21 @@ BlockWeights BlockWeights::Rounding(Builder& op, Value given, int bits) {
   weights.scales_ =
       ForEachBlock(op, shape, [&](const Index& at) { return rounding.BestScale(at[1], at[2]); });
   weights.PackValues(op, shape, [&](Expr k, Expr column) {
-    const Expr compact =
-        weights.scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}];
-    return rounding.ValueOf(Within(shape, k, column), compact);
+    return rounding.ValueOf(Within(shape, k, column), weights.ScaleAt(k, column));
+  });
+  return weights;
+}
+
+BlockWeights BlockWeights::RoundingFinely(Builder& op, Value given) {
+  const Shape& shape = given.shape();
+  BlockWeights weights(16, /*rounds_rows=*/true);
+  const FineRounding rounding(op, given);
+  weights.depth_scales_ = rounding.depth_scales;
+  weights.scale_format_ = cpu::ScaleFormat::kBFloat16;
+  weights.scales_ =
+      ForEachBlock(op, shape, [&](const Index& at) { return rounding.ScaleOf(at[1], at[2]); });
+  weights.PackValues(op, shape, [&](Expr k, Expr column) {
+    return Bitcast(kUInt16, rounding.ValueOf(Within(shape, k, column), weights.ScaleAt(k, column)));
   });
   return weights;
 }
@@ -109,7 +122,7 @@ void BlockWeights::PackValues(Builder& op, const Shape& shape,
 
 std::string BlockWeights::routine() const {
   const DType left = layout_.left_bits == 32 ? kFloat32 : layout_.left_bits == 16 ? kInt16 : kInt8;
-  return cpu::TiledName("block_matmul", left, layout_.bits == 4 ? kUInt4 : kUInt8);
+  return cpu::TiledName("block_matmul", left, bits() == 4 ? kUInt4 : bits() == 8 ? kUInt8 : kInt16);
 }
 
 cpu::BlockProductOf<Symbolic> BlockWeights::Product(Dim columns,
@@ -123,6 +136,10 @@ cpu::BlockProductOf<Symbolic> BlockWeights::Product(Dim columns,
           .epilogue = std::move(epilogue)};
 }
 
+Expr BlockWeights::ScaleAt(Expr k, Expr column) const {
+  return scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}];
+}
+
 Expr BlockWeights::ValueAt(DType dtype, Expr k, Expr column) const {
   const Expr word = values_[{column / kPanelWidth, k / kBlockLength,
                              layout_.WordOf(k % kBlockLength), column % kPanelWidth}];
@@ -131,8 +148,11 @@ Expr BlockWeights::ValueAt(DType dtype, Expr k, Expr column) const {
 }
 
 Expr BlockWeights::RoundedAt(Expr k, Expr column) const {
-  const auto [scale, zero_point] = Expanded(
-      scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}], layout_.bits);
+  if (bits() == 16) {
+    const Expr value = Bitcast(kInt16, ValueAt(kUInt16, k, column));
+    return Cast(kFloat32, value) * Widen(ScaleAt(k, column)) * depth_scales_[{k}];
+  }
+  const auto [scale, zero_point] = Expanded(ScaleAt(k, column), bits());
   return (Cast(kFloat32, ValueAt(kUInt8, k, column)) - zero_point) * scale * depth_scales_[{k}];
 }
 

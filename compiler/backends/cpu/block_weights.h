@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "compiler/backends/routine_call.h"
@@ -17,7 +18,7 @@ class BlockWeights {
   // Exactly the factor. With `rounds_rows`, it is multiplied by integers.
   static BlockWeights Of(Builder& op, const composite::Factor& factor, bool rounds_rows);
 
-  // Floats, rounded to 4 or 8 bits.
+  // Floats, rounded to 4, 8 or 16 bits.
   static BlockWeights Rounding(Builder& op, Value weights, int bits);
 
   int bits() const { return static_cast<int>(layout_.bits); }
@@ -30,8 +31,12 @@ class BlockWeights {
   Expr RoundedAt(Expr k, Expr column) const;
 
  private:
-  BlockWeights(int bits, bool rounds_rows) : layout_{rounds_rows ? 2 * bits : 32, bits} {}
+  BlockWeights(int bits, bool rounds_rows)
+      : layout_{rounds_rows ? std::min(2 * bits, 16) : 32, bits} {}
 
+  static BlockWeights RoundingFinely(Builder& op, Value weights);
+
+  Expr ScaleAt(Expr k, Expr column) const;
   void PackValues(Builder& op, const Shape& shape,
                   absl::FunctionRef<Expr(Expr k, Expr column)> value);
 

@@ -12,6 +12,11 @@ namespace {
 
 using composite::Factor;
 
+int BitsOf(Precision precision) {
+  if (precision == Precision::kInt4) return 4;
+  return precision == Precision::kInt8 ? 8 : 16;
+}
+
 // Whether a run continues the last one, from its state or from an input that it returns longer.
 bool IsDecoder(const Graph& graph) {
   absl::flat_hash_set<Dim> lengths;
@@ -49,7 +54,7 @@ Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Valu
 bool MatMulLowering::RoundsToBlocks(const Factor& weights) const {
   const bool is_wanted =
       precision_ == Precision::kInt4 ||
-      (precision_ == Precision::kInt8 && is_decoder_ && IsFloat(weights.dtype()));
+      (precision_ != Precision::kFloat32 && is_decoder_ && IsFloat(weights.dtype()));
   return is_wanted && !weights.gives_integers() && IsWorthRounding(weights) &&
          BlockWeights::CanHoldShape(weights.values.shape());
 }
@@ -112,7 +117,7 @@ BlockWeights MatMulLowering::BlocksOf(Builder& op, const composite::MatMul& matm
     return weights;
   }
   const BlockWeights weights =
-      BlockWeights::Rounding(op, Dequantized(op, right), precision_ == Precision::kInt4 ? 4 : 8);
+      BlockWeights::Rounding(op, Dequantized(op, right), BitsOf(precision_));
   if (!right.scale) tables_.AddRounded(right.values, weights);
   return weights;
 }

@@ -65,7 +65,8 @@ class CacheStream {
 template <typename Stored>
 class KeyBlock {
  public:
-  static constexpr int64_t kKeys = 32;
+  // Nothing has fetched a stretch's first block, so it is short.
+  static constexpr int64_t kKeys = 2 * kLanes;
   static constexpr int kRows = 3;
 
   KeyBlock(const AttentionOperands<Stored>& operands, Range positions, const Stored* keys,

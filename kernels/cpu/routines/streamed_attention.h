@@ -179,7 +179,8 @@ class StreamedAttention {
     for (int64_t b = 0; b < blocks.pieces(); ++b) {
       const Range block =
           Overlap({positions.begin + blocks[b].begin * kLanes, blocks[b].size * kLanes}, positions);
-      CacheStream<Stored> upcoming = stream_from(block.end());
+      CacheStream<Stored> upcoming =
+          stream_from(b + 1 < blocks.pieces() ? block.end() : block.begin);
       for (int64_t i = 0; i < few_count; ++i) {
         const Few& few = scratch.few[i];
         const Range own = Overlap(block, few.positions);

@@ -119,8 +119,8 @@ class BlockTile {
         auto [scale, zero_point] = parameters[v];
         Vector total = partial[r][v];
         if constexpr (kRounds) {
-          total =
-              NegatedMulAdd(zero_point, Splat(rows->totals[r]), AsFloats(Steps::Widened(total)));
+          total = AsFloats(Steps::Widened(total));
+          if (kHasZeroPoints) total = NegatedMulAdd(zero_point, Splat(rows->totals[r]), total);
           scale = scale * Splat(rows->scales[r]);
         }
         Store(MulAdd(total, scale, Load(sum)), sum);
@@ -130,6 +130,7 @@ class BlockTile {
 
  private:
   static constexpr bool kRounds = std::is_integral_v<Left>;
+  static constexpr bool kHasZeroPoints = kBits < 16;
 
   struct Parameters {
     Vector scale;
@@ -164,7 +165,7 @@ class BlockTile {
     const auto scales = [&]<typename Scale>(Scale) {
       return static_cast<const Scale*>(product.scales) + at;
     };
-    if (kRounds && product.scale_format == ScaleFormat::kCompact) [[likely]] {
+    if (kRounds && kHasZeroPoints && product.scale_format == ScaleFormat::kCompact) [[likely]] {
       const Vector bits = FromParts([&](int i) {
         const hn::Rebind<uint16_t, decltype(kFloats)> halves;
         return FromBits(
