@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "compiler/ir/branches.h"
 #include "compiler/ir/builder.h"
 
 namespace limber {
@@ -95,12 +96,8 @@ void AdoptSizesOfInputs(Graph& graph) {
 }
 
 // What each branch gives for a state, if its next value is the result of an If.
-Values BranchResults(const Graph& graph, size_t state) {
-  const Value next = graph.body.results[graph.first_state_result() + state];
-  const Node* const node = next.producer();
-  if (node == nullptr || !node->As<primitive::If>()) return {};
-  const size_t number = std::ranges::find(node->results, next) - node->results.begin();
-  return {node->regions[0].results[number], node->regions[1].results[number]};
+Values NextInBranches(const Graph& graph, size_t state) {
+  return BranchResults(graph.body.results[graph.first_state_result() + state]);
 }
 
 // Both branches of an If must give every result. So where a merged decoder leaves the encoder's
@@ -116,7 +113,7 @@ bool IsPlaceholder(Value value, const StateTensor& state, const absl::flat_hash_
 
 // The If gets one more result, since the placeholder's may have other users.
 void KeepUnchangedInBranch(Graph& graph, size_t state, size_t branch) {
-  Values results = BranchResults(graph, state);
+  Values results = NextInBranches(graph, state);
   if (results.empty()) return;
   results[branch] = graph.body.parameters[graph.input_count() + state];
   Value& next = graph.body.results[graph.first_state_result() + state];
@@ -131,7 +128,7 @@ void KeepUnchangedInBranch(Graph& graph, size_t state, size_t branch) {
 void IgnorePlaceholders(Graph& graph) {
   const absl::flat_hash_set<Dim> given = SizesOfInputs(graph);
   for (size_t state = 0; state < graph.states.size(); ++state) {
-    const Values results = BranchResults(graph, state);
+    const Values results = NextInBranches(graph, state);
     for (size_t branch = 0; branch < results.size(); ++branch) {
       if (!IsPlaceholder(results[branch], graph.states[state], given)) continue;
       for (Graph* version : Versions(graph)) KeepUnchangedInBranch(*version, state, branch);

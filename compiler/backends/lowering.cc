@@ -83,6 +83,12 @@ Value UnlessZero(Value value) {
   return value && UniformElement(value) == Scalar::FromInteger(value.dtype(), 0) ? Value() : value;
 }
 
+Expr BeforeWidening(Expr x) {
+  Expr behind = x;
+  while (IsView(behind) && ElementOf(behind.tensor()) != nullptr) behind = Inline(behind);
+  return behind.op() == Op::kCast && IsHalf(behind.operand(0).dtype()) ? behind.operand(0) : x;
+}
+
 Expr LevelOf(const Factor& factor, const Index& at) {
   if (IsFloat(factor.dtype())) return Widen(factor.values[at]);
   const Expr wide = Cast(DType::kInt32, factor.values[at]);

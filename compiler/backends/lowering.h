@@ -33,6 +33,9 @@ composite::Factor Rearranged(Builder& op, const composite::Factor& factor, const
 // Absent if it plainly holds nothing but zeros.
 Value UnlessZero(Value value);
 
+// The float of 16 bits that `x` is, behind any views and a cast. Otherwise `x`.
+Expr BeforeWidening(Expr x);
+
 // An element less its zero point, as an int32 or a float32.
 Expr LevelOf(const composite::Factor& factor, const Index& at);
 

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "compiler/description.h"
+#include "compiler/ir/branches.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/strings.h"
 #include "vm/context_state.h"
@@ -94,17 +95,13 @@ Value WithoutTransfers(Value value) {
 // results depends on any state.
 bool IsContext(Value past, Value next, const absl::flat_hash_set<Value>& from_states) {
   next = WithoutTransfers(next);
-  const Node* const node = next.producer();
-  if (node == nullptr || !node->As<primitive::If>()) return false;
-  const size_t number = std::ranges::find(node->results, next) - node->results.begin();
-  auto keeps = [&](const Block& branch) {
-    return WithoutTransfers(branch.results[number]) == past;
-  };
+  auto keeps = [&](Value given) { return WithoutTransfers(given) == past; };
   auto starts = [&](const Block& branch) {
     return std::ranges::none_of(branch.results,
                                 [&](Value result) { return from_states.contains(result); });
   };
-  return std::ranges::any_of(node->regions, keeps) && std::ranges::any_of(node->regions, starts);
+  return std::ranges::any_of(BranchResults(next), keeps) &&
+         std::ranges::any_of(next.producer()->regions, starts);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <optional>
 
+#include "compiler/ir/branches.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
@@ -57,11 +58,6 @@ class Places {
   absl::flat_hash_map<const Node*, std::pair<Block*, NodePosition>> places_;
   absl::flat_hash_set<std::pair<const Block*, Dim>> required_;
 };
-
-size_t ResultNumber(Value value) {
-  const Values& results = value.producer()->results;
-  return std::ranges::find(results, value) - results.begin();
-}
 
 // The n of a Generate that is `index < n ? ... : ...` along `axis`.
 std::optional<Dim> FirstPartLength(Value value, int axis) {

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/ir/branches.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
@@ -18,9 +20,8 @@ bool TraceBack(Value value, Value parameter, ValueSet& lineage) {
   if (node == nullptr) return false;
   if (node->As<primitive::Extend>() || node->As<primitive::Update>())
     return TraceBack(node->operands[0], parameter, lineage);
-  const size_t number = std::ranges::find(node->results, value) - node->results.begin();
-  return node->As<primitive::If>() && std::ranges::all_of(node->regions, [&](const Block& branch) {
-           return TraceBack(branch.results[number], parameter, lineage);
+  return node->As<primitive::If>() && std::ranges::all_of(BranchResults(value), [&](Value given) {
+           return TraceBack(given, parameter, lineage);
          });
 }
 
@@ -47,6 +48,16 @@ ValueSet KeysAndValues(Graph& graph) {
   return read;
 }
 
+// A number that would become infinite fails the run.
+Expr Narrowed(Expr x, Origin origin) {
+  constexpr double kLeastOverflow = 65520;
+  const Expr overflow =
+      Fault(DType::kFloat32, origin,
+            Message<Expr>::Of("a key or value is too large for the float16 KV cache of this "
+                              "precision; compile with --precision bf16"));
+  return Cast(DType::kFloat16, If(Abs(x) >= kLeastOverflow && Abs(x) < INFINITY, overflow, x));
+}
+
 // Each of `wide` is stored as float16, and becomes a view of that for its other readers.
 void Narrow(Graph& graph, const ValueSet& wide) {
   Replacements narrow;
@@ -61,7 +72,7 @@ void Narrow(Graph& graph, const ValueSet& wide) {
       if (!wide.contains(result)) continue;
       for (Block& branch : node->regions) branch.results[i] = narrow.at(branch.results[i]);
       if (auto* generate = node->As<primitive::Generate>()) {
-        generate->element = Cast(DType::kFloat16, generate->element);
+        generate->element = Narrowed(generate->element, node->origins[0]);
       } else if (!node->As<primitive::If>()) {
         node->operands[0] = narrow.at(node->operands[0]);
       }
@@ -72,7 +83,7 @@ void Narrow(Graph& graph, const ValueSet& wide) {
             return is_own ? Widen(narrow.at(result)[IndexOf(part)]) : part;
           });
         });
-        update->element = Cast(DType::kFloat16, update->element);
+        update->element = Narrowed(update->element, node->origins[0]);
       }
       replace(result, block, std::next(node), *node);
       result.set_producer(&*node);

@@ -6,7 +6,7 @@ import pytest
 
 import limber
 from tests.operators.text_model import TextModel, assert_outputs
-from tests.precision.measures import CODE_BYTES, error, error_of, normal, random
+from tests.precision.measures import CODE_BYTES, error, error_of, integers, normal, random
 
 # Plain rounding of normal weights, to 16 or 255 levels in each block of 32, gives these. Rounding
 # them to float16 gives the last.
@@ -140,6 +140,35 @@ def test_products_of_one_input_keep_their_own_epilogues(precision):
         assert_outputs(joined(x=x), apart(**{f"x_{name}": x for name in widths}))
 
 
+def test_products_of_one_input_may_depend_on_each_other_or_count_from_other_zeros():
+    chain = TextModel("float[300, 300] a, float[300, 16] x", "_h = MatMul(a, x) y = MatMul(a, _h)")
+    assert error_of(chain, a=normal(300, 300), x=normal(300, 16)) < 1e-6
+    model = TextModel(
+        "uint8[n, 64] x",
+        "a = MatMulInteger(x, w, low) b = MatMulInteger(x, w, high)",
+        w=integers(np.int8, 64, 64),
+        low=np.uint8(3),
+        high=np.uint8(200),
+    )
+    assert error_of(model, x=integers(np.uint8, 5, 64)) == 0
+
+
+def test_int4_leaves_quantised_weights_and_tables_of_float64():
+    model = TextModel(
+        "float[n, 64] x, int64[n] ids",
+        "_w = DequantizeLinear(w, scale) y = MatMul(x, _w) z = MatMul(x, head) rows = Gather(table, ids)",
+        precision="int4",
+        w=integers(np.int8, 64, 64),
+        scale=np.float32(0.1),
+        head=normal(64, 600),
+        table=normal(600, 64).astype(np.float64),
+    )
+    inputs = {"x": normal(3, 64), "ids": np.arange(3)}
+    got, want = model(**inputs), model.reference(**inputs)
+    assert error(got["y"], want["y"]) < 0.03  # as with int8
+    np.testing.assert_array_equal(got["rows"], want["rows"])
+
+
 @pytest.mark.parametrize(("precision", "stored"), [("fp32", "float32"), ("int8", "float16")])
 def test_only_a_kv_cache_is_narrowed(precision, stored):
     model = TextModel(
@@ -160,3 +189,6 @@ def test_only_a_kv_cache_is_narrowed(precision, stored):
         want = model.reference(**inputs, **kept)
         kept = {name: want[name.replace("old", "new")] for name in kept}
         assert error(model(**inputs)["y"], want["y"]) < (1e-6 if stored == "float32" else 1e-3)
+    if stored == "float16":
+        with pytest.raises(limber.InputError, match="too large for the float16 KV cache"):
+            model(**inputs | {"v": inputs["v"] * np.float32(1e5)})

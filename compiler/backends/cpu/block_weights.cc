@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/cpu/block_rounding.h"
+#include "compiler/backends/lowering.h"
 #include "kernels/cpu/images.h"
 
 namespace limber {
@@ -30,12 +31,6 @@ Value ForEachBlock(Builder& op, const Shape& shape, Builder::Element parameter) 
   const Index at = LoopIndex(BlocksInPanels(shape));
   return op.Materialize(BlocksInPanels(shape), parameter(Within(shape, at[1] * kBlockLength,
                                                                 at[0] * kPanelWidth + at[2])));
-}
-
-// The narrowest float that a scale is widened from.
-Expr BeforeWidening(Expr scale) {
-  while (scale.op() == Op::kLoad && ElementOf(scale.tensor()) != nullptr) scale = Inline(scale);
-  return scale.op() == Op::kCast && IsHalf(scale.operand(0).dtype()) ? scale.operand(0) : scale;
 }
 
 // What makes a value of `dtype` unsigned.

@@ -11,6 +11,9 @@ namespace {
 
 using primitive::Call;
 
+// All their results are in memory at once.
+constexpr size_t kMostJoined = 4;
+
 // The argument that counts a call's products, which follow it. See kernels/cpu/routines.h.
 auto CountOfProducts(auto& call) {
   return std::ranges::find(call.arguments, "products", &Call::Argument::name);
@@ -23,7 +26,6 @@ bool AreEqual(const Call::Argument& a, const Call::Argument& b) {
   return x.buffer == y.buffer && x.offset == y.offset && x.row_stride == y.row_stride;
 }
 
-// The left factor's zero points come with its buffer.
 bool ShareLeftFactor(const Call& a, const Call& b) {
   return a.routine == b.routine &&
          std::equal(a.arguments.begin(), CountOfProducts(a), b.arguments.begin(), AreEqual);
@@ -70,6 +72,15 @@ bool CanBePassed(const Node& node) {
          node.As<primitive::Require>();
 }
 
+bool CanJoin(const Node& first, Node& next, const absl::flat_hash_set<Value>& made_between) {
+  bool multiplies_a_result = false;
+  ForEachDirectUse(next, [&](Value used) { multiplies_a_result |= used.producer() == &first; });
+  return first.results.size() < kMostJoined && !multiplies_a_result &&
+         ShareLeftFactor(*first.As<Call>(), *next.As<Call>()) &&
+         ReadsOnlyItsOwnPlace(*next.As<Call>(), *first.As<Call>()) &&
+         std::ranges::none_of(Uses(next), [&](Value used) { return made_between.contains(used); });
+}
+
 void JoinInBlock(Block& block) {
   Node* open = nullptr;
   absl::flat_hash_set<Value> made_since;
@@ -79,10 +90,7 @@ void JoinInBlock(Block& block) {
     if (call == nullptr || CountOfProducts(*call) == call->arguments.end()) {
       if (!CanBePassed(*node)) open = nullptr;
       made_since.insert(node->results.begin(), node->results.end());
-    } else if (open != nullptr && ShareLeftFactor(*open->As<Call>(), *call) &&
-               ReadsOnlyItsOwnPlace(*call, *open->As<Call>()) &&
-               std::ranges::none_of(Uses(*node),
-                                    [&](Value used) { return made_since.contains(used); })) {
+    } else if (open != nullptr && CanJoin(*open, *node, made_since)) {
       Join(*open, *node);
       block.nodes.erase(node);
     } else {

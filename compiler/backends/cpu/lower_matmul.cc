@@ -53,9 +53,8 @@ Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Valu
 // features would leave its others no levels.
 bool MatMulLowering::RoundsToBlocks(const Factor& weights) const {
   const bool is_wanted =
-      precision_ == Precision::kInt4 ||
-      (precision_ != Precision::kFloat32 && is_decoder_ && IsFloat(weights.dtype()));
-  return is_wanted && !weights.gives_integers() && IsWorthRounding(weights) &&
+      precision_ == Precision::kInt4 || (precision_ != Precision::kFloat32 && is_decoder_);
+  return is_wanted && IsFloat(weights.dtype()) && IsWorthRounding(weights) &&
          BlockWeights::CanHoldShape(weights.values.shape());
 }
 
@@ -116,9 +115,8 @@ BlockWeights MatMulLowering::BlocksOf(Builder& op, const composite::MatMul& matm
     tables_.AddExact(right.values, std::bind_front(&BlockWeights::ValueAt, weights));
     return weights;
   }
-  const BlockWeights weights =
-      BlockWeights::Rounding(op, Dequantized(op, right), BitsOf(precision_));
-  if (!right.scale) tables_.AddRounded(right.values, weights);
+  const BlockWeights weights = BlockWeights::Rounding(op, right.values, BitsOf(precision_));
+  tables_.AddRounded(right.values, weights);
   return weights;
 }
 

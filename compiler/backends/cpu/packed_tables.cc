@@ -56,8 +56,8 @@ void PackedTables::AddRounded(Value right, const BlockWeights& weights) {
 // Null unless `load` looks up a row of floats for a word of some vocabulary.
 const BlockWeights* PackedTables::EmbeddingFor(Builder& weights, Expr load) {
   const Value tensor = load.tensor();
-  if (!tensor.is_constant() || tensor.rank() != 2 || !IsFloat(tensor.dtype()) ||
-      load.operand(0).size())
+  if (!tensor.is_constant() || tensor.rank() != 2 ||
+      ComputeType(tensor.dtype()) != DType::kFloat32 || load.operand(0).size())
     return nullptr;
   if (const auto known = embeddings_.find(tensor); known != embeddings_.end())
     return &known->second;

@@ -34,6 +34,7 @@ struct ProductUnit {
   Range rows;
   Split tiles;  // of `rows`
   Range panels;
+  const ZeroPoints& zero_points;
 };
 
 // Shares the prefetching of the `next` panels, if any, among the tiles that multiply by `right`.
@@ -167,7 +168,7 @@ class BlockedProduct {
     const int64_t block = index / grid_.panels.pieces() % grid_.rows.pieces();
     const Range rows = grid_.rows[block];
     const ProductUnit unit = {index / grid_.units(), rows, Split::AtMost(rows.size, kTileRows),
-                              grid_.PanelsOf(index, shape_.columns)};
+                              grid_.PanelsOf(index, shape_.columns), product_.zero_points};
     if (unit.panels.size == 0) return;
     const auto strip_at = [&](int64_t panel, int64_t step) {
       return PanelsAt(unit.batch, {panel, 1}, step).first;

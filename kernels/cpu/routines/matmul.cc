@@ -42,7 +42,7 @@ class MatMulOperands {
       const Range rows = unit.tiles[t];
       SetStridedRows(first + rows.begin * stride, stride, rows.size, depth.size, left.tiles[t]);
       if constexpr (TakesBytes<Inner>) {
-        const ZeroPoints& zeros = arguments_.product.zero_points;
+        const ZeroPoints& zeros = unit.zero_points;
         const int64_t row = unit.batch * arguments_.rows + unit.rows.begin + rows.begin;
         for (int64_t r = 0; r < rows.size; ++r)
           left.tiles[t].zero_points[r] = zeros.first[(row + r) * zeros.stride];

@@ -4,6 +4,7 @@
 #include "compiler/ops/diagonals.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/patches.h"
 #include "compiler/ops/reduce.h"
 #include "compiler/ops/view_writing.h"
 
@@ -58,15 +59,8 @@ Value ChosenDiagonal(Builder& op, AtenNode& node, Value x) {
 }
 
 Value Unfolded(Builder& op, AtenNode& node, Value x) {
-  const int axis = NormalizeAxis(node.Int("dimension"), x.rank());
   const Dim size = node.Size(op, "size");
-  const Dim step = node.Size(op, "step");
-  op.Require(step > 0 && size >= 0 && size <= x.dim(axis), "cannot take windows of ", size,
-             " every ", step, " from an axis of size ", x.dim(axis));
-  const Dim windows = Max(x.dim(axis) - size, 0) / Max(step, 1) + 1;
-  return op.Generate(
-      x.dtype(), x.shape().With(axis, windows).Then({Max(size, 0)}),
-      [&](const Index& at) { return x[at.Before(-1).With(axis, at[axis] * step + at[-1])]; });
+  return SlidingWindows(op, x, node.Int("dimension"), size, node.Size(op, "step"));
 }
 
 using Part = Value (*)(Builder& op, AtenNode& node, Value x);
