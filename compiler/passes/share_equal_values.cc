@@ -1,5 +1,6 @@
 #include "compiler/ir/constant_content.h"
 #include "compiler/ir/rewrite.h"
+#include "compiler/passes/contraction.h"
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
 
@@ -9,7 +10,9 @@ namespace {
 // `element` with the variables of its reductions numbered by how many they contain, so that equal
 // reductions are equal expressions.
 Expr Canonical(Expr element) {
-  if (!element.Contains(Op::kReduce)) return element;
+  // Scores that two attentions shared would keep both from their routine.
+  const std::optional<Contraction> product = AsContraction(element);
+  if (!element.Contains(Op::kReduce) || (product && !product->right.constant())) return element;
   return Rewrite(element, [](Expr part) {
     if (part.op() != Op::kReduce) return part;
     int number = -1;

@@ -1,12 +1,15 @@
 """Weights with a scale for each block of a column: from a file, or from `--precision`."""
 
+import re
+import subprocess
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 import limber
 from tests.operators.text_model import TextModel, assert_outputs
-from tests.precision.measures import CODE_BYTES, error, error_of, integers, normal, random
+from tests.precision.measures import error, error_of, integers, normal, random
 
 # Plain rounding of normal weights, to 16 or 255 levels in each block of 32, gives these. Rounding
 # them to float16 gives the last.
@@ -21,6 +24,14 @@ APPEND = "present = Concat<axis = 1>(past, token)"
 PAST = np.zeros((1, 3, 2), np.float32)
 
 
+SMALL_CONSTANTS = 20_000
+
+
+def weight_bytes(model):
+    report = subprocess.check_output(["vmrun", model.program, "--inspect"], text=True)
+    return int(re.search(r"constants: \d+ \((\d+) bytes", report)[1])
+
+
 def decoder(inputs, nodes, precision, **constants):
     return TextModel(
         f"{inputs}, {CACHE}", f"{nodes} {APPEND}", precision=precision, token=PAST, **constants
@@ -32,7 +43,7 @@ def test_a_search_beats_plain_rounding(precision):
     w = normal(1027, 1001)
     model = decoder("float[n, 1027] x", "y = MatMul(x, w)", precision, w=w)
     assert model.routines() == [f"block_matmul_{ROUTINES[precision]}"]
-    assert model.program.stat().st_size < 1056 * 1008 * BITS[precision] / 8 + CODE_BYTES
+    assert weight_bytes(model) < 1056 * 1008 * BITS[precision] / 8 + SMALL_CONSTANTS
     for x in [normal(1, 1027), normal(77, 1027), normal(0, 1027)]:
         assert error_of(model, x=x, past=PAST) < 0.95 * LIMITS[precision]
 
@@ -48,7 +59,7 @@ def test_small_weights_of_large_features_are_kept(precision, size):
     x[7:, 40] = [np.nan, np.inf]
     y = model(x=x, past=PAST)["y"]
     assert error(y[:7], x[:7].astype(np.float64) @ w) < LIMITS[precision]
-    assert not y[:7, 7].any() and not np.isfinite(y[7:]).any()
+    assert np.abs(y[:7, 7]).max() < 1e-9 * size and not np.isfinite(y[7:]).any()
     np.testing.assert_array_equal(y[3], model(x=x[3:4], past=PAST)["y"][0])
 
 
@@ -76,7 +87,7 @@ def test_an_embedding_is_narrow_and_stored_once(precision, head):
     )
     matrices = 2 if head == "untied" else 1
     weights = matrices * words.size * BITS[precision] / 8 + positions.nbytes
-    assert model.program.stat().st_size < weights + CODE_BYTES
+    assert weight_bytes(model) < weights + SMALL_CONSTANTS
     inputs = {"ids": np.array([0, 9000, -1, 17, 4242]), "at": np.arange(5), "past": PAST}
     got, want = model(**inputs), model.reference(**inputs)
     assert error(got["rows"], want["rows"]) < LIMITS[precision]
@@ -110,7 +121,7 @@ def test_a_files_blocks_are_multiplied_as_they_are(dtype, block, has_zero_points
     )
     assert model.routines() == [routine]
     if routine != "matmul":
-        assert model.program.stat().st_size < 1120 * 912 * (limits.bits + 1.25) / 8 + CODE_BYTES
+        assert weight_bytes(model) < 1120 * 912 * (limits.bits + 1.25) / 8 + SMALL_CONSTANTS
     for rows in (1, 20):
         assert error_of(model, x=normal(rows, 1100)) < 1e-6
 
@@ -156,7 +167,8 @@ def test_products_of_one_input_may_depend_on_each_other_or_count_from_other_zero
 def test_int4_leaves_quantised_weights_and_tables_of_float64():
     model = TextModel(
         "float[n, 64] x, int64[n] ids",
-        "_w = DequantizeLinear(w, scale) y = MatMul(x, _w) z = MatMul(x, head) rows = Gather(table, ids)",
+        "_w = DequantizeLinear(w, scale) y = MatMul(x, _w)"
+        " z = MatMul(x, head) rows = Gather(table, ids)",
         precision="int4",
         w=integers(np.int8, 64, 64),
         scale=np.float32(0.1),

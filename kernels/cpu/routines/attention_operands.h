@@ -9,8 +9,9 @@
 
 namespace limber::cpu {
 
-// A running sum takes in this many keys and then joins the earlier ones, so that it does not drift.
-inline constexpr int64_t kKeysPerSum = 1 << 14;
+// A running sum takes in this many blocks of keys and then joins the earlier ones, so that it does
+// not drift.
+inline constexpr int64_t kBlocksPerSum = 64;
 
 // Where attention's rows lie. Keys and values are of the type `Stored`.
 template <typename Stored>

@@ -51,6 +51,7 @@ class StreamedAttention {
  private:
   using Block = KeyBlock<Stored>;
 
+  static constexpr int64_t kKeysPerSum = kBlocksPerSum * Block::kKeys;
   static constexpr int64_t kLeastStretch = 64;
   static constexpr int64_t kTeamRows = 256;
   static constexpr int64_t kScratchSums = abi::kScratchBytes / sizeof(float) / 2;

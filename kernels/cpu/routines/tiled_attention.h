@@ -46,7 +46,7 @@ class TiledAttention {
 
  private:
   static constexpr int64_t kBlockKeys = 256;
-  static_assert(kKeysPerSum % kBlockKeys == 0);
+  static constexpr int64_t kKeysPerSum = kBlocksPerSum * kBlockKeys;
   static constexpr int64_t kBlockTiles = 48;
   static constexpr int64_t kScoreStride = kBlockKeys + kPanelWidth;
 
