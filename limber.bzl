@@ -12,6 +12,8 @@ def _limber_model(ctx):
         for pair in pairs.items():
             arguments.add(flag, "%s=%s" % pair)
     arguments.add_all(ctx.attr.last_position, before_each = "--last-position")
+    if ctx.attr.skip_padding:
+        arguments.add("--skip-padding", ctx.attr.skip_padding)
     arguments.add("--", ctx.file.src)
     ctx.actions.run(
         executable = ctx.executable._vmc,
@@ -31,6 +33,7 @@ limber_model = rule(
         "last_position": attr.string_list(doc = "vmc --last-position, as ['logits']."),
         "precision": attr.string(default = "fp32", doc = "vmc --precision."),
         "shapes": attr.string_dict(doc = "vmc --shape, as {'image': 'batch,3,h,w'}."),
+        "skip_padding": attr.string(doc = "vmc --skip-padding, as 'attention_mask'."),
         "src": attr.label(allow_single_file = True, mandatory = True),
         "state": attr.string_dict(doc = "vmc --state, as {'present.*': 'past_key_values.*'}."),
         "target": attr.string(default = "cpu"),

@@ -23,6 +23,9 @@ class Backend {
   // Whether floats of 16 bits are only a way to store numbers, which are multiplied as float32.
   virtual bool WidensHalves() const = 0;
 
+  // Whether an attention costs only what its queries' ranges of keys do.
+  virtual bool SkipsMaskedKeys() const = 0;
+
   // Replaces each Composite by calls of routines, or else by its definition, and each Sort too.
   virtual void Lower(Graph& graph, const Explain& explain) const = 0;
 

@@ -18,6 +18,7 @@ struct Context {
   const Backend& backend;
   const Explain& explain;
   Precision precision;
+  Masks masks;
   bool is_general;  // whether the graph is the general version of another
 };
 
@@ -47,6 +48,10 @@ void NarrowCachesIfAllowed(Graph& graph, const Context& context) {
   if (IsInteger(context.precision) && !context.is_general) NarrowCaches(graph);
 }
 
+void PackLiveRowsIfUseful(Graph& graph, const Context& context) {
+  if (context.backend.SkipsMaskedKeys() && !context.is_general) PackLiveRows(graph);
+}
+
 // What nearly every pass leaves behind, and the next one should not have to look through.
 void Simplify(Graph& graph) {
   InlineViews(graph);
@@ -56,12 +61,16 @@ void Simplify(Graph& graph) {
 // There are two rounds of lowering, since a layer's definition may hold matmuls.
 constexpr Pass kPipeline[] = {
     {"import", [](Graph&, const Context&) {}},
+    {"hoist-invariants", Run<HoistInvariants>},
     {"narrow-to-demand", Run<NarrowToDemand>},
     {"keep-float32", IfHalvesAreWidened<KeepFloat32>},
     {"narrow-constants", IfHalvesAreWidened<NarrowConstants>},
     {"simplify", Run<Simplify>},
     {"grow-in-place", Run<GrowInPlace>},
-    {"recognize-attention", Run<RecognizeAttention>},
+    {"shrink-broadcasts", Run<ShrinkBroadcasts>},
+    {"recognize-attention",
+     [](Graph& graph, const Context& context) { RecognizeAttention(graph, context.masks); }},
+    {"pack-live-rows", PackLiveRowsIfUseful},
     {"narrow-caches", NarrowCachesIfAllowed},
     {"recognize-factors", Run<RecognizeFactors>},
     {"lower-layers", Lower},
@@ -72,7 +81,9 @@ constexpr Pass kPipeline[] = {
     {"share-equal-values", Run<ShareEqualValues>},
     {"read-matrices-in-place", Run<ReadMatricesInPlace>},
     {"precompute-constants", Run<PrecomputeConstants>},
+    {"hoist-packing", Run<HoistInvariants>},
     {"fuse-producers", Run<FuseProducers>},
+    {"split-long-reductions", Run<SplitLongReductions>},
     {"orient-tables", Run<OrientTables>},
     {"fuse-epilogues", Run<FuseEpilogues>},
     {"simplify-requantization", Run<SimplifyRequantization>},
@@ -125,8 +136,10 @@ absl::StatusOr<vm::ProgramImage> CompileGraph(Graph graph, const CompileOptions&
   try {
     for (const Pass& pass : kPipeline) {
       for (Graph* version : Versions(graph)) {
-        pass.run(*version, {*backend, version == &graph ? options.explain : silent,
-                            options.target.precision, version != &graph});
+        pass.run(
+            *version,
+            {*backend, version == &graph ? options.explain : silent, options.target.precision,
+             options.skips_padding ? Masks::kAlsoFinite : Masks::kOnlyLowest, version != &graph});
         RemoveDeadNodes(*version);
       }
       if (options.after_pass) options.after_pass(pass.name, graph);

@@ -20,6 +20,8 @@ struct CompileOptions {
   Explain explain;
   // Whether to verify the IR after each pass.
   bool verify = false;
+  // Whether the user has said that the padding is not needed, so that any deep mask counts as one.
+  bool skips_padding = false;
   std::optional<cpu::Emulation> emulation;
   Target target;
 };

@@ -1,7 +1,6 @@
 #include "compiler/backends/attention_call.h"
 
 #include "compiler/backends/lowering.h"
-#include "compiler/ir/rewrite.h"
 
 namespace limber {
 
@@ -22,8 +21,6 @@ AttentionPlan PlanAttention(const composite::Attention& attention, Value result)
       .batches = scores[0],
       .offset = batch / heads * scores[1] * heads * features + batch % heads * features,
       .row_stride = heads * features};
-  const Expr score =
-      Replace(*ElementOf(attention.scores), attention.products[LoopIndex(scores)], TileElement());
   return {.arguments = {.batches = scores[0],
                         .queries = scores[1],
                         .keys = scores[2],
@@ -35,7 +32,7 @@ AttentionPlan PlanAttention(const composite::Attention& attention, Value result)
                         .key = DenseMatrices(attention.key),
                         .value = DenseMatrices(attention.value),
                         .out = out,
-                        .score = {scores, score}},
+                        .score = {scores, ScoreOf(attention)}},
           .flops = Flops(scores.Then({depth + features})),
           .sequence_axes = axes.Before(sequence_rank),
           .head_axes = axes.From(sequence_rank)};

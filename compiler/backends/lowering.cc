@@ -27,22 +27,24 @@ std::string_view RoutineBefore(NodePosition node) {
 void LowerComposites(Graph& graph, const Explain& explain,
                      absl::FunctionRef<Lowered(Builder&, const Node&)> lower) {
   absl::flat_hash_map<const Node*, std::string> reasons;
-  ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
-    if (!node->As<primitive::Composite>()) return;
-    Builder op(block, node);
-    const Lowered results = node->AsComposite<composite::Softmax>()
-                                ? Decline("it is no part of an attention that has a routine")
-                                : lower(op, *node);
-    if (!results.ok()) {
-      reasons[&*node] = results.status().message();
-      return;
-    }
-    if (explain) explain(node->origins[0], RoutineBefore(node));
-    ReplaceNode(block, node, *results);
-  });
-
-  // What a routine has taken in is gone now, and needs no explaining.
-  RemoveDeadNodes(graph);
+  // A softmax waits until it is known that no attention has taken it in.
+  for (const bool softmaxes : {false, true}) {
+    ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
+      if (!node->As<primitive::Composite>() ||
+          (node->AsComposite<composite::Softmax>() != nullptr) != softmaxes)
+        return;
+      Builder op(block, node);
+      const Lowered results = lower(op, *node);
+      if (!results.ok()) {
+        reasons[&*node] = results.status().message();
+        return;
+      }
+      if (explain) explain(node->origins[0], RoutineBefore(node));
+      ReplaceNode(block, node, *results);
+    });
+    // What a routine has taken in is gone now, and needs no explaining.
+    RemoveDeadNodes(graph);
+  }
   ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
     if (!node->As<primitive::Composite>()) return;
     if (explain) explain(node->origins[0], "no routine, since " + reasons.at(&*node));

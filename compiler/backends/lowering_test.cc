@@ -69,6 +69,7 @@ TEST(Lower, ChoosesTheTileByTypesAndPrecision) {
   EXPECT_THAT(Explained(*own, "f32", "u8", "f32"), ElementsAre("matmul_f32_i8"));
   EXPECT_THAT(Explained(*own, "i8", "u8", "i32"), ElementsAre("matmul_u8_i8"));
   EXPECT_THAT(Explained(*own, "i8", "i8", "f32"), ElementsAre("matmul_u8_i8"));
+  EXPECT_THAT(Explained(*own, "f64", "f64", "f64"), ElementsAre("wide_matmul"));
   const auto halved = NewCpuBackend(Precision::kBFloat16);
   EXPECT_THAT(Explained(*halved, "f32", "f32", "f32"), ElementsAre("matmul_i16_i16"));
   EXPECT_THAT(Explained(*halved, "f32", "f32", "f32", 8), ElementsAre("matmul_f32_bf16"));
@@ -84,25 +85,25 @@ TEST(Lower, ChoosesTheTileByTypesAndPrecision) {
 
 TEST(Lower, SaysWhyThereIsNoRoutine) {
   const auto cpu = NewCpuBackend(Precision::kFloat32);
-  EXPECT_THAT(Explained(*cpu, "f64", "f64", "f64"),
-              ElementsAre(HasSubstr("no tile multiplies float64")));
+  EXPECT_THAT(Explained(*cpu, "i64", "i64", "i64"),
+              ElementsAre(HasSubstr("no tile multiplies int64")));
   EXPECT_THAT(Explained(*cpu, "f32", "f32", "f32", 2), ElementsAre(HasSubstr("only 2 columns")));
 }
 
 TEST(Lower, LeavesTheDefinitionAndItsChecks) {
   constexpr std::string_view kBefore = R"(
-    graph(x: f32[n]) {
-      y: f32[n] = composite softmax(input = x) {
+    graph(x: f64[n]) {
+      y: f64[n] = composite softmax(input = x) {
         require n < 9, "too long"
-        inner: f32[n] = -x[i0]
+        inner: f64[n] = -x[i0]
         yield inner
       }
       return y
     })";
   constexpr std::string_view kAfter = R"(
-    graph(x: f32[n]) {
+    graph(x: f64[n]) {
       require n < 9, "too long"
-      y: f32[n] = -x[i0]
+      y: f64[n] = -x[i0]
       return y
     })";
   EXPECT_THAT(After(LowerForCpu, kBefore), IsGraph(kAfter));

@@ -34,8 +34,8 @@ TEST(PlaceOnGpu, LeavesToTheCpuWhatHasNoGpuForm) {
   constexpr std::string_view kBefore = R"(
     graph(x: f32[n]) {
       negated: f32[n] = -x[i0]
-      angle: f32[n] = atan(negated[i0])
-      y: f32[n] = angle[i0] + negated[i0]
+      rest: f32[n] = fmod(negated[i0], 3.0)
+      y: f32[n] = rest[i0] + negated[i0]
       return y
     })";
   constexpr std::string_view kAfter = R"(
@@ -43,9 +43,9 @@ TEST(PlaceOnGpu, LeavesToTheCpuWhatHasNoGpuForm) {
       x_there: f32[n] = cuda transfer(x)
       negated: f32[n] = cuda -x_there[i0]
       negated_here: f32[n] = transfer(negated)
-      angle: f32[n] = atan(negated_here[i0])
-      angle_there: f32[n] = cuda transfer(angle)
-      y: f32[n] = cuda angle_there[i0] + negated[i0]
+      rest: f32[n] = fmod(negated_here[i0], 3.0)
+      rest_there: f32[n] = cuda transfer(rest)
+      y: f32[n] = cuda rest_there[i0] + negated[i0]
       return y
     })";
   EXPECT_THAT(After(PlaceOnGpu, kBefore), IsGraph(kAfter));

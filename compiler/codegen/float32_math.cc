@@ -12,6 +12,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr int kMantissaBits = 23;
 constexpr int kBias = 127;
+constexpr int kWideMantissaBits = 52;
+constexpr int kWideBias = 1023;
 
 // ln 2 in two parts, the first so short that its product with an exponent is exact.
 constexpr double kLn2High = 0x1.62ep-1;
@@ -56,12 +58,14 @@ Expr ModerateExponential(Expr x) {
   return MultiplyAdd(excess, scale, scale);
 }
 
-Expr Exponential(Expr x) {
-  const auto [exponent, excess] = Split(Clamp(x, -104.0, 89.0));
-  // Scaling in two steps reaches the subnormals and infinity.
+// Scaling in two steps reaches the subnormals and infinity.
+Expr Scaled(const SplitExponential& split) {
+  const auto [exponent, excess] = split;
   const Expr half = exponent >> 1;
   return MultiplyAdd(excess, PowerOfTwo(half), PowerOfTwo(half)) * PowerOfTwo(exponent - half);
 }
+
+Expr Exponential(Expr x) { return Scaled(Split(Clamp(x, -104.0, 89.0))); }
 
 Expr ExponentialMinusOne(Expr x) {
   const auto [exponent, excess] = Split(Clamp(x, -20.0, 89.0));
@@ -70,14 +74,24 @@ Expr ExponentialMinusOne(Expr x) {
   return Select(Abs(x) < 0x1p-25, x, result);
 }
 
-Expr Logarithm(Expr x) {
+// x = 2^exponent * mantissa, with the mantissa between the roots of 1/2 and 2. Both are floats.
+struct SplitNumber {
+  Expr exponent;
+  Expr mantissa;
+};
+
+SplitNumber SplitNearOne(Expr x) {
   const Expr subnormal = x < 0x1p-126;
   const Expr bits = Bits(Select(subnormal, x * 0x1p23, x));
-  // x = 2^exponent * (1 + f), with 1 + f between the roots of 1/2 and 2.
   const Expr exponent =
       (bits - Bits(Cast(DType::kFloat32, 1 / std::numbers::sqrt2))) >> kMantissaBits;
-  const Expr f = FromBits(bits - (exponent << kMantissaBits)) - 1;
-  const Expr n = Cast(DType::kFloat32, Select(subnormal, exponent - kMantissaBits, exponent));
+  return {Cast(DType::kFloat32, Select(subnormal, exponent - kMantissaBits, exponent)),
+          FromBits(bits - (exponent << kMantissaBits))};
+}
+
+Expr Logarithm(Expr x) {
+  const auto [n, mantissa] = SplitNearOne(x);
+  const Expr f = mantissa - 1;
   const Expr tail =
       Polynomial(f, {-0.499999881, 0.333333224, -0.250015467, 0.200024575, -0.166107476,
                      0.141710564, -0.13216278, 0.129694805, -0.0777220502});
@@ -169,9 +183,102 @@ Expr Sinusoid(Expr x, int quarters) {
                 If(is_small, 0, SineOf(any.quadrant + quarters, any.rest)));
 }
 
+// In float64, so that a power which is a float32, such as 10^3, comes out exactly.
+Expr PowerOfMagnitude(Expr a, Expr y) {
+  const auto [exponent, mantissa] = SplitNearOne(a);
+  const Expr m = Cast(DType::kFloat64, mantissa);
+  const Expr s = (m - 1) / (m + 1);
+  const Expr series = s * Polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11});
+  const Expr finite = Select(Eq(a, 0), -kInfinity, Select(a < kInfinity, exponent, a));
+  const Expr binary_logarithm = MultiplyAdd(series, std::numbers::log2e, Cast(m.dtype(), finite));
+  const Expr power = Clamp(binary_logarithm * Cast(m.dtype(), y), -160.0, 160.0);
+  const Expr shifter = Cast(m.dtype(), 0x1.8p52 + kWideBias);
+  const Expr shifted = power + shifter;
+  const Expr r = (power - (shifted - shifter)) * std::numbers::ln2;
+  const Expr scale = Bitcast(m.dtype(), Bitcast(DType::kInt64, shifted) << kWideMantissaBits);
+  return Cast(DType::kFloat32, scale * Polynomial(r, {1, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120,
+                                                      1.0 / 720, 1.0 / 5040, 1.0 / 40320}));
+}
+
+Expr Power(Expr x, Expr y) {
+  const Expr is_whole = Eq(Round(y), y);
+  const Expr is_odd = is_whole && Ne(Round(y * 0.5), y * 0.5);
+  const Expr magnitude =
+      Select(Eq(Abs(x), 1) && Eq(Abs(y), kInfinity), 1, PowerOfMagnitude(Abs(x), y));
+  const Expr power = Select(is_odd, WithSignOf(x, magnitude), magnitude);
+  const Expr is_complex = !is_whole && x < 0 && x > -kInfinity;
+  return Select(Eq(y, 0) || Eq(x, 1), 1, Select(is_complex, kNan, power));
+}
+
+// Of a ratio from 0 to 1, by Taylor's series. An angle past pi / 8 is measured back from pi / 4.
+Expr SmallArcTangent(Expr ratio) {
+  const Expr is_far = ratio > std::numbers::sqrt2 - 1;
+  const Expr t = Select(is_far, (ratio - 1) / (ratio + 1), ratio);
+  const Expr tail = Polynomial(
+      t * t, {-1.0 / 3, 1.0 / 5, -1.0 / 7, 1.0 / 9, -1.0 / 11, 1.0 / 13, -1.0 / 15, 1.0 / 17});
+  return MultiplyAdd(tail * (t * t), t, t) +
+         Select(is_far, Cast(t.dtype(), std::numbers::pi / 4), 0);
+}
+
+Expr ArcTangent(Expr y, Expr x) {
+  const Expr rise = Abs(y);
+  const Expr run = Abs(x);
+  // Two zeros or two infinities have no ratio.
+  const Expr ratio =
+      Select(Eq(rise, run), Cast(x.dtype(), rise > 0), Min(rise, run) / Max(rise, run));
+  const Expr small = SmallArcTangent(ratio);
+  const Expr acute = Select(rise > run, std::numbers::pi / 2 - small, small);
+  return WithSignOf(y, Select(Bits(x) < 0, std::numbers::pi - acute, acute));
+}
+
+// The other leg of a right triangle whose hypotenuse is 1.
+Expr OtherLeg(Expr x) { return Sqrt(MultiplyAdd(-x, x, 1)); }
+
+// Past this, exp(-x) is lost beside exp(x), which may overflow where its half does not.
+constexpr double kLargeHyperbolicAngle = 20;
+
+Expr HalfExponential(Expr a) {
+  const auto [exponent, excess] = Split(Min(a, 90.0));
+  return Scaled({exponent - 1, excess});
+}
+
+Expr HyperbolicSine(Expr x) {
+  const Expr excess = ExponentialMinusOne(Abs(x));
+  return WithSignOf(x,
+                    Select(Abs(x) < kLargeHyperbolicAngle,
+                           Select(Abs(x) < 0x1p-12, Abs(x), 0.5 * (excess + excess / (excess + 1))),
+                           HalfExponential(Abs(x))));
+}
+
+Expr HyperbolicCosine(Expr x) {
+  const Expr half = HalfExponential(Abs(x));
+  return half + 0.25 / half;
+}
+
+// The logarithm of 1 + `excess`, which is about twice `a` where that is too large to be squared.
+Expr AreaFunction(Expr a, Expr excess) {
+  const Expr is_large = a > 0x1p30;
+  return LogarithmOfOnePlus(Select(is_large, a, excess)) +
+         Select(is_large, Cast(a.dtype(), std::numbers::ln2), 0);
+}
+
+Expr AreaSine(Expr x) {
+  const Expr a = Abs(x);
+  return WithSignOf(x, AreaFunction(a, a + a * a / (1 + Sqrt(MultiplyAdd(a, a, 1)))));
+}
+
+Expr AreaCosine(Expr x) {
+  return Select(x < 1, kNan, AreaFunction(x, (x - 1) + Sqrt(MultiplyAdd(x, x, -1))));
+}
+
+Expr AreaTangent(Expr x) {
+  return WithSignOf(x, 0.5 * LogarithmOfOnePlus(2 * Abs(x) / (1 - Abs(x))));
+}
+
 }  // namespace
 
-std::optional<Expr> InlineFloat32Math(Math function, Expr x) {
+std::optional<Expr> InlineFloat32Math(Math function, absl::Span<const Expr> operands) {
+  const Expr x = operands[0];
   switch (function) {
     case Math::exp: return Exponential(x);
     case Math::expm1: return ExponentialMinusOne(x);
@@ -181,8 +288,20 @@ std::optional<Expr> InlineFloat32Math(Math function, Expr x) {
     case Math::erf: return ErrorFunction(x);
     case Math::sin: return Select(Eq(x, 0), x, Sinusoid(x, 0));
     case Math::cos: return Sinusoid(x, 1);
-    default: return std::nullopt;
+    case Math::tan: return Select(Eq(x, 0), x, Sinusoid(x, 0) / Sinusoid(x, 1));
+    case Math::asin: return ArcTangent(x, OtherLeg(x));
+    case Math::acos: return ArcTangent(OtherLeg(x), x);
+    case Math::atan: return ArcTangent(x, Cast(x.dtype(), 1));
+    case Math::atan2: return ArcTangent(x, operands[1]);
+    case Math::sinh: return HyperbolicSine(x);
+    case Math::cosh: return HyperbolicCosine(x);
+    case Math::asinh: return AreaSine(x);
+    case Math::acosh: return AreaCosine(x);
+    case Math::atanh: return AreaTangent(x);
+    case Math::pow: return Power(x, operands[1]);
+    case Math::fmod: break;
   }
+  return std::nullopt;
 }
 
 }  // namespace limber

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/container/flat_hash_set.h"
 #include "compiler/codegen/legalize.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
@@ -62,9 +63,11 @@ Expr MergeReductions(Expr outer) {
 // Replaces a loop whose variable is divided by two loops, over quotient and remainder.
 bool SplitALoop(LoopNest& nest) {
   const std::vector<Dim> divisions = Divisions(nest.element);
+  // A transposition needs its innermost loop long.
+  const int splittable = nest.variables.rank() - (FindTransposition(nest) ? 1 : 0);
   for (Dim division : divisions) {
     const Dim divisor = division.operands()[1];
-    for (int axis = 0; axis < nest.variables.rank() && divisor.indices().empty(); ++axis) {
+    for (int axis = 0; axis < splittable && divisor.indices().empty(); ++axis) {
       const Dim variable = nest.variables[axis];
       const std::optional<Dim> quotient = DivideExactly(variable.extent(), divisor);
       if (Slope(division.operands()[0], variable) != 1 || !quotient || *quotient == 1) continue;
@@ -151,6 +154,22 @@ bool IsIndependent(const primitive::Update& update, Value result, Dim variable) 
 int CountAdjacentLoads(Expr expr, Dim variable) {
   return static_cast<int>(std::ranges::count_if(
       Loads(expr), [&](Expr load) { return Stride(load.operand(0), variable) == Expr(1); }));
+}
+
+void CollectCertainParts(Expr expr, absl::flat_hash_set<Expr>& seen, std::vector<Expr>& parts) {
+  if (!seen.insert(expr).second) return;
+  const size_t certain = expr.op() == Op::kReduce ? 0
+                         : expr.op() == Op::kIf   ? 1
+                                                  : expr.operands().size();
+  for (Expr operand : expr.operands().first(certain)) CollectCertainParts(operand, seen, parts);
+  parts.push_back(expr);
+}
+
+bool JumpsAlong(Expr offset, Dim variable) {
+  const std::optional<Expr> stride = Stride(offset, variable);
+  if (!stride || !stride->size()) return true;
+  const Range range = stride->size()->range();
+  return range.low < -kMostShuffledStride || range.high > kMostShuffledStride;
 }
 
 Dim Trips(absl::Span<const Dim> variables) {
@@ -241,6 +260,40 @@ std::optional<Expr> Stride(Expr offset, Dim variable) {
   return b.DependsOn(variable) ? std::nullopt : std::optional(*a_stride * b);
 }
 
+std::optional<int64_t> FixedStride(Expr offset, Dim variable) {
+  const std::optional<Expr> stride = Stride(offset, variable);
+  return stride && stride->size() ? stride->size()->constant() : std::nullopt;
+}
+
+std::vector<Expr> CertainParts(Expr expr) {
+  absl::flat_hash_set<Expr> seen;
+  std::vector<Expr> parts;
+  CollectCertainParts(expr, seen, parts);
+  return parts;
+}
+
+std::optional<Transposition> FindTransposition(const LoopNest& nest) {
+  auto is_short = [](Dim variable) {
+    return variable.constant() || (variable.extent() < Transposition::kSquare).proved();
+  };
+  if (nest.sequential || nest.variables.rank() < 2 || is_short(nest.variables[-1]) ||
+      nest.element.Contains(Op::kReduce))
+    return std::nullopt;
+  std::vector<Expr> jumping = CertainParts(nest.element);
+  std::erase_if(jumping, [&](Expr part) {
+    return part.op() != Op::kLoad || part.dtype() == DType::kBool ||
+           !JumpsAlong(part.operand(0), nest.variables[-1]);
+  });
+  for (int axis = nest.variables.rank() - 2; axis >= 0; --axis) {
+    if (is_short(nest.variables[axis])) continue;
+    std::vector<Expr> loads = jumping;
+    std::erase_if(
+        loads, [&](Expr load) { return FixedStride(load.operand(0), nest.variables[axis]) != 1; });
+    if (!loads.empty()) return Transposition{axis, loads};
+  }
+  return std::nullopt;
+}
+
 bool PrefersLanesAlong(Expr expr, Dim variable) {
   // Copying a few scattered elements one by one beats a masked gather and a masked store.
   if (expr.op() == Op::kLoad && (variable.extent() < kMinLanesWorthReducing).proved()) {
@@ -254,6 +307,12 @@ bool PrefersLanesAlong(Expr expr, Dim variable) {
     if ((k.extent() < kMinLanesWorthReducing).proved()) return;
     const int along_reduction = CountAdjacentLoads(part, k);
     const bool too_short = (variable.extent() < kMinLanesWorthReducing).proved();
+    // The windows of adjacent lanes overlap, so a tap of them all is one load.
+    auto slides = [&](Expr load) {
+      const int64_t step = FixedStride(load.operand(0), variable).value_or(0);
+      return FixedStride(load.operand(0), k) == 1 && 0 < step && step <= kMostShuffledStride;
+    };
+    if (!too_short && std::ranges::any_of(Loads(part), slides)) return;
     prefers &= along_reduction == 0 ||
                (!too_short && along_reduction <= CountAdjacentLoads(part, variable));
   });

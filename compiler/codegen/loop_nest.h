@@ -45,6 +45,22 @@ LoopNest LowerHook(const primitive::Call::Hook& hook, FlatBuffers& buffers);
 
 // The step of an offset per step of a loop variable, if that is the same throughout the loop.
 std::optional<Expr> Stride(Expr offset, Dim variable);
+std::optional<int64_t> FixedStride(Expr offset, Dim variable);
+
+// Up to this stride, loading whole vectors and picking the lanes out beats loading each lane.
+inline constexpr int64_t kMostShuffledStride = 4;
+
+// The parts that every evaluation of `expr` evaluates, operands first.
+std::vector<Expr> CertainParts(Expr expr);
+
+// Loads that jump about in the innermost loop, and that an outer loop walks in order.
+struct Transposition {
+  static constexpr int kSquare = 8;  // the side of what is transposed in registers
+
+  int axis;  // of that loop
+  std::vector<Expr> loads;
+};
+std::optional<Transposition> FindTransposition(const LoopNest& nest);
 
 // Whether vector lanes should run along `variable`, or else along a reduction within `expr`.
 bool PrefersLanesAlong(Expr expr, Dim variable);

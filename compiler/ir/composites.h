@@ -120,7 +120,25 @@ struct Forest {
   Value first_targets;  // [trees]: a tree's leaves add to `width` targets from this one on
 };
 
-using Operation =
-    std::variant<Softmax, MatMul, Attention, Convolution, Recurrent, Suppression, Forest>;
+// The running sums of float32 along the middle axis.
+struct RunningSum {
+  static constexpr std::string_view kName = "running_sum";
+
+  Value terms;  // [before, along, after]
+  bool exclusive = false;
+  bool reverse = false;
+  Dim in_float64;  // 0 or 1: whether the totals are only rounded as they are stored
+};
+
+// The discrete Fourier transform of each row. The length has no prime factor above 13.
+struct Fourier {
+  static constexpr std::string_view kName = "fourier";
+
+  Value planes;  // float64 [2, rows, length]: the real parts, and then the imaginary ones
+  Value roots;   // [2, 1, length]: the powers of the root of unity, which sets the direction
+};
+
+using Operation = std::variant<Softmax, MatMul, Attention, Convolution, Recurrent, Suppression,
+                               Forest, RunningSum, Fourier>;
 
 }  // namespace limber::composite

@@ -69,6 +69,11 @@ Expr Inline(Expr load) {
   return ElementAt(*ElementOf(load.tensor()), load.tensor().shape(), IndexOf(load));
 }
 
+Expr ScoreOf(const composite::Attention& attention) {
+  const Expr product = attention.products[LoopIndex(attention.scores.shape())];
+  return Replace(*ElementOf(attention.scores), product, TileElement());
+}
+
 bool IsView(Expr element) {
   return element.op() == Op::kLoad &&
          std::ranges::all_of(element.operands(), [](Expr at) { return at.size().has_value(); });

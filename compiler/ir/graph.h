@@ -237,6 +237,9 @@ inline Index IndexOf(Expr load) { return Index(load.operands().begin(), load.ope
 // What `load` reads, computed in place by the Generate that produces its tensor.
 Expr Inline(Expr load);
 
+// The element of the attention's scores, with TileElement() for the product.
+Expr ScoreOf(const composite::Attention& attention);
+
 // Whether `element` only moves data, by an index map that does not depend on data.
 bool IsView(Expr element);
 

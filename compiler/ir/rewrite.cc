@@ -155,6 +155,12 @@ Expr Substitute(Expr expr, absl::Span<const Dim> variables, absl::Span<const Exp
   return Substitution(variables, values)(expr);
 }
 
+Expr PartOfReduction(Expr reduce, Expr first, Dim count) {
+  return Reduce(reduce.combine(), count, [&](Expr k) {
+    return Substitute(reduce.operand(0), {reduce.variable()}, {first + k});
+  });
+}
+
 void ForEachPart(Expr expr, absl::FunctionRef<void(Expr)> visit) {
   absl::flat_hash_set<Expr> seen;
   ForEachPart(expr, visit, seen);

@@ -21,6 +21,9 @@ Expr Replace(Expr expr, Expr part, Expr replacement);
 // Replaces loop variables, all at once. Entries of `variables` that are constants are skipped.
 Expr Substitute(Expr expr, absl::Span<const Dim> variables, absl::Span<const Expr> values);
 
+// The same reduction over `count` of its terms.
+Expr PartOfReduction(Expr reduce, Expr first, Dim count);
+
 // Visits operands before their users.
 void ForEachPart(Expr expr, absl::FunctionRef<void(Expr part)> visit);
 

@@ -46,7 +46,7 @@ Value ApplyFilters(Builder& op, Dim batch, const Window& window, Value weights, 
   const Shape depth = window.kernel().Then({channels});
   // One sum is what the tuned matmul takes. Where that cannot help, nested sums spare the
   // divisions.
-  const bool is_matmul = dtype == DType::kFloat32 && filters != 1;
+  const bool is_matmul = IsFloat(dtype) && filters != 1;
 
   auto sum = [&](Expr group, const Index& place, Expr filter) {
     auto term = [&](const Index& k) {
@@ -67,6 +67,24 @@ Value ApplyFilters(Builder& op, Dim batch, const Window& window, Value weights, 
   return Reshape(op, MoveAxis(op, grouped, 0, -2), places.Then({weights.dim(0)}));
 }
 
+// The same for few channels, computed a plane at a time so that vectors run along the image.
+Value ApplyFiltersInPlanes(Builder& op, Value x, Value weights, const Window& window,
+                           int64_t groups) {
+  const Dim channels = weights.dim(1);
+  const Shape shape = Shape{x.dim(0), weights.dim(0)}.Then(window.windows());
+  const Value planes = op.Generate(ComputeType(x.dtype()), shape, [&](const Index& at) {
+    const Expr first_channel = at[1] / (weights.dim(0) / groups) * channels;
+    return window.OverTaps(
+        Op::kAdd, at.From(2), [&](const Index& position, const Index& tap, Expr is_inside) {
+          return Reduce(Op::kAdd, channels, [&](Expr channel) {
+            return If(is_inside, x[Index{at[0], first_channel + channel}.Then(position)], 0) *
+                   weights[Index{at[1], channel}.Then(tap)];
+          });
+        });
+  });
+  return MoveAxis(op, planes, 1, -1);
+}
+
 // From channels-last sums to the operator's result.
 Value Finish(Builder& op, Value sums, Value bias, DType dtype) {
   if (!bias) return MoveAxis(op, Convert(op, sums, dtype), -1, 1);
@@ -79,46 +97,34 @@ Value Finish(Builder& op, Value sums, Value bias, DType dtype) {
   return MoveAxis(op, biased, -1, 1);
 }
 
-}  // namespace
-
-Value Convolution(Builder& op, Value x, Value weights, Value bias,
-                  const ConvolutionOptions& options) {
-  const Window window = WindowOfWeights(op, x, weights, options);
+// As [batch, windows..., filter].
+Value Convolve(Builder& op, Value x, Value weights, const Window& window, int64_t groups) {
   auto patch = [&](Expr batch, Expr channel, const Index& at, const Index& tap) {
     return window.AtTap(
         at, tap, [&](const Index& position) { return x[Index{batch, channel}.Then(position)]; }, 0);
   };
   auto sums = [&] {
-    return Values{ApplyFilters(op, x.dim(0), window, weights, options.groups, patch)};
+    return Values{HasFewChannels(weights.shape(), groups)
+                      ? ApplyFiltersInPlanes(op, x, weights, window, groups)
+                      : ApplyFilters(op, x.dim(0), window, weights, groups, patch)};
   };
-  if (options.groups == 1 && std::ranges::all_of(window.axes(), IsPointwise)) {
-    return Finish(op, sums()[0], bias, x.dtype());
-  }
-  composite::Convolution convolution = {
-      .input = {x}, .filters = {weights}, .groups = options.groups};
+  if (groups == 1 && std::ranges::all_of(window.axes(), IsPointwise)) return sums()[0];
+  composite::Convolution convolution = {.input = {x}, .filters = {weights}, .groups = groups};
   for (const WindowAxis& axis : window.axes()) {
     convolution.strides.push_back(axis.stride);
     convolution.dilations.push_back(axis.dilation);
     convolution.padding.push_back(axis.before);
   }
-  return Finish(op, op.Composite(convolution, sums)[0], bias, x.dtype());
+  return op.Composite(convolution, sums)[0];
 }
 
-Value TransposedConvolution(Builder& op, Value x, Value weights, Value bias,
-                            const ConvolutionOptions& options, const Axes& output_padding,
-                            const Shape& output_size) {
-  const int64_t groups = options.groups;
-  ExpectOperands(x, weights, groups);
-  const Window window = Window::Covering(op, SpatialShape(x), SpatialShape(weights), options.window,
-                                         output_padding, output_size);
-  op.Require(Eq(x.dim(1), weights.dim(0)) && Eq(weights.dim(0) % groups, 0), "expected ",
-             weights.dim(0), " channels that divide into ", groups, " groups for weights ",
-             weights.shape(), ", got ", x.shape());
+// The next two give a transposed convolution's sums, as [batch, image..., filter].
+
+// What each input position adds at each tap is a matmul. Each output then collects its shares.
+Value SumShares(Builder& op, Value x, Value weights, const Window& window, int64_t groups) {
   const DType dtype = ComputeType(x.dtype());
   const Dim channels = weights.dim(0) / groups;
   const Dim filters = weights.dim(1);
-
-  // What each input position adds at each tap is a matmul.
   const Shape columns = window.kernel().Then({filters});
   const Shape shape = Shape{groups, x.dim(0)}.Then(window.windows()).Then({Product(columns)});
   const Value shares = op.Generate(dtype, shape, [&](const Index& at) {
@@ -131,14 +137,79 @@ Value TransposedConvolution(Builder& op, Value x, Value weights, Value bias,
   });
 
   const Shape result = window.image().Inserting(0, x.dim(0)).Then({filters * groups});
-  const Value sums = op.Generate(dtype, result, [&](const Index& at) {
+  return op.Generate(dtype, result, [&](const Index& at) {
     const Index filter = Unflatten(at[-1], {groups, filters});
     return window.SumAt(at.From(1).Before(-1), [&](const Index& from, const Index& tap) {
       const Expr column = Flatten(tap.Then({filter[1]}), columns);
       return shares[Index{filter[0], at[0]}.Then(from).Then({column})];
     });
   });
-  return Finish(op, sums, bias, x.dtype());
+}
+
+// An output's phase is its padded position modulo the stride, and it only meets the taps of that
+// phase. So one plain convolution, with filters for each phase, gives all outputs interleaved.
+Value SumByPhases(Builder& op, Value x, Value weights, const Window& window) {
+  const Window phased = window.OfOnePhase();
+  const Shape filters = window.strides().Then({weights.dim(1)});
+  const Shape shape = Shape{Product(filters), weights.dim(0)}.Then(phased.kernel());
+  const Value dealt = op.Generate(weights.dtype(), shape, [&](const Index& at) {
+    const Index filter = Unflatten(at[0], filters);
+    Index source = {at[1], filter[-1]};
+    for (int i = 0; i < phased.axes().rank(); ++i)
+      source.push_back((shape[2 + i] - 1 - at[2 + i]) * filters[i] + filter[i]);
+    return weights[source];
+  });
+  const Value sums = Convolve(op, x, dealt, phased, 1);
+
+  const Shape result = window.image().Inserting(0, x.dim(0)).Then({weights.dim(1)});
+  return op.Generate(sums.dtype(), result, [&](const Index& at) {
+    Index place = {at[0]};
+    Index phase;
+    for (int i = 0; i < phased.axes().rank(); ++i) {
+      const WindowAxis& axis = window.axes()[i];
+      const Expr padded = at[1 + i] + axis.before;
+      place.push_back(FloorDivide(padded, axis.stride) -
+                      (phased.axes()[i].taps - 1 - phased.axes()[i].before));
+      phase.push_back(FloorModulo(padded, axis.stride));
+    }
+    return sums[place.Then({Flatten(phase.Then({at[-1]}), filters)})];
+  });
+}
+
+}  // namespace
+
+bool HasFewChannels(const Shape& weights, Dim groups) {
+  return (weights[0] <= 4 * groups && weights[1] < 8).proved();
+}
+
+Value Convolution(Builder& op, Value x, Value weights, Value bias,
+                  const ConvolutionOptions& options) {
+  const Window window = WindowOfWeights(op, x, weights, options);
+  return Finish(op, Convolve(op, x, weights, window, options.groups), bias, x.dtype());
+}
+
+Value TransposedConvolution(Builder& op, Value x, Value weights, Value bias,
+                            const ConvolutionOptions& options, const Axes& output_padding,
+                            const Shape& output_size) {
+  const int64_t groups = options.groups;
+  ExpectOperands(x, weights, groups);
+  const Window window = Window::Covering(op, SpatialShape(x), SpatialShape(weights), options.window,
+                                         output_padding, output_size);
+  op.Require(Eq(x.dim(1), weights.dim(0)) && Eq(weights.dim(0) % groups, 0), "expected ",
+             weights.dim(0), " channels that divide into ", groups, " groups for weights ",
+             weights.shape(), ", got ", x.shape());
+  auto has_even_phases = [](const WindowAxis& axis) {
+    return axis.dilation == 1 && axis.taps % axis.stride == 0;
+  };
+  // With fewer filters than a panel has columns, the shares fill the vectors better.
+  constexpr int64_t kLeastPhasedFilters = 16;
+  const bool by_phases =
+      groups == 1 && std::ranges::all_of(window.axes(), has_even_phases) &&
+      (Product(window.strides()) * weights.dim(1) >= kLeastPhasedFilters).proved();
+  return Finish(
+      op,
+      by_phases ? SumByPhases(op, x, weights, window) : SumShares(op, x, weights, window, groups),
+      bias, x.dtype());
 }
 
 Value IntegerConvolution(Builder& op, Value x, Value x_zero, Value weights, Value weights_zero,

@@ -12,6 +12,10 @@ struct ConvolutionOptions {
   int64_t groups = 1;
 };
 
+// Whether filters of this shape have so few channels in a group that the definition runs its
+// vectors along the image.
+bool HasFewChannels(const Shape& weights, Dim groups);
+
 // `weights` is [out channels, in channels / groups, kernel...].
 Value Convolution(Builder& op, Value x, Value weights, Value bias,
                   const ConvolutionOptions& options);

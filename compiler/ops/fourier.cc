@@ -16,8 +16,13 @@ constexpr DType kWide = DType::kFloat64;
 // So that the square of a position fits an int64.
 constexpr int kMaxLengthBits = 30;
 
-// The fixed lengths for which a product with a constant matrix beats the butterflies below.
-constexpr Range kMatrixLengths = {32, 1024};
+// The fixed lengths for which a product with a matrix beats butterflies, given enough rows to pay
+// for making the matrix.
+constexpr Range kMatrixLengths = {32, 400};
+constexpr int64_t kRowsThatPayForAMatrix = 128;
+
+// Each divisor of this is a length that composite::Fourier takes, as each power of 2 is.
+constexpr int64_t kSmoothLengths = (int64_t{1} << 20) * 2187 * 15625 * 343 * 11 * 13;
 
 Complex OrZero(Expr present, Complex z) {
   return {If(present, z.real, 0), If(present, z.imaginary, 0)};
@@ -43,6 +48,10 @@ Value Roots(Builder& op, Dim count, int sign, Dim period, absl::FunctionRef<Expr
   });
 }
 
+Value RootsOfUnity(Builder& op, Dim length, int sign) {
+  return Roots(op, length, sign, length, [](Expr k) { return k; });
+}
+
 // The least b with n <= 2^b.
 Dim BitsFor(Dim n) {
   Dim bits = 0;
@@ -54,7 +63,7 @@ Dim BitsFor(Dim n) {
 // decimated sequence at k * 2 * half + r, and the stage merges sequences r and r + half.
 Value Butterflies(Builder& op, Value planes, Dim bits, int sign) {
   const Dim length = planes.dim(2);
-  const Value roots = Roots(op, length, sign, length, [](Expr k) { return k; });
+  const Value roots = RootsOfUnity(op, length, sign);
   return op.Loop(bits, {planes}, [&](Dim stage, const Values& carried) {
     const Expr half = Expr(length) >> (stage + 1);
     const Value merged = MakePlanes(op, planes.dim(1), length, [&](Expr row, Expr column) {
@@ -66,12 +75,21 @@ Value Butterflies(Builder& op, Value planes, Dim bits, int sign) {
   })[0];
 }
 
+Value AsComposite(Builder& op, Value planes, int sign, absl::FunctionRef<Values()> definition) {
+  return op.Composite(composite::Fourier{planes, RootsOfUnity(op, planes.dim(2), sign)},
+                      definition)[0];
+}
+
+Value CompositeButterflies(Builder& op, Value planes, Dim bits, int sign) {
+  return AsComposite(op, planes, sign, [&] { return Values{Butterflies(op, planes, bits, sign)}; });
+}
+
 Dim PowerOfTwo(Builder& op, Dim bits) {
   return op.SizeOf(Expr(Dim(1)) << bits, {1, int64_t{2} << kMaxLengthBits});
 }
 
 // Bluestein's transform of rows of any length, as a convolution of a length that is a power of 2.
-Value Chirp(Builder& op, Value planes, int sign) {
+Value Chirp(Builder& op, Value planes, int sign, decltype(Butterflies)& transform) {
   const Dim rows = planes.dim(1);
   const Dim length = planes.dim(2);
   const Dim bits = BitsFor(2 * length - 1);
@@ -85,12 +103,12 @@ Value Chirp(Builder& op, Value planes, int sign) {
     const Expr distance = Min(t, padded - t);
     return OrZero(distance < length, At(chirp, 0, distance).Conjugate());
   });
-  const Value spectrum = Butterflies(op, signal, bits, -1);
-  const Value response = Butterflies(op, filter, bits, -1);
+  const Value spectrum = transform(op, signal, bits, -1);
+  const Value response = transform(op, filter, bits, -1);
   const Value filtered = MakePlanes(op, rows, padded, [&](Expr row, Expr k) {
     return At(spectrum, row, k) * At(response, 0, k);
   });
-  const Value convolved = Butterflies(op, filtered, bits, 1);
+  const Value convolved = transform(op, filtered, bits, 1);
   const Value scaled = Map(op, chirp, [&](Expr x) { return x / Cast(kWide, padded); });
   return MakePlanes(op, rows, length,
                     [&](Expr row, Expr k) { return At(convolved, row, k) * At(scaled, 0, k); });
@@ -104,9 +122,16 @@ Value SumByButterflies(Builder& op, Value signal, Dim bins, Dim result_parts, in
     return If(at[0] < signal.dim(2), signal[{at[1], at[2], at[0]}], 0);
   });
   const Dim bits = BitsFor(length);
+  const Condition is_power_of_two = Eq(PowerOfTwo(op, bits), length);
+  auto of_any_length = [&] {
+    return op.If(
+        is_power_of_two, [&] { return Values{Butterflies(op, planes, bits, sign)}; },
+        [&] { return Values{Chirp(op, planes, sign, Butterflies)}; });
+  };
   const Value sums = op.If(
-      Eq(PowerOfTwo(op, bits), length), [&] { return Values{Butterflies(op, planes, bits, sign)}; },
-      [&] { return Values{Chirp(op, planes, sign)}; })[0];
+      is_power_of_two || Eq(kSmoothLengths % length, 0),
+      [&] { return Values{AsComposite(op, planes, sign, of_any_length)}; },
+      [&] { return Values{Chirp(op, planes, sign, CompositeButterflies)}; })[0];
   return op.Generate(kWide, {signal.dim(0), bins, result_parts},
                      [&](const Index& at) { return sums[{at[2], at[0], at[1]}]; });
 }
@@ -115,7 +140,7 @@ Value SumByMatrix(Builder& op, Value signal, Dim bins, Dim result_parts, int sig
   const Dim rows = signal.dim(0);
   const Dim length = signal.dim(1);
   const Dim parts = signal.dim(2);
-  const Value roots = Roots(op, length, sign, length, [](Expr k) { return k; });
+  const Value roots = RootsOfUnity(op, length, sign);
   const Value basis = op.Generate(dtype, {length, parts, bins, result_parts}, [&](const Index& at) {
     const Complex unit = {Cast(kWide, 1 - at[1]), Cast(kWide, at[1])};
     return (unit * At(roots, 0, at[0] * at[2] % length)).Part(at[3]);
@@ -125,16 +150,24 @@ Value SumByMatrix(Builder& op, Value signal, Dim bins, Dim result_parts, int sig
   return Reshape(op, sums, {rows, bins, result_parts});
 }
 
-// The type in which a product with a constant matrix gives the sums, if it is the better way.
-std::optional<DType> MatrixType(DType signal, Dim length) {
-  const std::optional<int64_t> fixed = length.constant();
-  if (!fixed || *fixed > kMatrixLengths.high) return std::nullopt;
-  if (*fixed >= kMatrixLengths.low)
-    return signal == kWide ? std::nullopt : std::optional(DType::kFloat32);
-  // It beats Bluestein's transform too. So few terms in float32 would often cancel to 0 in both
-  // parts of a bin, whose phase models then compute as 0 / 0.
-  const bool is_power_of_two = (*fixed & (*fixed - 1)) == 0;
-  return is_power_of_two ? std::nullopt : std::optional(kWide);
+// In the signal's ComputeType.
+Value Sum(Builder& op, Value signal, Dim bins, Dim result_parts, int sign) {
+  const DType dtype = ComputeType(signal.dtype());
+  auto by_butterflies = [&] {
+    return Values{Convert(op, SumByButterflies(op, signal, bins, result_parts, sign), dtype)};
+  };
+  auto by_matrix = [&](DType factors) {
+    return Values{Convert(op, SumByMatrix(op, signal, bins, result_parts, sign, factors), dtype)};
+  };
+  const int64_t length = signal.dim(1).constant().value_or(Range::kHighest);
+  // So few terms in float32 would often cancel to 0 in both parts of a bin, whose phase models then
+  // compute as 0 / 0.
+  if (length < kMatrixLengths.low && (length & (length - 1)) != 0) return by_matrix(kWide)[0];
+  const bool suits_matrix =
+      kMatrixLengths.low <= length && length <= kMatrixLengths.high && dtype != kWide;
+  return op.If(
+      Condition(suits_matrix) && signal.dim(0) >= kRowsThatPayForAMatrix,
+      [&] { return by_matrix(dtype); }, by_butterflies)[0];
 }
 
 // From [outer, given, inner, parts] to [outer, inner, length, parts], with zeros for what is not
@@ -171,9 +204,7 @@ Value Dft(Builder& op, Value signal, Dim axis, const FourierOptions& options) {
   const Value whole = WholeSignals(op, Reshape(op, signal, around.Then({parts})), length, to_real);
   const Value rows = Reshape(op, whole, {around[0] * around[2], length, parts});
   const int sign = options.inverse ? 1 : -1;
-  const std::optional<DType> matrix_type = MatrixType(signal.dtype(), length);
-  const Value sums = matrix_type ? SumByMatrix(op, rows, bins, result_parts, sign, *matrix_type)
-                                 : SumByButterflies(op, rows, bins, result_parts, sign);
+  const Value sums = Sum(op, rows, bins, result_parts, sign);
   const Value result = Map(
       op, Reshape(op, sums, {around[0], around[2], bins, result_parts}),
       [&](Expr sum) { return options.inverse ? sum / Cast(sum.dtype(), length) : sum; },

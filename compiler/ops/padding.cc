@@ -17,9 +17,11 @@ Expr Source(PadMode mode, Expr position, Dim size) {
   return Min(phase, period - phase);
 }
 
-// x[at - before] where that exists, and `outside` elsewhere.
-Value Shifted(Builder& op, Value x, const Shape& shape, const Shape& before,
-              Builder::Element outside) {
+// The same for kReflect without a division, if no position is a whole size outside.
+Expr ReflectedOnce(Expr position, Dim size) { return size - 1 - Abs(size - 1 - Abs(position)); }
+
+// x[at - before] where that exists, and `fill` elsewhere.
+Value Shifted(Builder& op, Value x, const Shape& shape, const Shape& before, Expr fill) {
   return op.Generate(x.dtype(), shape, [&](const Index& at) {
     Index from;
     Expr inside = Condition(true);
@@ -27,7 +29,7 @@ Value Shifted(Builder& op, Value x, const Shape& shape, const Shape& before,
       from.push_back(at[axis] - before[axis]);
       inside = inside && from[axis] >= 0 && from[axis] < Expr(x.dim(axis));
     }
-    return If(inside, x[from], outside(at));
+    return If(inside, x[from], fill);
   });
 }
 
@@ -42,9 +44,7 @@ Value Pad(Builder& op, Value x, const Shape& before, const Shape& after, PadMode
     shape.push_back(before[axis] + x.dim(axis) + after[axis]);
   }
   shape = ValidShape(op, shape);
-  if (mode == PadMode::kConstant) {
-    return Shifted(op, x, shape, before, [&](const Index&) { return fill; });
-  }
+  if (mode == PadMode::kConstant) return Shifted(op, x, shape, before, fill);
 
   Shape kept;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -52,13 +52,25 @@ Value Pad(Builder& op, Value x, const Shape& before, const Shape& after, PadMode
     op.Require(kept[axis] > 0 || Eq(Product(shape), 0), "axis ", axis, " of ", x.shape(),
                " has no elements left to pad with");
   }
-  return Shifted(op, x, shape, before, [&](Index at) {
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      if (before[axis] == 0 && after[axis] == 0) continue;
-      at[axis] =
-          Source(mode, at[axis] - Max(before[axis], 0), Max(kept[axis], 1)) - Min(before[axis], 0);
-    }
-    return x[at];
+  Axes padded = AxisRange(0, x.rank());
+  std::erase_if(padded, [&](int64_t axis) { return before[axis] == 0 && after[axis] == 0; });
+  if (padded.empty()) return x;
+  auto source = [&](int64_t axis, Expr at, bool is_near = false) {
+    const Expr position = at - Max(before[axis], 0);
+    const Dim size = Max(kept[axis], 1);
+    return (is_near ? ReflectedOnce(position, size) : Source(mode, position, size)) -
+           Min(before[axis], 0);
+  };
+  // Along the last padded axis, which is likely the innermost loop, the middle is a plain copy.
+  const int64_t last = padded[-1];
+  const Condition is_near =
+      Condition(mode == PadMode::kReflect) && Max(before[last], after[last]) < kept[last];
+  return op.Generate(x.dtype(), shape, [&](Index at) {
+    for (int64_t axis : padded.Before(-1)) at[axis] = source(axis, at[axis]);
+    auto from = [&](Expr position) { return x[at.With(last, position)]; };
+    const Expr shifted = at[last] - before[last];
+    return If(shifted >= 0 && shifted < Expr(x.dim(last)), from(shifted),
+              If(is_near, from(source(last, at[last], true)), from(source(last, at[last]))));
   });
 }
 
@@ -69,7 +81,7 @@ Value FitCentered(Builder& op, Value x, const Shape& shape) {
     const Dim growth = sizes[axis] - x.dim(axis);
     before.push_back(Max(growth, 0) / 2 - Max(-growth, 0) / 2);
   }
-  return Shifted(op, x, sizes, before, [](const Index&) { return Expr(0); });
+  return Shifted(op, x, sizes, before, 0);
 }
 
 }  // namespace limber

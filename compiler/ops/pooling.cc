@@ -1,5 +1,7 @@
 #include "compiler/ops/pooling.h"
 
+#include <algorithm>
+
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 
@@ -13,10 +15,16 @@ Shape PooledShape(Value x, const Window& window) {
 // Combines term(index into the image) over the window of result `at`, passing over the padding.
 Expr ReduceWindow(Op combine, DType dtype, const Window& window, const Index& at,
                   Builder::Element term) {
-  auto inside = [&](const Index& position) { return term(at.Before(2).Then(position)); };
-  return Reduce(combine, window.kernel(), [&](const Index& tap) {
-    return window.AtTap(at.From(2), tap, inside, Identity(combine, ComputeType(dtype)));
-  });
+  return window.OverTaps(combine, at.From(2),
+                         [&](const Index& position, const Index&, Expr is_inside) {
+                           return If(is_inside, term(at.Before(2).Then(position)),
+                                     Identity(combine, ComputeType(dtype)));
+                         });
+}
+
+// Whether each window that reaches into the padding also holds the edge beside it.
+bool HoldsEdges(const WindowAxis& axis) {
+  return axis.dilation == 1 && (axis.before < axis.taps && axis.after < axis.taps).proved();
 }
 
 // For each window along one axis, the taps that count towards its mean.
@@ -34,9 +42,23 @@ Value CountTaps(Builder& op, DType dtype, const WindowAxis& axis, bool count_pad
 }  // namespace
 
 Value MaxPool(Builder& op, Value x, const Window& window) {
+  const PerAxis<WindowAxis>& axes = window.axes();
+  const Expr lowest = Identity(Op::kMaximum, ComputeType(x.dtype()));
   return op.Generate(x.dtype(), PooledShape(x, window), [&](const Index& at) {
-    return ReduceWindow(Op::kMaximum, x.dtype(), window, at,
-                        [&](const Index& from) { return x[from]; });
+    if (!std::ranges::all_of(axes.Before(-1), HoldsEdges))
+      return ReduceWindow(Op::kMaximum, x.dtype(), window, at,
+                          [&](const Index& from) { return x[from]; });
+    // A maximum does not mind a row twice, so one in the padding reads the edge, with no branch.
+    const Expr greatest = Reduce(Op::kMaximum, window.kernel(), [&](const Index& tap) {
+      Index from = at.Before(2);
+      for (int i = 0; i < axes.rank(); ++i) {
+        const Expr position = axes[i].Position(at[2 + i], tap[i]);
+        const bool is_clamped = i + 1 < axes.rank() && !axes[i].Contains(position).constant();
+        from.push_back(is_clamped ? Clamp(position, 0, axes[i].image - 1) : position);
+      }
+      return If(axes[-1].Contains(from[-1]), x[from], lowest);
+    });
+    return If(Product(window.image().Before(-1)) > 0, greatest, lowest);
   });
 }
 

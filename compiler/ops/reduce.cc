@@ -76,12 +76,19 @@ Value StatisticOver(Builder& op, Value x, Statistic statistic, const AxisChoice&
 // Two reductions, as each of them is vector code and one that carried a pair would not be.
 Value FindExtreme(Builder& op, Value x, int64_t axis, Op extreme, bool last) {
   const Value best = ReduceAxes(op, x, {axis}, extreme);
-  return ReduceAxes(op, DType::kInt64, x.shape(), {axis}, last ? Op::kMaximum : Op::kMinimum,
-                    [&](const Index& at) {
-                      Expr found = Eq(x[at], best[at.With(axis, 0)]);
-                      if (IsFloat(x.dtype())) found = found || IsNan(x[at]);
-                      return Select(found, at[axis], last ? Dim(0) : x.dim(axis) - 1);
-                    });
+  const Dim length = x.dim(axis);
+  return op.Generate(DType::kInt64, best.shape(), [&](const Index& at) {
+    auto position_as = [&](DType dtype) {
+      return Cast(DType::kInt64, Reduce(last ? Op::kMaximum : Op::kMinimum, length, [&](Expr k) {
+                    const Expr element = x[at.With(axis, k)];
+                    Expr found = Eq(element, best[at]);
+                    if (IsFloat(x.dtype())) found = found || IsNan(element);
+                    return Select(found, Cast(dtype, k), Cast(dtype, last ? Dim(0) : length - 1));
+                  }));
+    };
+    // A register holds twice as many of these, and compares them in one instruction.
+    return If(length <= INT32_MAX, position_as(DType::kInt32), position_as(DType::kInt64));
+  });
 }
 
 // With the greatest of each row at 0, exp cannot overflow.

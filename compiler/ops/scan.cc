@@ -50,13 +50,19 @@ Shape SizesAround(Builder& op, const Shape& shape, Dim axis) {
 Value Accumulate(Builder& op, Value x, Dim axis, Op combine, ScanOptions options) {
   const Value rows = Reshape(op, x, SizesAround(op, x.shape(), axis));
   const Condition rounds(combine == Op::kAdd || combine == Op::kMultiply);
-  const Value totals =
-      InRunningType(op, x.dtype(), rounds && rows.dim(1) > kMaxPlainTerms, [&](DType dtype) {
-        const Value terms = Terms(op, rows, ComputeType(dtype), combine, options);
-        auto step = [&](Expr total, Expr term) { return Apply(combine, {total, term}); };
-        return Convert(op, RunningTotals(op, terms, options.reverse, step), x.dtype());
-      });
-  return Reshape(op, totals, x.shape());
+  const Condition is_long =
+      rounds && (Condition(options.always_in_float64) || rows.dim(1) > kMaxPlainTerms);
+  auto totals = [&] {
+    return Values{InRunningType(op, x.dtype(), is_long, [&](DType dtype) {
+      const Value terms = Terms(op, rows, ComputeType(dtype), combine, options);
+      auto step = [&](Expr total, Expr term) { return Apply(combine, {total, term}); };
+      return Convert(op, RunningTotals(op, terms, options.reverse, step), x.dtype());
+    })};
+  };
+  if (combine != Op::kAdd || x.dtype() != DType::kFloat32)
+    return Reshape(op, totals()[0], x.shape());
+  const composite::RunningSum sum = {rows, options.exclusive, options.reverse, is_long.value()};
+  return Reshape(op, op.Composite(sum, totals)[0], x.shape());
 }
 
 Value AccumulateLogSumExp(Builder& op, Value x, Dim axis) {

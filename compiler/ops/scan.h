@@ -10,6 +10,7 @@ Shape SizesAround(Builder& op, const Shape& shape, Dim axis);
 struct ScanOptions {
   bool exclusive = false;  // leaves each element out of its own total
   bool reverse = false;
+  bool always_in_float64 = false;  // otherwise only long sums and products are
 };
 
 // The running totals along `axis`, by kAdd, kMultiply, kMinimum or kMaximum.

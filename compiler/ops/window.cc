@@ -101,10 +101,23 @@ Window Window::Covering(Builder& op, const Shape& windows, const Shape& kernel,
   return window;
 }
 
-Shape Window::Collect(Dim WindowAxis::* field) const {
-  Shape sizes;
-  for (const WindowAxis& axis : axes_) sizes.push_back(axis.*field);
-  return sizes;
+Window Window::OfOnePhase() const {
+  Window phased = *this;
+  for (WindowAxis& axis : phased.axes_) {
+    const Dim taps = axis.taps / axis.stride;
+    const Dim first = Min(axis.before / axis.stride, taps - 1);
+    const Dim windows = CeilDivide(axis.before + axis.image, axis.stride) - first;
+    const Dim after = windows + first - axis.windows;
+    axis = {.image = axis.windows,
+            .windows = windows,
+            .taps = taps,
+            .stride = 1,
+            .dilation = 1,
+            .before = taps - 1 - first,
+            .after = after,
+            .may_pass_end = after != 0};
+  }
+  return phased;
 }
 
 Expr Window::AtTap(const Index& window, const Index& tap, Builder::Element inside,
@@ -116,6 +129,22 @@ Expr Window::AtTap(const Index& window, const Index& tap, Builder::Element insid
     contained = contained && axes_[i].Contains(position[i]);
   }
   return If(contained, inside(position), outside);
+}
+
+Expr Window::OverTaps(Op combine, const Index& window, TapTerm term) const {
+  Shape taps;
+  Index position;
+  for (int i = 0; i < axes_.rank(); ++i) {
+    taps.push_back(Dim::FreshIndex(axes_[i].taps));
+    position.push_back(axes_[i].Position(window[i], taps[i]));
+  }
+  Expr total = ReduceOver(combine, taps[-1],
+                          term(position, ToIndex(taps), axes_[-1].Contains(position[-1])));
+  for (int i = axes_.rank() - 2; i >= 0; --i) {
+    total = ReduceOver(combine, taps[i],
+                       If(axes_[i].Contains(position[i]), total, Identity(combine, total.dtype())));
+  }
+  return total;
 }
 
 Expr Window::SumAt(const Index& position,

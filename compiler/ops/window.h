@@ -54,13 +54,24 @@ class Window {
                          const WindowOptions& options, const Axes& extra = {},
                          const Shape& image = {});
 
+  // For a Covering() whose strides divide its taps: the windows of stride 1 that give one phase of
+  // the image from the covering windows. They leave out what would only fall in the padding.
+  Window OfOnePhase() const;
+
   const PerAxis<WindowAxis>& axes() const { return axes_; }
   Shape image() const { return Collect(&WindowAxis::image); }
   Shape windows() const { return Collect(&WindowAxis::windows); }
   Shape kernel() const { return Collect(&WindowAxis::taps); }
+  Shape strides() const { return Collect(&WindowAxis::stride); }
 
   // inside(position) for one tap of one window, or `outside` if that lies in the padding.
   Expr AtTap(const Index& window, const Index& tap, Builder::Element inside, Expr outside) const;
+
+  // Combines term(position, tap, is_inside) over the taps of one window. A row of taps in the
+  // padding is passed over, and `is_inside` says whether the tap is in the image along the last
+  // axis.
+  using TapTerm = absl::FunctionRef<Expr(const Index& position, const Index& tap, Expr is_inside)>;
+  Expr OverTaps(Op combine, const Index& window, TapTerm term) const;
 
   // The sum of `term` over the taps that lie at one position of the image.
   Expr SumAt(const Index& position,
@@ -69,7 +80,12 @@ class Window {
  private:
   Window(Builder& op, const Shape& kernel, const WindowOptions& options);
 
-  Shape Collect(Dim WindowAxis::* field) const;
+  template <typename Number>
+  Shape Collect(Number WindowAxis::* field) const {
+    Shape sizes;
+    for (const WindowAxis& axis : axes_) sizes.push_back(axis.*field);
+    return sizes;
+  }
 
   PerAxis<WindowAxis> axes_;
 };

@@ -45,6 +45,17 @@ Expr Regroup(Expr expr, const std::vector<AxisGroup>& groups) {
   return Substitute(expr, variables, values);
 }
 
+void AddScores(Builder& op, composite::Attention& attention, Expr score) {
+  const Shape shape = attention.query.shape().With(2, attention.key.dim(1));
+  const Index at = LoopIndex(shape);
+  attention.products = op.Materialize(shape, Reduce(Op::kAdd, attention.query.dim(2), [&](Expr k) {
+                                        return attention.scale[{}] *
+                                               attention.query[at.With(2, k)] *
+                                               attention.key[{at[0], at[2], k}];
+                                      }));
+  attention.scores = op.Materialize(shape, Replace(score, TileElement(), attention.products[at]));
+}
+
 void WrapInComposite(Node& node, composite::Operation operation) {
   Block& definition = node.regions.emplace_back();
   DefineAs(definition, definition.nodes.end(),

@@ -33,6 +33,10 @@ Shape SizesOf(const std::vector<AxisGroup>& groups);
 // Rewrites `expr` over the loop variables of a tensor that has one axis for each group.
 Expr Regroup(Expr expr, const std::vector<AxisGroup>& groups);
 
+// Gives an attention that has its other operands its products and scores. `score` is over
+// TileElement() and the loop variables of [batches, queries, keys].
+void AddScores(Builder& op, composite::Attention& attention, Expr score);
+
 // Makes a Generate the definition of a Composite with the same result.
 void WrapInComposite(Node& node, composite::Operation operation);
 

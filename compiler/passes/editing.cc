@@ -105,6 +105,41 @@ void ReplaceResults(Block& block, const Replacements& replacements) {
   for (Value& result : block.results) result = Replaced(result, replacements);
 }
 
+SymbolSet SymbolsOf(const Values& values) {
+  SymbolSet symbols;
+  for (Value value : values) {
+    if (!value.type().is_tensor()) continue;
+    for (Dim size : value.shape())
+      std::ranges::copy(Symbols(size), std::inserter(symbols, symbols.end()));
+  }
+  return symbols;
+}
+
+bool NeedsOnly(Dim size, const SymbolSet& symbols) {
+  return std::ranges::all_of(Symbols(size), [&](Dim symbol) { return symbols.contains(symbol); });
+}
+
+bool NeedsOnly(Expr expr, const SymbolSet& symbols) {
+  auto is_known = [&](Dim size) { return NeedsOnly(size, symbols); };
+  bool known = true;
+  ForEachPart(expr, [&](Expr part) {
+    if (part.op() == Op::kSize) known &= is_known(*part.size());
+    if (part.op() == Op::kReduce) known &= is_known(part.variable().extent());
+    if (part.op() == Op::kLoad) known &= std::ranges::all_of(part.tensor().shape(), is_known);
+  });
+  return known;
+}
+
+bool NeedsOnly(const Node& node, const SymbolSet& symbols) {
+  auto is_known = [&](Dim size) { return NeedsOnly(size, symbols); };
+  if (const auto* require = node.As<primitive::Require>())
+    return is_known(require->condition.value()) &&
+           std::ranges::all_of(require->message.values, is_known);
+  const auto* generate = node.As<primitive::Generate>();
+  return generate != nullptr && std::ranges::all_of(node.result().shape(), is_known) &&
+         NeedsOnly(generate->element, symbols);
+}
+
 absl::flat_hash_map<Value, int> CountUsers(Graph& graph) {
   absl::flat_hash_map<Value, int> users;
   CountUsersIn(graph.body, users);
@@ -133,11 +168,14 @@ absl::flat_hash_set<Value> UpdatedValues(Graph& graph) {
 ComputableValues::ComputableValues(Graph& graph) {
   ForEachNode(graph.body, [&](Node& node) {
     const auto* generate = node.As<primitive::Generate>();
-    if (generate == nullptr || !generate->element.Contains(Op::kLoad)) return;
+    if (generate == nullptr) return;
+    // A formula is only worth a table if it is costly, as roots of unity are.
+    const bool is_costly = generate->element.Contains(Op::kMath);
+    if (!is_costly && !generate->element.Contains(Op::kLoad)) return;
     auto is_fixed = [](Dim size) { return size.constant() >= 0; };
     if (!std::ranges::all_of(node.result().shape(), is_fixed) || !Suffice(generate->element))
       return;
-    Dim read = 0;
+    Dim read = is_costly ? kSmallConstant : 0;
     for (Value value : Uses(node)) read += value.count();
     if ((node.result().count() <= kMaxGrowth * read + kSmallConstant).proved())
       values_.insert(node.result());

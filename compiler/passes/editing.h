@@ -41,6 +41,14 @@ void ReplaceResults(Block& block, const Replacements& replacements);
 // What a node reads apart from its regions.
 Values OwnUses(const Node& node);
 
+using SymbolSet = absl::flat_hash_set<Dim>;
+// Those in the shapes of the tensors.
+SymbolSet SymbolsOf(const Values& values);
+// Whether it needs no other symbols. Of nodes, only a Generate or a Require can.
+bool NeedsOnly(Dim size, const SymbolSet& symbols);
+bool NeedsOnly(Expr expr, const SymbolSet& symbols);
+bool NeedsOnly(const Node& node, const SymbolSet& symbols);
+
 // How many nodes read each value. A block that returns it counts as one, and so does a Composite.
 absl::flat_hash_map<Value, int> CountUsers(Graph& graph);
 

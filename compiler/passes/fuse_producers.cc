@@ -19,11 +19,32 @@ constexpr int kMaxKernelWeight = 200;
 
 // Too few to share among threads.
 constexpr int64_t kFewRows = 16;
+// Too few to fill a vector.
+constexpr int64_t kFewColumns = 8;
 
 // Whether it is the first stage of a reduction to one number, which only one thread could do.
 bool IsSharedStage(const Node& producer, const Node& consumer) {
   return ElementOf(producer.result())->Contains(Op::kReduce) && consumer.result().count() == 1 &&
          !(producer.result().count() < kFewRows).proved();
+}
+
+// Whether the consumer would walk across the rows of a producer that branches or reduces. Such
+// loads cannot be tiled, so the producer is better computed in its own order and transposed
+// afterwards.
+bool WouldGather(const Node& producer, const Node& consumer) {
+  const Expr element = *ElementOf(producer.result());
+  if (!consumer.As<primitive::Generate>() || !element.Contains(Op::kLoad) ||
+      (!element.Contains(Op::kIf) && !element.Contains(Op::kReduce)) ||
+      consumer.result().rank() < 2 || producer.result().rank() < 2)
+    return false;
+  auto is_short = [](Dim size) { return (size < kFewColumns).proved(); };
+  const Dim innermost = LoopVariables(consumer.result().shape())[-1];
+  if (is_short(consumer.result().dim(-1)) || is_short(producer.result().dim(-1))) return false;
+  const Expr reader = *ElementOf(consumer.result());
+  return !reader.Contains(Op::kReduce) && std::ranges::any_of(Loads(reader), [&](Expr load) {
+    const Expr column = load.tensor() == producer.result() ? IndexOf(load)[-1] : Expr(0);
+    return load.DependsOn(innermost) && !column.indices().empty() && !column.DependsOn(innermost);
+  });
 }
 
 int Weight(Expr element) { return Cost(element) + 4 * static_cast<int>(Loads(element).size()); }
@@ -172,7 +193,9 @@ class Fuser {
     Node* const consumer = found == consumers_.end() ? nullptr : found->second;
     if (consumer == nullptr || weights_[consumer] + Weight(generate->element) > kMaxKernelWeight)
       return nullptr;
-    if (IsSharedStage(producer, *consumer) || WaitsAsBytes(producer, *consumer)) return nullptr;
+    if (IsSharedStage(producer, *consumer) || WaitsAsBytes(producer, *consumer) ||
+        WouldGather(producer, *consumer))
+      return nullptr;
     // A read must not move past an update of its tensor, which could then not be in place.
     for (Value used : Uses(producer)) {
       const auto update = next_updates_.find(used);

@@ -31,8 +31,22 @@ void RemoveDeadNodes(Graph& graph);
 // a KV cache.
 void GrowInPlace(Graph& graph);
 
+// Moves out of each loop the values that it carries unchanged, and what it computes from those
+// alone.
+void HoistInvariants(Graph& graph);
+
+// Computes a tensor only once along the axes that its elements do not depend on, behind a view.
+void ShrinkBroadcasts(Graph& graph);
+
+// Which masks leave a key no weight. A product could in theory make up for a finite one, such as
+// -10000.
+enum class Masks : uint8_t { kOnlyLowest, kAlsoFinite };
+
 // Makes a composite::Attention of matmul, any element-wise function, softmax and matmul.
-void RecognizeAttention(Graph& graph);
+void RecognizeAttention(Graph& graph, Masks masks);
+
+// Where masks keep the padding of a batch from every result, computes the other rows alone.
+void PackLiveRows(Graph& graph);
 
 // Stores as float16 each state that grows, and that an attention reads as its keys or values. It
 // covers the graph's general version too, so that the two share their states.
@@ -57,6 +71,9 @@ void PrecomputeConstants(Graph& graph, const Backend& backend);
 
 // Computes a tensor within its one consumer, where that repeats little or no work.
 void FuseProducers(Graph& graph);
+
+// Lets threads share a long reduction that has few results, by reducing parts of it first.
+void SplitLongReductions(Graph& graph);
 
 // Stores a tensor that its consumers broadcast, such as RoPE's tables, in the order that they read
 // it.

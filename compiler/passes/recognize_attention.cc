@@ -185,7 +185,8 @@ AxisRole RoleOf(Dim variable, const Attention& attention) {
   return in_key || attention.value.DependsOn(variable) ? kBatch : kQuery;
 }
 
-composite::Attention OperationOf(Builder& op, const Attention& attention, const Shape& shape) {
+composite::Attention OperationOf(Builder& op, const Attention& attention, const Shape& shape,
+                                 Masks masks) {
   std::array<AxisGroup, 3> groups;
   const Shape variables = LoopVariables(shape);
   for (int axis = 0; axis < shape.rank(); ++axis)
@@ -207,23 +208,16 @@ composite::Attention OperationOf(Builder& op, const Attention& attention, const 
       .batch_axes = batch.axes,
       .query_axes = queries.axes,
       .feature_axes = features.axes};
-  const Shape scores = SizesOf({batch, queries, keys});
-  const Index at = LoopIndex(scores);
-  result.products = op.Materialize(scores, Reduce(Op::kAdd, depth.size(), [&](Expr k) {
-                                     return result.scale[{}] * result.query[at.With(2, k)] *
-                                            result.key[{at[0], at[2], k}];
-                                   }));
-  result.scores = op.Materialize(scores, Replace(Regroup(attention.score, {batch, queries, keys}),
-                                                 TileElement(), result.products[at]));
+  AddScores(op, result, Regroup(attention.score, {batch, queries, keys}));
 
   // Searching a mask that nothing shares could cost more than it saves.
-  const std::optional<Expr> masked = IsMasked(attention.score);
-  auto is_shared = [&](Dim variable) { return !masked->DependsOn(variable); };
-  if (masked && masked->DependsOn(attention.t) &&
+  const std::optional<Expr> mask = MaskOf(attention.score);
+  auto is_shared = [&](Dim variable) { return !mask->DependsOn(variable); };
+  if (mask && mask->DependsOn(attention.t) &&
       std::ranges::any_of(batch.variables.Then(queries.variables), is_shared)) {
-    const KeyRange range = UnmaskedKeys(op, shape, attention.t, *masked);
+    const KeyRange range = UnmaskedKeys(op, shape, attention.t, *mask, masks);
     auto for_each_query = [&](Expr bound) {
-      return op.Materialize(scores.Before(2), Regroup(bound, {batch, queries}));
+      return op.Materialize(SizesOf({batch, queries}), Regroup(bound, {batch, queries}));
     };
     result.first_keys = for_each_query(range.first);
     result.key_ends = for_each_query(range.end);
@@ -233,7 +227,7 @@ composite::Attention OperationOf(Builder& op, const Attention& attention, const 
 
 }  // namespace
 
-void RecognizeAttention(Graph& graph) {
+void RecognizeAttention(Graph& graph, Masks masks) {
   const Matcher matcher(graph);
   ForEachPosition(graph.body, [&](Block& block, NodePosition node) {
     const auto* generate = node->As<primitive::Generate>();
@@ -242,7 +236,7 @@ void RecognizeAttention(Graph& graph) {
     if (const std::optional<Attention> attention =
             product ? matcher.Match(*product) : std::nullopt) {
       Builder op(block, node);
-      WrapInComposite(*node, OperationOf(op, *attention, node->result().shape()));
+      WrapInComposite(*node, OperationOf(op, *attention, node->result().shape(), masks));
     }
   });
 }

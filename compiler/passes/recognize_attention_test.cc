@@ -3,6 +3,8 @@
 namespace limber {
 namespace {
 
+void Recognize(Graph& graph) { RecognizeAttention(graph, Masks::kOnlyLowest); }
+
 TEST(RecognizeAttention, KeepsTheMaskAsAFunctionOfTheProducts) {
   constexpr std::string_view kBefore = R"(
     graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
@@ -36,11 +38,11 @@ TEST(RecognizeAttention, KeepsTheMaskAsAFunctionOfTheProducts) {
       }
       return y
     })";
-  EXPECT_THAT(After(RecognizeAttention, kBefore), IsGraph(kAfter));
+  EXPECT_THAT(After(Recognize, kBefore), IsGraph(kAfter));
 }
 
 TEST(RecognizeAttention, KeepsASoftmaxOverTheQueries) {
-  ExpectUnchanged(RecognizeAttention, R"(
+  ExpectUnchanged(Recognize, R"(
     graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
       scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
       masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)
@@ -54,7 +56,7 @@ TEST(RecognizeAttention, KeepsASoftmaxOverTheQueries) {
 }
 
 TEST(RecognizeAttention, KeepsWeightsThatAreAnOutput) {
-  ExpectUnchanged(RecognizeAttention, R"(
+  ExpectUnchanged(Recognize, R"(
     graph(q: f32[n, 8], key: f32[m, 8], v: f32[m, 8]) {
       scores: f32[n, m] = sum(k < 8: q[i0, k] * key[i1, k])
       masked: f32[n, m] = select(i1 <= i0, scores[i0, i1] * 0.5, -inf)

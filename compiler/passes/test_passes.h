@@ -33,6 +33,7 @@ class UniformBackend : public Backend {
 
   bool Offers(Precision) const override { return true; }
   bool WidensHalves() const override { return true; }
+  bool SkipsMaskedKeys() const override { return true; }
   void Lower(Graph&, const Explain&) const override {}
   bool CanRead(const primitive::Call&, const primitive::Call::Matrices&, Dim, Dim) const override {
     return can_;

@@ -99,12 +99,11 @@ Estimate ApplyMath(Math function, absl::Span<const Estimate> operands) {
   const Estimate result = Corners(fold, operands, /*turns_at_zero=*/false).Hull();
   const bool inexact = !std::ranges::all_of(operands, &Estimate::is_exact);
   using enum Math;
-  constexpr Math kMonotone[] = {exp, expm1, log, log1p, tanh, erf};  // All of them are inline.
-  if (std::ranges::count(kMonotone, function) == 0) {
-    if (inexact) return {result.value, kNone};
-    if (function != sin && function != cos) return result;
-  }
-  const bool is_inline = result.value.dtype == DType::kFloat32 && std::isfinite(Low(operands[0]));
+  constexpr Math kMonotone[] = {exp, expm1, log, log1p, tanh, erf};
+  if (inexact && std::ranges::count(kMonotone, function) == 0) return {result.value, kNone};
+  auto is_finite = [](const Estimate& x) { return std::isfinite(Low(x)); };
+  const bool is_inline = result.value.dtype == DType::kFloat32 && function != fmod &&
+                         std::ranges::all_of(operands, is_finite);
   return inexact || is_inline ? Widen(result, 2 * (kMathUlps + 1) * Roundoff(result.value.dtype))
                               : result;
 }

@@ -13,7 +13,7 @@
 // the rest exactly.
 namespace limber::reference {
 
-// The most that float32 exp, expm1, log, log1p, tanh, erf, sin and cos may be off by.
+// The most that an inline float32 function may be off by.
 inline constexpr double kMathUlps = 4;
 
 struct Estimate {

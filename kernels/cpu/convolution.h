@@ -41,6 +41,9 @@ using ConvolutionArguments = ConvolutionCall<Plain>;
 // Whether "depthwise" takes groups of this many channels: they must not straddle a register.
 constexpr bool IsNarrowGroup(int64_t channels) { return channels > 0 && 8 % channels == 0; }
 
+// Whether Winograd's method takes a line of this many taps.
+constexpr bool IsFoldable(int64_t taps) { return 5 <= taps && taps <= 9; }
+
 // The most products of two levels of bytes that "depthwise_bytes" sums exactly.
 inline constexpr int64_t kMostDepthwiseProducts = (1 << 24) / (255 * 255);
 

@@ -81,6 +81,19 @@ struct MatMulCall {
 };
 using MatMulArguments = MatMulCall<Plain>;
 
+// out = a x b, in float64.
+template <template <typename> typename As>
+struct WideMatMulCall {
+  As<int64_t> batches;
+  As<int64_t> rows;
+  As<int64_t> depth;
+  As<int64_t> columns;
+  As<Matrices> a;
+  As<Matrices> b;
+  As<double*> out;  // [batches, rows, columns]
+};
+using WideMatMulArguments = WideMatMulCall<Plain>;
+
 // Few queries meet the keys in up to this many stretches. For each, a query needs as many floats of
 // the workspace as a value has, and kPartOverhead more.
 inline constexpr int64_t kMostStretches = 8;
@@ -103,6 +116,7 @@ struct AttentionCall {
   As<Matrices> out;
   As<TileHook> score;  // rewrites a tile of [queries, keys] in place
   // Null, or [batches, queries]: the keys outside this range have no weight, unless it is empty.
+  // Adjacent queries whose ranges lie apart never meet each other's keys or values.
   As<const int64_t*> first_keys;
   As<const int64_t*> key_ends;
   // Lets threads share the keys of a few queries. See kMostStretches.

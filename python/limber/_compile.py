@@ -45,6 +45,7 @@ def flags_for(
     precision: str = "fp32",
     ignore_export_guards: bool = False,
     last_position: str | Sequence[str] = (),
+    skip_padding: str | None = None,
 ) -> list[str]:
     """The defaults give none, so that every way of loading a model finds one entry in the cache."""
     flags = [f"--target={target}"] if target != "cpu" else []
@@ -53,6 +54,7 @@ def flags_for(
     flags += [f"--state={output}={fed}" for output, fed in (state or {}).items()]
     outputs = [last_position] if isinstance(last_position, str) else last_position
     flags += [f"--last-position={output}" for output in outputs]
+    flags += [f"--skip-padding={skip_padding}"] if skip_padding else []
     return flags + (["--ignore-export-guards"] if ignore_export_guards else [])
 
 
@@ -115,6 +117,7 @@ def compile(
     precision: str = "fp32",
     ignore_export_guards: bool = False,
     last_position: str | Sequence[str] = (),
+    skip_padding: str | None = None,
 ) -> Path:
     """Compiles `model` to a .vmb file, by default beside it, and returns that file's path.
 
@@ -128,9 +131,12 @@ def compile(
     `shapes` replaces the declared shapes of inputs, as in {"x": ["batch", 3, "h", "w"]}: a number
     fixes a size, and axes with one name must be equal. `state` pairs outputs with the inputs that a
     session feeds them to, as in {"present.*": "past_key_values.*"}. The outputs in
-    `last_position`, as in ["logits"], keep only the last position of their axis 1.
+    `last_position`, as in ["logits"], keep only the last position of their axis 1. `skip_padding`
+    names a mask, as in "attention_mask": output rows where it is 0 are zeros, and cost nothing.
     """
-    flags = flags_for(target, shapes, state, precision, ignore_export_guards, last_position)
+    flags = flags_for(
+        target, shapes, state, precision, ignore_export_guards, last_position, skip_padding
+    )
     if output is None and isinstance(model, str | os.PathLike):
         output = Path(model).with_suffix(".vmb")
     if output is not None:

@@ -16,9 +16,12 @@ def load(
     precision: str = "fp32",
     ignore_export_guards: bool = False,
     last_position: str | Sequence[str] = (),
+    skip_padding: str | None = None,
 ) -> Program:
     """Compiles a model's file or bytes as `compile` does, unless the cache has the result."""
-    flags = flags_for(target, shapes, state, precision, ignore_export_guards, last_position)
+    flags = flags_for(
+        target, shapes, state, precision, ignore_export_guards, last_position, skip_padding
+    )
     return load_model(model, flags, "")
 
 

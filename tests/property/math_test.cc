@@ -27,7 +27,10 @@ struct Function {
 const Function kFunctions[] = {
     {Math::exp, std::exp},     {Math::expm1, std::expm1}, {Math::log, std::log},
     {Math::log1p, std::log1p}, {Math::tanh, std::tanh},   {Math::erf, std::erf},
-    {Math::sin, std::sin},     {Math::cos, std::cos},
+    {Math::sin, std::sin},     {Math::cos, std::cos},     {Math::tan, std::tan},
+    {Math::asin, std::asin},   {Math::acos, std::acos},   {Math::atan, std::atan},
+    {Math::sinh, std::sinh},   {Math::cosh, std::cosh},   {Math::asinh, std::asinh},
+    {Math::acosh, std::acosh}, {Math::atanh, std::atanh},
 };
 
 std::vector<float> Sweep(uint64_t stride) {
@@ -76,6 +79,46 @@ TEST_P(MathTest, InlineFunctionsAreWithinAFewUlps) {
     const std::string_view name = kMathNames[static_cast<int>(function.math)];
     std::cout << name << " is at most " << worst.first << " ulps off, at " << worst.second << "\n";
     EXPECT_LE(worst.first, reference::kMathUlps) << name;
+  }
+}
+
+TEST_P(MathTest, FunctionsOfTwoNumbersAreWithinAFewUlps) {
+  struct Binary {
+    Math math;
+    double (*exact)(double, double);
+    double most_ulps;
+  };
+  std::vector<float> xs;
+  std::vector<float> ys;
+  const std::vector<float> coarse = Sweep(GetParam() == "Cuda" ? 200000033 : 20000003);
+  for (const float x : coarse) {
+    for (const float y : coarse) {
+      // The second pair's power is neither 0 nor infinite.
+      xs.insert(xs.end(), {x, x});
+      ys.insert(ys.end(), {y, std::sin(y) * 140 / std::log2(std::abs(x))});
+    }
+  }
+  const int64_t count = std::ssize(xs);
+  // So a power that is a float32 is exact.
+  for (const Binary& function :
+       {Binary{Math::pow, std::pow, 0.75}, Binary{Math::atan2, std::atan2, reference::kMathUlps}}) {
+    Graph graph;
+    const Type type = {DType::kFloat32, {Dim::Symbol("n")}};
+    graph.body.parameters = {Value(type), Value(type)};
+    const Index at = LoopIndex(type.shape);
+    const Expr element =
+        Apply(function.math, {graph.body.parameters[0][at], graph.body.parameters[1][at]});
+    graph.body.results = {Builder(graph.body).Materialize(type.shape, element)};
+    absl::StatusOr<Session> session = Compile(std::move(graph));
+    ASSERT_TRUE(session.ok()) << session.status();
+    const auto outputs = session->Run({TensorView{DType::kFloat32, {&count, 1}, xs.data()},
+                                       TensorView{DType::kFloat32, {&count, 1}, ys.data()}});
+    ASSERT_TRUE(outputs.ok()) << outputs.status();
+    const absl::Span<float> results = std::get<Tensor>(outputs->at(0)).elements<float>();
+    for (int64_t i = 0; i < count; ++i) {
+      ASSERT_LE(UlpsOff(results[i], function.exact(xs[i], ys[i])), function.most_ulps)
+          << kMathNames[static_cast<int>(function.math)] << " of " << xs[i] << " and " << ys[i];
+    }
   }
 }
 

@@ -14,6 +14,7 @@
 #include "compiler/keep_last_position.h"
 #include "compiler/keep_state.h"
 #include "compiler/text/printer.h"
+#include "compiler/zero_padding.h"
 #include "tools/command_line.h"
 #include "tools/vmc/progress.h"
 #include "vm/program_file.h"
@@ -32,6 +33,7 @@ struct Settings {
   std::vector<ShapeOverride> shapes;
   std::vector<StatePattern> states;
   std::vector<std::string> last_positions;
+  std::string padding_mask;
   std::vector<std::string> print_after;
   bool ignore_export_guards = false;
   bool allow_unknown_ranks = false;
@@ -109,6 +111,8 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
                                        .allow_unknown_ranks = settings.allow_unknown_ranks}));
   if (would_replace_weights) return refuse_output("holds the model's weights");
   LIMBER_RETURN_IF_ERROR(KeepState(graph, settings.states));
+  const bool skips_padding = !settings.padding_mask.empty();
+  if (skips_padding) LIMBER_RETURN_IF_ERROR(ZeroPadding(graph, settings.padding_mask));
   LIMBER_RETURN_IF_ERROR(KeepLastPosition(graph, settings.last_positions));
 
   size_t passes_done = 0;
@@ -133,6 +137,7 @@ absl::Status Compile(const std::string& model, const Settings& settings) {
       CompileGraph(std::move(graph), {.after_pass = after_pass,
                                       .explain = settings.explain ? explain : Explain(),
                                       .verify = settings.verify,
+                                      .skips_padding = skips_padding,
                                       .target = settings.target}));
   image.contents.data_files = data_files;
   progress.Report("writing");
@@ -201,6 +206,10 @@ int Main(int argc, char** argv) {
              settings.last_positions.emplace_back(name);
              return absl::OkStatus();
            }},
+          {"skip-padding", "MASK",
+           "Returns zeros for the rows where that input is 0, and computes nothing that serves "
+           "only those.",
+           StoreIn(settings.padding_mask)},
           {"data-folder", "DIR", "Where the model's external data lies. The default is its folder.",
            StoreIn(settings.data_folder)},
           {"allow-unknown-ranks", "",

@@ -1,5 +1,6 @@
 #include "compiler/backends/cpu/block_rounding.h"
 
+#include "compiler/backends/cpu/rounding.h"
 #include "compiler/ir/nearest_level.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/reduce.h"
@@ -28,8 +29,8 @@ Expr OverBlock(Op combine, Expr first, Dim depth, absl::FunctionRef<Expr(Expr k)
 
 DepthProfile ProfileOf(Builder& op, Value weights) {
   const Shape& shape = weights.shape();
-  const Value in_depth = ReduceAxes(op, kFloat32, shape, {2}, Op::kMaximum,
-                                    [&](const Index& at) { return Abs(Widen(weights[at])); });
+  const Value in_depth =
+      GreatestMagnitudes(op, shape, 2, [&](const Index& at) { return weights[at]; });
   const Value greatest = Map(op, ReduceAxes(op, in_depth, {1}, Op::kMaximum),
                              [](Expr x) { return Max(x, kLeastSize); });
   const Value lengths = ReduceAxes(
@@ -62,7 +63,7 @@ Expr BlockRounding::Nearest(Expr scaled, const BlockParameters& parameters) cons
       .Centered();
 }
 
-Expr BlockRounding::BestScale(Expr first, Expr column) const {
+Expr BlockRounding::ScaleOf(Expr first, Expr column) const {
   auto over_block = [&](Op combine, absl::FunctionRef<Expr(Expr scaled, Expr k)> term) {
     return OverBlock(combine, first, weights.dim(1),
                      [&](Expr k) { return term(Scaled({0, k, column}), k); });
@@ -104,21 +105,20 @@ Expr BlockRounding::ValueOf(const Index& at, Expr compact) const {
 FineRounding::FineRounding(Builder& op, Value weights) : weights(weights) {
   auto mean = [&](Value x, int axis) {
     return ReduceAxes(op, kFloat32, x.shape(), {axis}, Op::kAdd, [&](const Index& at) {
-      return Abs(Widen(x[at])) * (1 / Cast(kFloat32, x.dim(axis)));
+      return Abs(Widen(x[at])) / Cast(kFloat32, x.dim(axis));
     });
   };
   const Value sizes = mean(weights, 2);
   const Value usual = mean(sizes, 1);
   const Shape depths = {weights.dim(1)};
   const Index at = {0, LoopIndex(depths)[0], 0};
-  depth_scales = op.Materialize(depths, LeadingBit(Max(Min(sizes[at], usual[at]), kLeastSize)));
+  units = op.Materialize(depths, LeadingBit(Max(Min(sizes[at], usual[at]), kLeastSize)));
 }
 
 Expr FineRounding::ScaleOf(Expr first, Expr column) const {
   auto magnitudes = [&](Op combine) {
-    return OverBlock(combine, first, weights.dim(1), [&](Expr k) {
-      return Abs(Widen(weights[{0, k, column}])) / depth_scales[{k}];
-    });
+    return OverBlock(combine, first, weights.dim(1),
+                     [&](Expr k) { return Abs(Widen(weights[{0, k, column}])) / units[{k}]; });
   };
   // Rounding may add half a level to each.
   const Expr least = Max(magnitudes(Op::kAdd) / (cpu::kMostBlockTotal - cpu::kBlockLength),
@@ -127,7 +127,8 @@ Expr FineRounding::ScaleOf(Expr first, Expr column) const {
 }
 
 Expr FineRounding::ValueOf(const Index& at, Expr scale) const {
-  return NearestLevel{kInt16, Widen(weights[at]) / depth_scales[{at[1]}] / Widen(scale)}.Stored();
+  return Bitcast(kUInt16,
+                 NearestLevel{kInt16, Widen(weights[at]) / units[{at[1]}] / Widen(scale)}.Stored());
 }
 
 }  // namespace limber

@@ -27,7 +27,8 @@ BlockParameters Expanded(Expr compact, int64_t bits);
 // To 4 or 8 bits.
 struct BlockRounding {
   // The cpu::CompactScale with the least error for the block that starts at depth `first`.
-  Expr BestScale(Expr first, Expr column) const;
+  Expr ScaleOf(Expr first, Expr column) const;
+  Value depth_scales() const { return depths.scales; }
 
   // The int32 that a weight is stored as.
   Expr ValueOf(const Index& at, Expr compact) const;
@@ -48,12 +49,14 @@ struct FineRounding {
   // The bfloat16 scale of the block that starts at depth `first`.
   Expr ScaleOf(Expr first, Expr column) const;
 
-  // The int16 that a weight is stored as.
+  // The bits of the int16 that a weight is stored as.
   Expr ValueOf(const Index& at, Expr scale) const;
 
-  Value weights;
   // As in a DepthProfile, but without a limit, so features may have any units.
-  Value depth_scales;
+  Value depth_scales() const { return units; }
+
+  Value weights;
+  Value units;
 };
 
 }  // namespace limber

@@ -75,30 +75,22 @@ BlockWeights BlockWeights::Of(Builder& op, const composite::Factor& factor, bool
 }
 
 BlockWeights BlockWeights::Rounding(Builder& op, Value given, int bits) {
-  if (bits == 16) return RoundingFinely(op, given);
   const Shape& shape = given.shape();
   BlockWeights weights(bits, /*rounds_rows=*/true);
-  const BlockRounding rounding = {given, ProfileOf(op, given), bits};
-  weights.depth_scales_ = rounding.depths.scales;
-  weights.scales_ =
-      ForEachBlock(op, shape, [&](const Index& at) { return rounding.BestScale(at[1], at[2]); });
-  weights.PackValues(op, shape, [&](Expr k, Expr column) {
-    return rounding.ValueOf(Within(shape, k, column), weights.ScaleAt(k, column));
-  });
-  return weights;
-}
-
-BlockWeights BlockWeights::RoundingFinely(Builder& op, Value given) {
-  const Shape& shape = given.shape();
-  BlockWeights weights(16, /*rounds_rows=*/true);
-  const FineRounding rounding(op, given);
-  weights.depth_scales_ = rounding.depth_scales;
-  weights.scale_format_ = cpu::ScaleFormat::kBFloat16;
-  weights.scales_ =
-      ForEachBlock(op, shape, [&](const Index& at) { return rounding.ScaleOf(at[1], at[2]); });
-  weights.PackValues(op, shape, [&](Expr k, Expr column) {
-    return Bitcast(kUInt16, rounding.ValueOf(Within(shape, k, column), weights.ScaleAt(k, column)));
-  });
+  auto round_by = [&](const auto& rounding) {
+    weights.depth_scales_ = rounding.depth_scales();
+    weights.scales_ =
+        ForEachBlock(op, shape, [&](const Index& at) { return rounding.ScaleOf(at[1], at[2]); });
+    weights.PackValues(op, shape, [&](Expr k, Expr column) {
+      return rounding.ValueOf(Within(shape, k, column), weights.ScaleAt(k, column));
+    });
+  };
+  if (bits == 16) {
+    weights.scale_format_ = cpu::ScaleFormat::kBFloat16;
+    round_by(FineRounding(op, given));
+  } else {
+    round_by(BlockRounding{given, ProfileOf(op, given), bits});
+  }
   return weights;
 }
 

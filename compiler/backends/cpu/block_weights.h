@@ -34,8 +34,6 @@ class BlockWeights {
   BlockWeights(int bits, bool rounds_rows)
       : layout_{rounds_rows ? std::min(2 * bits, 16) : 32, bits} {}
 
-  static BlockWeights RoundingFinely(Builder& op, Value weights);
-
   Expr ScaleAt(Expr k, Expr column) const;
   void PackValues(Builder& op, const Shape& shape,
                   absl::FunctionRef<Expr(Expr k, Expr column)> value);

@@ -23,6 +23,8 @@ class CpuBackend : public Backend {
 
   bool WidensHalves() const override { return true; }
 
+  bool SkipsMaskedKeys() const override { return true; }
+
   void Lower(Graph& graph, const Explain& explain) const override {
     MatMulLowering matmuls(graph, precision_);
     LowerComposites(graph, explain, [&](Builder& op, const Node& node) {
@@ -37,6 +39,12 @@ class CpuBackend : public Backend {
         return LowerRecurrent(op, *layer, node.results, precision_);
       if (const auto* forest = node.AsComposite<composite::Forest>())
         return LowerForest(op, *forest, result);
+      if (const auto* softmax = node.AsComposite<composite::Softmax>())
+        return LowerSoftmax(op, *softmax, result);
+      if (const auto* sum = node.AsComposite<composite::RunningSum>())
+        return LowerRunningSum(op, *sum, result);
+      if (const auto* fourier = node.AsComposite<composite::Fourier>())
+        return LowerFourier(op, *fourier, result);
       return LowerSuppression(op, *node.AsComposite<composite::Suppression>(), result);
     });
     matmuls.ReadTablesFromPanels(graph);

@@ -1,8 +1,11 @@
 #include "compiler/backends/cpu/kernel_emitter.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
+#include "compiler/backends/cpu/nest_writer.h"
+#include "compiler/backends/cpu/tiled_nest.h"
 #include "compiler/ir/rewrite.h"
 #include "kernels/cpu/routines.h"
 
@@ -20,67 +23,6 @@ constexpr int64_t kStepsPerTask = 8;
 // A fixed innermost loop that is shorter is never cut, so that its bounds stay constants.
 constexpr int64_t kMinDividedRow = 1024;
 
-// An activation is one long chain of dependent instructions, too long for the processor to overlap
-// with the next trip's. From this cost up, a trip holds several chains side by side.
-constexpr int kMinCostOfLongChain = 16;
-constexpr int kChains = 4;
-
-// Emits the loops of a nest over a box of its domain.
-class NestWriter {
- public:
-  NestWriter(ExprEmitter& emitter, const LoopNest& nest, const std::vector<LoopBounds>& box)
-      : emitter_(emitter), nest_(nest), box_(box) {}
-
-  void Write(int axis = 0) {
-    if (axis == nest_.variables.rank()) return WriteStore();
-    const Dim variable = nest_.variables[axis];
-    auto inner = [&] { Write(axis + 1); };
-    if (variable.constant()) return inner();
-
-    emitter_.Hoist(nest_.guard);
-    if (nest_.guard.constant()) {
-      emitter_.Hoist(nest_.offset);
-      emitter_.Hoist(nest_.element);
-    }
-    if (axis == nest_.variables.rank() - 1 && nest_.innermost_is_parallel &&
-        PrefersLanesAlong(nest_.element, variable)) {
-      emitter_.VectorLoop(variable, box_[axis],
-                          emitter_.ChooseLanes(variable, ReducesPerElement(variable)), inner,
-                          Chains());
-    } else {
-      emitter_.ScalarLoop(variable, box_[axis], inner);
-    }
-  }
-
- private:
-  bool ReducesPerElement(Dim innermost) const {
-    bool reduces = false;
-    ForEachPart(nest_.element, [&](Expr part) {
-      reduces |= part.op() == Op::kReduce && part.DependsOn(innermost);
-    });
-    return reduces;
-  }
-
-  int Chains() const {
-    const Expr element = nest_.element;
-    if (element.Contains(Op::kReduce) || element.Contains(Op::kIf) || element.Contains(Op::kMath))
-      return 1;
-    // Several vectors of narrow integers are also packed together more cheaply than apart.
-    const bool packs = IsInteger(element.dtype()) && ByteSize(element.dtype()) <= 2;
-    const bool is_long = element.dtype() == DType::kFloat32 && Cost(element) >= kMinCostOfLongChain;
-    return packs || is_long ? kChains : 1;
-  }
-
-  void WriteStore() {
-    emitter_.Where(emitter_.Emit(nest_.guard),
-                   [&] { emitter_.Store(nest_.target, nest_.offset, nest_.element); });
-  }
-
-  ExprEmitter& emitter_;
-  const LoopNest& nest_;
-  const std::vector<LoopBounds>& box_;
-};
-
 LlvmValue Parameter(LlvmType type, std::string_view name) {
   return {type, absl::StrCat("%", name)};
 }
@@ -93,17 +35,33 @@ void UnlessEmpty(LlvmFunction& code, const std::vector<LoopBounds>& box, LlvmFun
   code.If(filled, body);
 }
 
+// The loops that threads may share, innermost first.
+std::vector<int> SharedAxes(const LoopNest& nest) {
+  std::vector<int> axes;
+  for (int axis = nest.variables.rank() - 1; axis >= 0; --axis) {
+    if (!nest.sequential || std::ranges::count(nest.independent, nest.variables[axis]) != 0)
+      axes.push_back(axis);
+  }
+  if (axes.size() > 1 && axes[0] == nest.variables.rank() - 1 &&
+      (nest.variables[-1].extent() < kMinDividedRow).proved())
+    axes.erase(axes.begin());
+  return axes;
+}
+
 // Cuts the box down to one task's share, along the outermost axis that is long enough in this run.
-void TakeShare(LlvmFunction& code, const Shape& variables, const LlvmValue& task,
+void TakeShare(LlvmFunction& code, const LoopNest& nest, const LlvmValue& task,
                const LlvmValue& tasks, std::vector<LoopBounds>& box) {
-  const int innermost = variables.rank() - 1;
-  const int candidates =
-      innermost + (innermost > 0 && (variables[-1].extent() < kMinDividedRow).proved() ? 0 : 1);
-  auto granule = [&](int axis) { return I64(axis == innermost ? kLoopGranule : 1); };
+  const std::vector<int> axes = SharedAxes(nest);
+  const std::optional<Transposition> transposition = FindTransposition(nest);
+  auto granule = [&](int axis) {
+    const bool is_adjacent =
+        axis == nest.variables.rank() - 1 || (transposition && axis == transposition->axis);
+    return I64(is_adjacent ? kLoopGranule : 1);
+  };
   const LlvmValue enough = code.Binary("mul", tasks, I64(kStepsPerTask));
   LlvmValue best_axis = I64(0);
   LlvmValue best_steps = I64(0);
-  for (int axis = candidates - 1; axis >= 0; --axis) {
+  for (const int axis : axes) {
     const LlvmValue steps = code.Binary(
         "add", code.Binary("sdiv", code.Binary("sub", box[axis].end, I64(1)), granule(axis)),
         I64(1));
@@ -117,7 +75,7 @@ void TakeShare(LlvmFunction& code, const Shape& variables, const LlvmValue& task
   };
   const LlvmValue first = step_of(task);
   const LlvmValue last = step_of(code.Binary("add", task, I64(1)));
-  for (int axis = 0; axis < candidates; ++axis) {
+  for (const int axis : axes) {
     const LlvmValue chosen = code.Compare("icmp eq", best_axis, I64(axis));
     const LlvmValue end =
         code.Intrinsic("smin", {code.Binary("mul", last, granule(axis)), box[axis].end});
@@ -135,12 +93,15 @@ std::string EmitNestFunction(std::string signature, const LoopNest& nest,
   for (Dim variable : nest.variables) box.push_back({I64(0), emitter.Emit(variable.extent())});
   if (shared) {
     const LlvmValue tasks = code.Field(Parameter(kPointer, "closure"), sizeof(void*), kI64);
-    TakeShare(code, nest.variables, Parameter(kI64, "task"), tasks, box);
+    TakeShare(code, nest, Parameter(kI64, "task"), tasks, box);
   }
   emitter.AllowStopping();
   if (nest.sequential) emitter.SetMutable(nest.target);
-  NestWriter writer(emitter, nest, box);
-  UnlessEmpty(code, box, [&] { writer.Write(); });
+  UnlessEmpty(code, box, [&] {
+    if (const std::optional<Transposition> transposition = FindTransposition(nest))
+      return WriteTiledNest(code, emitter, nest, *transposition, box);
+    WriteNest(code, emitter, nest, box);
+  });
   return code.Finish();
 }
 
@@ -162,22 +123,16 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
     return code.Field(Parameter(kPointer, "tile"), offset, type);
   };
   auto span = [&](const LlvmValue& begin, const LlvmValue& count) {
-    return LoopBounds{begin, code.Binary("add", begin, count), /*ragged=*/true};
+    return LoopBounds{begin, code.Binary("add", begin, count), LoopBounds::kRagged};
   };
   const std::vector<LoopBounds> box = {
       span(field(offsetof(cpu::Tile, batch)), I64(1)),
       span(field(offsetof(cpu::Tile, row)), field(offsetof(cpu::Tile, rows))),
       span(field(offsetof(cpu::Tile, column)), field(offsetof(cpu::Tile, columns)))};
 
-  // The tile's place and stride are only known here, so they are bound as loop variables are.
-  auto bound = [&](const LlvmValue& value) {
-    const Dim variable = Dim::FreshIndex(Range::kHighest);
-    emitter.Bind(variable, value);
-    return variable;
-  };
-  const Dim first_row = bound(box[1].begin);
-  const Dim first_column = bound(box[2].begin);
-  const Dim row_stride = bound(field(offsetof(cpu::Tile, row_stride)));
+  const Dim first_row = emitter.Name(box[1].begin);
+  const Dim first_column = emitter.Name(box[2].begin);
+  const Dim row_stride = emitter.Name(field(offsetof(cpu::Tile, row_stride)));
   const Dim in_tile =
       (nest.variables[1] - first_row) * row_stride + nest.variables[2] - first_column;
   const Value tile(Type{DType::kFloat32, {Range::kHighest}});
@@ -188,8 +143,7 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
     nest.target = tile;
     nest.offset = in_tile;
   }
-  NestWriter writer(emitter, nest, box);
-  UnlessEmpty(code, box, [&] { writer.Write(); });
+  UnlessEmpty(code, box, [&] { WriteNest(code, emitter, nest, box); });
   return code.Finish();
 }
 
@@ -198,7 +152,7 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
 std::string EmitNestKernel(const LoopNest& nest, const KernelContext& kernel) {
   const std::string signature = absl::StrCat("void ", kKernelPlaceholder, "(ptr %launch)");
   const Dim work = Work(nest);
-  if (nest.sequential || nest.variables.empty() || (work < 2 * kWorkPerTask).proved()) {
+  if (SharedAxes(nest).empty() || (work < 2 * kWorkPerTask).proved()) {
     return EmitNestFunction(signature, nest, kernel, /*shared=*/false);
   }
   const std::string task = absl::StrCat(kKernelPlaceholder, ".task");

@@ -14,6 +14,11 @@ Lowered LowerConvolution(Builder& op, const composite::Convolution& convolution,
 Lowered LowerRecurrent(Builder& op, const composite::Recurrent& layer, const Values& results,
                        Precision precision);
 
+// These three are in lower_rows.cc.
+Lowered LowerSoftmax(Builder& op, const composite::Softmax& softmax, Value result);
+Lowered LowerRunningSum(Builder& op, const composite::RunningSum& sum, Value result);
+Lowered LowerFourier(Builder& op, const composite::Fourier& fourier, Value result);
+
 // The rest serve every target.
 Lowered LowerForest(Builder& op, const composite::Forest& forest, Value result);
 

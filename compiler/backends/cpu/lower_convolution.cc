@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include "base/status_macros.h"
 #include "compiler/backends/cpu/learned_filters.h"
 #include "compiler/backends/cpu/lower.h"
 #include "compiler/backends/cpu/tiled_product.h"
 #include "compiler/backends/planar_convolution.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/convolution.h"
 #include "kernels/cpu/convolution.h"
 
 namespace limber {
@@ -83,6 +87,12 @@ Value WindowTotals(Builder& op, const PlanarConvolution& planar, Value pixels) {
   return op.Materialize(shape, Reduce(Op::kAdd, {planar.height.kernel, planar.width.kernel}, term));
 }
 
+bool MaySuitWinograd(const PlanarConvolution& planar) {
+  const std::optional<int64_t> taps = (planar.height.kernel * planar.width.kernel).constant();
+  return planar.groups == 1 && planar.height.stride == 1 && planar.width.stride == 1 &&
+         (!taps || cpu::IsFoldable(*taps));
+}
+
 Value CallDense(Builder& op, const PlanarConvolution& planar, Value result, Precision precision) {
   if (IsInteger(precision) && !(planar.in_channels >= kLeastRoundedChannels).proved())
     precision = Precision::kFloat32;
@@ -99,8 +109,7 @@ Value CallDense(Builder& op, const PlanarConvolution& planar, Value result, Prec
   call.input = product.PaddedLeft(op);
   call.weights = product.Panels(op);
   call.zero_points = product.ZeroPoints(op);
-  if (IsFloat(product.sum_type()) && planar.groups == 1 && !Eq(planar.height.kernel, 3).refuted() &&
-      !Eq(planar.height.stride, 1).refuted())
+  if (IsFloat(product.sum_type()) && MaySuitWinograd(planar))
     call.allows_winograd = AreLearned(op, Dequantized(op, planar.filters));
   Value totals = product.RunTotals(op);
   if (totals) totals = WindowTotals(op, planar, totals);
@@ -112,11 +121,35 @@ Value CallDense(Builder& op, const PlanarConvolution& planar, Value result, Prec
   });
 }
 
+// Whether the images come from an input with their last axis innermost, through steps that keep
+// their layout.
+bool LiesInPlanes(Value images) {
+  const Shape at = LoopVariables(images.shape());
+  Expr load = images[ToIndex(at)];
+  while (load.op() == Op::kLoad && load.tensor().producer() != nullptr) {
+    if (ElementOf(load.tensor()) == nullptr) return false;
+    const Expr element = Inline(load);
+    const std::vector<Expr> loads = Loads(element);
+    const auto main = std::ranges::find_if(
+        loads, [&](Expr each) { return each.DependsOn(at[1]) && each.DependsOn(at[-1]); });
+    if (element.Contains(Op::kReduce) || main == loads.end()) return false;
+    load = *main;
+  }
+  return load.op() == Op::kLoad && IndexOf(load)[-1].DependsOn(at[-1]) &&
+         !(images.dim(-1) < cpu::kPanelWidth).proved();
+}
+
 }  // namespace
 
 Lowered LowerConvolution(Builder& op, const composite::Convolution& convolution, Value result,
                          Precision precision) {
   LIMBER_RETURN_IF_ERROR(CheckTypes(convolution.input, convolution.filters));
+  if (IsFloat(convolution.input.dtype()) &&
+      HasFewChannels(convolution.filters.values.shape(), convolution.groups)) {
+    if (convolution.groups == 1) return Decline("it has too few channels to fill a vector");
+    if (LiesInPlanes(convolution.input.values))
+      return Decline("moving its channels last would cost more than its sums");
+  }
   LIMBER_ASSIGN_OR_RETURN(const PlanarConvolution planar, MakePlanar(op, convolution, result));
   return Values{IsDepthwise(planar) ? CallDepthwise(op, planar, result)
                                     : CallDense(op, planar, result, precision)};

@@ -34,17 +34,37 @@ bool IsDecoder(const Graph& graph) {
   return !graph.states.empty() || std::ranges::any_of(graph.body.results, is_longer);
 }
 
+Expr CallWide(Builder& op, const composite::MatMul& matmul, const Shape& sizes) {
+  const Dim depth = matmul.left.values.dim(2);
+  const Value out(Type{DType::kFloat64, sizes});
+  CallRoutine(op, "wide_matmul",
+              cpu::WideMatMulCall<Symbolic>{.batches = sizes[0],
+                                            .rows = sizes[1],
+                                            .depth = depth,
+                                            .columns = sizes[2],
+                                            .a = DenseMatrices(matmul.left.values),
+                                            .b = DenseMatrices(matmul.right.values),
+                                            .out = out},
+              Flops(sizes.Then({depth})), {out});
+  return out[LoopIndex(sizes)];
+}
+
 }  // namespace
 
 MatMulLowering::MatMulLowering(const Graph& graph, Precision precision)
     : precision_(precision), is_decoder_(IsDecoder(graph)) {}
 
 Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Value result) {
-  LIMBER_RETURN_IF_ERROR(CheckTypes(matmul.left, matmul.right));
+  const bool is_wide =
+      matmul.left.dtype() == DType::kFloat64 && matmul.right.dtype() == DType::kFloat64;
+  if (!is_wide) LIMBER_RETURN_IF_ERROR(CheckTypes(matmul.left, matmul.right));
   LIMBER_RETURN_IF_ERROR(CheckWorthARoutine(matmul));
   const Shape sizes = matmul.left.values.shape().With(2, matmul.right.values.dim(2));
-  const bool has_blocks = BlockWeights::CanHold(matmul.right) || RoundsToBlocks(matmul.right);
-  const Expr element = has_blocks ? CallBlocks(op, matmul, sizes) : CallTiles(op, matmul, sizes);
+  const Expr element = [&] {
+    if (is_wide) return CallWide(op, matmul, sizes);
+    const bool has_blocks = BlockWeights::CanHold(matmul.right) || RoundsToBlocks(matmul.right);
+    return has_blocks ? CallBlocks(op, matmul, sizes) : CallTiles(op, matmul, sizes);
+  }();
   return Values{Ungrouped(op, result, {matmul.batch_axes, matmul.row_axes, matmul.column_axes},
                           [&](const Index& at) { return ElementAt(element, sizes, at); })};
 }

@@ -1,5 +1,7 @@
 #include "compiler/backends/cpu/packed_tables.h"
 
+#include <algorithm>
+
 #include "compiler/ir/constant_content.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
@@ -43,8 +45,9 @@ std::optional<PackedTables::Table> PackedTables::TableBehind(Value right) {
 }
 
 void PackedTables::AddExact(Value right, Reader reader) {
-  if (const std::optional<Table> table = TableBehind(right))
-    exact_.try_emplace(table->tensor, *table, std::move(reader));
+  const std::optional<Table> table = TableBehind(right);
+  if (table && exact_.try_emplace(table->tensor, *table, std::move(reader)).second)
+    exact_in_order_.push_back(table->tensor);
 }
 
 void PackedTables::AddRounded(Value right, const BlockWeights& weights) {
@@ -73,9 +76,27 @@ const BlockWeights* PackedTables::EmbeddingFor(Builder& weights, Expr load) {
   return nullptr;
 }
 
+// Null unless `load` reads a packed matrix, or looks up a row in a copy of one.
+const PackedTables::Exact* PackedTables::ExactFor(Expr load) {
+  const Value tensor = load.tensor();
+  if (!exact_.contains(tensor) && tensor.is_constant() && tensor.rank() == 2 &&
+      !load.operand(0).size()) {
+    const Table embedding = {tensor, 0};
+    const auto same = std::ranges::find_if(exact_in_order_, [&](Value packed) {
+      const Table& table = exact_.at(packed).first;
+      return table.depth() == embedding.depth() && table.columns() == embedding.columns() &&
+             table.HasElementsOf(embedding);
+    });
+    if (same != exact_in_order_.end())
+      exact_.emplace(tensor, Exact{embedding, exact_.at(*same).second});
+  }
+  const auto found = exact_.find(tensor);
+  return found == exact_.end() ? nullptr : &found->second;
+}
+
 Expr PackedTables::Redirected(Builder& weights, Expr load) {
-  if (const auto found = exact_.find(load.tensor()); found != exact_.end()) {
-    const auto& [table, reader] = found->second;
+  if (const auto* exact = ExactFor(load)) {
+    const auto& [table, reader] = *exact;
     return reader(load.dtype(), load.operand(1 - table.column_axis),
                   load.operand(table.column_axis));
   }

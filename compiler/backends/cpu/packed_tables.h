@@ -36,12 +36,16 @@ class PackedTables {
     int column_axis;
   };
 
+  using Exact = std::pair<Table, Reader>;
+
   static std::optional<Table> TableBehind(Value right);
 
+  const Exact* ExactFor(Expr load);
   const BlockWeights* EmbeddingFor(Builder& weights, Expr load);
   Expr Redirected(Builder& weights, Expr load);
 
-  absl::flat_hash_map<Value, std::pair<Table, Reader>> exact_;
+  absl::flat_hash_map<Value, Exact> exact_;
+  Values exact_in_order_;  // so that the choice among copies does not depend on addresses
   std::vector<std::pair<Table, BlockWeights>> vocabularies_;
   absl::flat_hash_map<Value, BlockWeights> embeddings_;
 };

@@ -28,12 +28,6 @@ Value Levels(Builder& op, DType dtype, const Shape& shape, Builder::Element x, V
       NearestLevel{dtype, x(at) * (1 / scale[at]), zero_point ? zero_point[at] : Expr(0)}.Stored());
 }
 
-Value GreatestMagnitudes(Builder& op, const Shape& shape, int axis, Builder::Element x) {
-  return ReduceAxes(
-      op, kFloat32, shape, {axis}, Op::kMaximum, [&](const Index& at) { return Abs(x(at)); },
-      [](Expr greatest) { return Max(greatest, kLeastScale); });
-}
-
 // As int16, with each vector along `axis` no longer than `length`.
 Factor WithinLength(Builder& op, const Shape& shape, int axis, double length, Builder::Element x) {
   const Value greatest = GreatestMagnitudes(op, shape, axis, x);
@@ -65,6 +59,12 @@ Value Summarized(Builder& op, const Shape& shape, int first,
 }
 
 }  // namespace
+
+Value GreatestMagnitudes(Builder& op, const Shape& shape, int axis, Builder::Element x) {
+  return ReduceAxes(
+      op, kFloat32, shape, {axis}, Op::kMaximum, [&](const Index& at) { return Abs(x(at)); },
+      [](Expr greatest) { return Max(greatest, kLeastScale); });
+}
 
 Factor WeightsAsBytes(Builder& op, Value weights) {
   auto weight = [&](const Index& at) { return weights[at]; };

@@ -7,6 +7,9 @@
 // calibrated. An infinity or a NaN spoils all that shares its scale.
 namespace limber {
 
+// The greatest magnitude along `axis`, or else a number whose reciprocal is still finite.
+Value GreatestMagnitudes(Builder& op, const Shape& shape, int axis, Builder::Element x);
+
 composite::Factor WeightsAsBytes(Builder& op, Value weights);
 
 // With a scale and a zero point that the axes from `first_shared_axis` on share.

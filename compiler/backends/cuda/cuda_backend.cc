@@ -20,6 +20,8 @@ class CudaBackend : public Backend {
 
   bool WidensHalves() const override { return false; }
 
+  bool SkipsMaskedKeys() const override { return false; }
+
   void Lower(Graph& graph, const Explain& explain) const override {
     LowerComposites(graph, explain, [&](Builder& op, const Node& node) -> Lowered {
       const Value result = node.result();
@@ -33,7 +35,11 @@ class CudaBackend : public Backend {
         return LowerSuppression(op, *suppression, result);
       if (const auto* forest = node.AsComposite<composite::Forest>())
         return LowerForest(op, *forest, result);
-      return Decline("the GPU runs a recurrent layer step by step");
+      if (node.AsComposite<composite::Recurrent>())
+        return Decline("the GPU runs a recurrent layer step by step");
+      if (node.AsComposite<composite::Softmax>())
+        return Decline("it is no part of an attention that has a routine");
+      return Decline("the GPU generates it");
     });
     LowerSorts(graph);
   }

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/strings/str_join.h"
+#include "compiler/codegen/conditions.h"
 #include "compiler/codegen/llvm/scalar_ops.h"
 #include "compiler/ir/rewrite.h"
 
@@ -26,6 +27,11 @@ bool IsHarmless(Expr expr) {
          !expr.Contains(Op::kMath) && Cost(expr) <= kMaxSpeculatedCost;
 }
 
+bool IsShuffled(std::optional<int64_t> stride) {
+  return stride && *stride != 0 && -kMostShuffledStride <= *stride &&
+         *stride <= kMostShuffledStride;
+}
+
 LlvmValue Zero(LlvmType type) { return {type, "zeroinitializer"}; }
 
 }  // namespace
@@ -40,6 +46,9 @@ LlvmValue ExprEmitter::Emit(Expr expr) {
 }
 
 LlvmValue ExprEmitter::EmitAfresh(Expr expr) {
+  if (expr.dtype() == DType::kBool && IsVector(expr)) {
+    if (std::optional<LlvmValue> test = EmitLaneTest(expr)) return *std::move(test);
+  }
   switch (expr.op()) {
     case Op::kSize:
       if (expr.dtype() == DType::kInt64) return EmitSize(*expr.size());
@@ -85,6 +94,26 @@ LlvmValue ExprEmitter::EmitSize(Dim size) {
                      EmitAll(Index(step.operands.begin(), step.operands.end()), lanes));
 }
 
+// Positions are int64, of which a register holds few. A test on them needs only the first lane's.
+std::optional<LlvmValue> ExprEmitter::EmitLaneTest(Expr test) {
+  const LlvmType type = {"i32", lanes_.count};
+  if (const std::vector<Expr> conjuncts = Conjuncts(test); test.size() && conjuncts.size() > 1) {
+    LlvmValue all = LlvmValue::Literal(type.Holding("i1"), 1);
+    for (const LlvmValue& each : EmitAll(conjuncts, type.lanes))
+      all = code_.Binary("and", all, each);
+    return all;
+  }
+  const std::optional<LinearTest> linear = AsLinearTest(test, lane_variable_);
+  if (!linear) return std::nullopt;
+  const LlvmValue first = code_.Intrinsic(
+      "smin",
+      {code_.Intrinsic("smax", {EmitFirstLane(linear->slack), I64(INT32_MIN)}), I64(INT32_MAX)});
+  const LlvmValue needed = code_.Binary("mul", LaneNumbers(type.lanes, type.element),
+                                        LlvmValue::Literal(type, -linear->slope));
+  return code_.Compare(
+      "icmp sge", code_.Splat(code_.Convert("trunc", first, {type.element}), type.lanes), needed);
+}
+
 LlvmValue ExprEmitter::Argument(size_t array_offset, int number, LlvmType type) {
   LlvmValue& argument = arguments_[std::pair(array_offset, number)];
   if (argument.name.empty()) {
@@ -123,6 +152,8 @@ LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
   if (!stride) return LoadScattered(code_, buffer, Emit(offset), lanes_);
   const LlvmValue first = EmitFirstLane(offset);
   if (*stride == Expr(1)) return LoadAdjacent(code_, buffer, first, lanes_);
+  if (const std::optional<int64_t> fixed = FixedStride(offset, lane_variable_); IsShuffled(fixed))
+    return LoadShuffled(code_, buffer, first, static_cast<int>(*fixed), lanes_);
   const LlvmValue step = Emit(*stride);
   if (stride->constant()) return LoadStrided(code_, buffer, first, step, lanes_);
 
@@ -140,6 +171,17 @@ LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
   return code_.Get(result);
 }
 
+void ExprEmitter::Prefetch(Value flat, Expr offset) {
+  const LlvmValue address =
+      code_.Address(BufferOf(flat, offset).base, LlvmType::Stored(flat.dtype()), Emit(offset));
+  code_.Do("call void @llvm.prefetch(", address, ", i32 0, i32 2, i32 1)");
+}
+
+LlvmValue ExprEmitter::EmitRun(Expr load, int count) {
+  return LoadAdjacent(code_, BufferOf(load.tensor(), load.operand(0)), Emit(load.operand(0)),
+                      {count});
+}
+
 void ExprEmitter::Store(Value target, Expr offset, Expr element) {
   const LlvmValue value = Emit(element);
   StoreAdjacent(code_, BufferOf(target, offset), EmitFirstLane(offset), value, lanes_);
@@ -152,10 +194,13 @@ void ExprEmitter::InScope(Body body) {
     emitted_.erase(emitted_order_.back());
 }
 
+Lanes ExprEmitter::LanesWhere(const LlvmValue& test) {
+  return {lanes_.count, lanes_.mask ? code_.Select(*lanes_.mask, test, Zero(test.type)) : test};
+}
+
 void ExprEmitter::Where(const LlvmValue& test, Body body) {
   if (test.type.lanes == 0) return code_.If(test, [&] { InScope(body); });
-  const Lanes outer = lanes_;
-  lanes_.mask = outer.mask ? code_.Select(*outer.mask, test, Zero(test.type)) : test;
+  const Lanes outer = std::exchange(lanes_, LanesWhere(test));
   const LlvmValue any = code_.Compute(kI1, "call i1 @llvm.vector.reduce.or(", *lanes_.mask, ")");
   code_.If(any, [&] { InScope(body); });
   lanes_ = outer;
@@ -166,12 +211,21 @@ LlvmValue ExprEmitter::EmitIf(Expr expr) {
   const LlvmValue test = Emit(expr.operand(0));
   if (test.type.lanes == 0) {
     const LlvmFunction::Variable result = code_.Allocate(type);
-    auto take = [&](Expr side) { InScope([&] { code_.Set(result, Emit(side)); }); };
-    code_.If(test, [&] { take(expr.operand(1)); }, [&] { take(expr.operand(2)); });
+    auto take = [&](Expr side) { code_.Set(result, Emit(side)); };
+    Branch(test, [&] { take(expr.operand(1)); }, [&] { take(expr.operand(2)); });
     return code_.Get(result);
   }
   auto take = [&](Expr side, const LlvmValue& taken) {
     if (IsHarmless(side)) return code_.Splat(Emit(side), type.lanes);
+    // A masked load of adjacent lanes costs less than finding out whether any lane needs it.
+    if (side.op() == Op::kLoad && IsVector(side) && IsHarmless(side.operand(0)) &&
+        kernel_.vector_lanes > 1 && IsShuffled(FixedStride(side.operand(0), lane_variable_))) {
+      const Lanes outer = std::exchange(lanes_, LanesWhere(taken));
+      LlvmValue loaded;
+      InScope([&] { loaded = Emit(side); });
+      lanes_ = outer;
+      return loaded;
+    }
     const LlvmFunction::Variable result = code_.Declare(Zero(type));
     Where(taken, [&] { code_.Set(result, Emit(side)); });
     return code_.Get(result);

@@ -20,14 +20,22 @@ struct KernelContext {
   int alignment = 1;  // of every buffer, besides that of its elements
 };
 
-// A loop's part of its extent. Unless it is `ragged`, it begins at a multiple of kLoopGranule and
-// ends at another or at the extent.
+// A loop's part of its extent.
 struct LoopBounds {
+  enum Kind : uint8_t {
+    kGranules,  // It begins at a multiple of kLoopGranule, and ends at another or at the extent.
+    kWholeVectors,
+    kRagged,
+  };
+
   LlvmValue begin;
   LlvmValue end;
-  bool ragged = false;
+  Kind kind = kGranules;
 };
 inline constexpr int kLoopGranule = 64;
+
+// This many registers' worth of lanes hide the latency of a chain of instructions.
+inline constexpr int kAccumulators = 4;
 
 // Emits expressions, and the loops that bind their variables, into a function with a `%launch`.
 //
@@ -41,9 +49,19 @@ class ExprEmitter {
   virtual ~ExprEmitter() = default;
 
   LlvmValue Emit(Expr expr);
+  // The element that a scalar `load` reads and those after it, as `count` lanes.
+  LlvmValue EmitRun(Expr load, int count);
+  // Into the second-level cache. Any scalar offset is safe.
+  void Prefetch(Value flat, Expr offset);
   LlvmValue AddressOf(Value tensor);
 
   void Bind(Dim variable, LlvmValue value) { variables_[variable] = std::move(value); }
+  // A variable that stands for an int64 which only the running code knows.
+  Dim Name(const LlvmValue& value) {
+    const Dim variable = Dim::FreshIndex(Range::kHighest);
+    Bind(variable, value);
+    return variable;
+  }
   // This flat tensor is no argument, but lies at `base`.
   void SetLocal(Value tensor, LlvmValue base) { locals_[tensor] = std::move(base); }
   // Loads from this flat tensor see the kernel's own stores.
@@ -56,6 +74,8 @@ class ExprEmitter {
   // to come would evaluate anyway, provided that those are not empty.
   void Hoist(Expr expr);
 
+  // One trip of a loop.
+  void At(Dim variable, const LlvmValue& position, Body body);
   void ScalarLoop(Dim variable, const LoopBounds& bounds, Body body);
   // Whole vectors of `lanes`, `abreast` at a time for as long as there are that many, then a masked
   // tail.
@@ -66,6 +86,9 @@ class ExprEmitter {
 
   // Runs `body` in the lanes where `test` holds, if there are any.
   void Where(const LlvmValue& test, Body body);
+  void Branch(const LlvmValue& test, Body if_true, Body if_false) {
+    code_.If(test, [&] { InScope(if_true); }, [&] { InScope(if_false); });
+  }
   // The offset's stride along the lanes must be 1.
   void Store(Value target, Expr offset, Expr element);
 
@@ -94,7 +117,9 @@ class ExprEmitter {
   LlvmValue EmitFirstLane(Expr expr);
   std::vector<LlvmValue> EmitAll(absl::Span<const Expr> exprs, int lanes);
   LlvmValue EmitSize(Dim size);
+  std::optional<LlvmValue> EmitLaneTest(Expr test);
   LlvmValue EmitLoad(const Buffer& buffer, Expr offset);
+  Lanes LanesWhere(const LlvmValue& test);
   LlvmValue EmitIf(Expr expr);
   LlvmValue EmitFault(Expr fault);
   LlvmValue EmitMathCall(Expr call);

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "absl/container/flat_hash_set.h"
 #include "compiler/codegen/llvm/expr_emitter.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
 namespace {
-
-constexpr int kAccumulators = 4;
 
 // Asking the runtime whether to stop costs about as much as 100 elements do.
 constexpr int64_t kTripsPerPoll = 1 << 16;
@@ -18,22 +15,10 @@ constexpr int64_t kTripsPerPoll = 1 << 16;
 // around.
 constexpr int64_t kMaxUncountedTrips = 64;
 
-// The parts that every evaluation of `expr` evaluates, operands first.
-void CollectCertainParts(Expr expr, absl::flat_hash_set<Expr>& seen, std::vector<Expr>& parts) {
-  if (!seen.insert(expr).second) return;
-  const size_t certain = expr.op() == Op::kReduce ? 0
-                         : expr.op() == Op::kIf   ? 1
-                                                  : expr.operands().size();
-  for (Expr operand : expr.operands().first(certain)) CollectCertainParts(operand, seen, parts);
-  parts.push_back(expr);
-}
-
 }  // namespace
 
 void ExprEmitter::Hoist(Expr expr) {
-  absl::flat_hash_set<Expr> seen;
-  std::vector<Expr> parts;
-  CollectCertainParts(expr, seen, parts);
+  std::vector<Expr> parts = CertainParts(expr);
   std::erase_if(parts, [&](Expr part) {
     auto is_open = [&](Dim index) { return variables_.contains(index); };
     auto may_change = [&](Expr load) { return load.tensor() == mutable_; };
@@ -81,7 +66,7 @@ void ExprEmitter::InPieces(Dim variable, const LoopBounds& bounds, int64_t lengt
   } else {
     code_.ForStrided(bounds.begin, bounds.end, I64(length), [&](const LlvmValue& begin) {
       const LlvmValue end = code_.Binary("add nsw", begin, I64(length));
-      run({begin, code_.Intrinsic("smin", {end, bounds.end}), bounds.ragged});
+      run({begin, code_.Intrinsic("smin", {end, bounds.end}), bounds.kind});
     });
   }
   uncounted_trips_ = outer;
@@ -102,10 +87,13 @@ void ExprEmitter::VectorLoop(Dim variable, const LoopBounds& bounds, int lanes, 
 }
 
 void ExprEmitter::ScalarTrips(Dim variable, const LoopBounds& bounds, Body body) {
-  code_.For(bounds.begin, bounds.end, 1, [&](const LlvmValue& position) {
-    Bind(variable, position);
-    InScope(body);
-  });
+  code_.For(bounds.begin, bounds.end, 1,
+            [&](const LlvmValue& position) { At(variable, position, body); });
+}
+
+void ExprEmitter::At(Dim variable, const LlvmValue& position, Body body) {
+  Bind(variable, position);
+  InScope(body);
   variables_.erase(variable);
 }
 
@@ -124,7 +112,8 @@ void ExprEmitter::VectorTrips(Dim variable, const LoopBounds& bounds, int lanes,
   };
   if (abreast > 1) whole_trips(abreast * lanes);
   whole_trips(lanes);
-  if (bounds.ragged || variable.extent() % lanes != 0) {
+  if (bounds.kind == LoopBounds::kRagged ||
+      (bounds.kind == LoopBounds::kGranules && variable.extent() % lanes != 0)) {
     code_.If(code_.Compare("icmp slt", rest, bounds.end), [&] {
       const LlvmValue left = code_.Convert("trunc", code_.Binary("sub", bounds.end, rest), {"i32"});
       lanes_.mask = code_.Compare("icmp slt", LaneNumbers(lanes, "i32"), code_.Splat(left, lanes));
@@ -139,9 +128,7 @@ void ExprEmitter::VectorTrips(Dim variable, const LoopBounds& bounds, int lanes,
 void ExprEmitter::InLanes(Dim variable, Body body) {
   lane_variable_ = variable;
   lanes_ = {static_cast<int>(variable.extent().constant_term())};
-  Bind(variable, I64(0));
-  InScope(body);
-  variables_.erase(variable);
+  At(variable, I64(0), body);
   lanes_ = {};
 }
 

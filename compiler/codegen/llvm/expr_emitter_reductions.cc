@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/llvm/expr_emitter.h"
 #include "compiler/codegen/llvm/scalar_ops.h"
+#include "compiler/ir/rewrite.h"
 
 namespace limber {
 namespace {
@@ -105,13 +106,20 @@ LlvmValue ExprEmitter::EmitReduce(Expr reduce) {
     return CombineTerms(reduce, lanes, 1,
                         [&](const LoopBounds& piece, Body body) { ScalarTrips(k, piece, body); });
   }
+  // Several accumulators need a whole number of trips, so the last terms are combined apart.
+  const int widest = kAccumulators * kernel_.vector_lanes;
+  if (lanes == kernel_.vector_lanes && !term.Contains(Op::kReduce) &&
+      !(k.extent() < 2 * widest).proved()) {
+    const Dim whole = k.extent() / widest * widest;
+    return Emit(Apply(reduce.combine(), {PartOfReduction(reduce, Dim(0), whole),
+                                         PartOfReduction(reduce, whole, k.extent() % widest)}));
+  }
   LlvmValue result = CombineTerms(reduce, lanes, lanes, [&](const LoopBounds& piece, Body body) {
     VectorTrips(k, piece, lanes, body);
   });
   for (int half = lanes / 2; half > 0; half /= 2) {
     auto part = [&](int first) {
-      return code_.Compute({result.type.element, half}, "shufflevector ", result, ", ", result.type,
-                           " poison, ", LaneNumbers(half, "i32", first));
+      return code_.Shuffle(result, result, half, [&](int lane) { return first + lane; });
     };
     result = EmitScalarOp(code_, reduce.combine(), reduce.dtype(), reduce.dtype(),
                           {part(0), part(half)});

@@ -1,5 +1,7 @@
 #include "compiler/codegen/llvm/lane_memory.h"
 
+#include <algorithm>
+
 namespace limber {
 namespace {
 
@@ -19,10 +21,10 @@ LlvmValue MaskedLoad(LlvmFunction& code, std::string_view intrinsic, DType dtype
 
 }  // namespace
 
-LlvmValue LaneNumbers(int count, std::string_view element, int first) {
+LlvmValue LaneNumbers(int count, std::string_view element) {
   std::string text;
   for (int lane = 0; lane < count; ++lane)
-    absl::StrAppend(&text, lane == 0 ? "<" : ", ", element, " ", first + lane);
+    absl::StrAppend(&text, lane == 0 ? "<" : ", ", element, " ", lane);
   return {{element, count}, text + ">"};
 }
 
@@ -51,6 +53,31 @@ LlvmValue LoadStrided(LlvmFunction& code, const Buffer& buffer, const LlvmValue&
     const LlvmValue at = code.Binary("add", offset, code.Binary("mul", stride, I64(lane)));
     result = code.Compute(result.type, "insertelement ", result, ", ",
                           LoadAdjacent(code, buffer, at, {}), ", i64 ", lane);
+  }
+  return result;
+}
+
+LlvmValue LoadShuffled(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
+                       int stride, const Lanes& lanes) {
+  const int count = lanes.count;
+  const auto [lowest, highest] = std::minmax({0, (count - 1) * stride});
+  const Buffer unaligned = {buffer.base, buffer.dtype, buffer.read_only,
+                            static_cast<int>(ByteSize(buffer.dtype))};
+  LlvmValue result{LlvmType::Of(buffer.dtype, count), "poison"};
+  for (int next = lowest; next <= highest; next += count) {
+    const int start = std::min(next, highest + 1 - count);
+    Lanes wanted = {count};
+    if (lanes.mask) {
+      wanted.mask = code.Shuffle(
+          *lanes.mask, {lanes.mask->type, "zeroinitializer"}, count,
+          [&](int lane) { return (start + lane) % stride == 0 ? (start + lane) / stride : count; });
+    }
+    const LlvmValue run =
+        LoadAdjacent(code, unaligned, code.Binary("add", offset, I64(start)), wanted);
+    result = code.Shuffle(result, run, count, [&](int lane) {
+      const int place = lane * stride;
+      return next <= place && place < next + count ? count + place - start : lane;
+    });
   }
   return result;
 }

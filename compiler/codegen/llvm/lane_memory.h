@@ -22,13 +22,16 @@ struct Buffer {
 };
 
 // 0, 1, 2, ...
-LlvmValue LaneNumbers(int count, std::string_view element = "i64", int first = 0);
+LlvmValue LaneNumbers(int count, std::string_view element = "i64");
 
 // Lanes that are not active are not touched, and load some value.
 LlvmValue LoadAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
                        const Lanes& lanes);
 LlvmValue LoadStrided(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
                       const LlvmValue& stride, const Lanes& lanes);
+// For a small stride. It reads nothing outside the span from the first lane to the last.
+LlvmValue LoadShuffled(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,
+                       int stride, const Lanes& lanes);
 LlvmValue LoadScattered(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offsets,
                         const Lanes& lanes);
 void StoreAdjacent(LlvmFunction& code, const Buffer& buffer, const LlvmValue& offset,

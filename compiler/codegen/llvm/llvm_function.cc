@@ -65,6 +65,15 @@ LlvmValue LlvmFunction::Extract(const LlvmValue& vector, const LlvmValue& lane) 
   return Compute({vector.type.element}, "extractelement ", vector, ", ", lane);
 }
 
+LlvmValue LlvmFunction::Shuffle(const LlvmValue& a, const LlvmValue& b, int count,
+                                absl::FunctionRef<int(int)> source) {
+  std::string sources;
+  for (int lane = 0; lane < count; ++lane)
+    absl::StrAppend(&sources, lane == 0 ? "" : ", ", "i32 ", source(lane));
+  return Compute({a.type.element, count}, "shufflevector ", a, ", ", b, ", ",
+                 LlvmType{"i32", count}, " <", sources, ">");
+}
+
 LlvmValue LlvmFunction::Address(const LlvmValue& base, LlvmType element, const LlvmValue& offset) {
   return Compute(offset.type.Holding("ptr"), "getelementptr ", element.element, ", ", base, ", ",
                  offset);

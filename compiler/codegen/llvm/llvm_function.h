@@ -78,6 +78,9 @@ class LlvmFunction {
   LlvmValue Intrinsic(std::string_view name, absl::Span<const LlvmValue> operands);
   LlvmValue Splat(const LlvmValue& x, int lanes);  // leaves a vector as it is
   LlvmValue Extract(const LlvmValue& vector, const LlvmValue& lane);
+  // `count` lanes, each of which is the `source` one among those of `a` and then those of `b`.
+  LlvmValue Shuffle(const LlvmValue& a, const LlvmValue& b, int count,
+                    absl::FunctionRef<int(int lane)> source);
   LlvmValue Address(const LlvmValue& base, LlvmType element, const LlvmValue& offset);
   // The field at a byte offset of a struct that does not change.
   LlvmValue Field(const LlvmValue& base, size_t offset, LlvmType type);

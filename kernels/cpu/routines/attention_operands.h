@@ -42,6 +42,18 @@ struct AttentionOperands : AttentionArguments {
     return {begin, end - begin};
   }
 
+  // Cuts rows of [batches, queries] where one's keys lie apart from the next one's, as they do
+  // between the sequences of a packed batch, so that a NaN in one sequence cannot reach another.
+  void ForEachSequence(Range rows, auto visit) const {
+    int64_t begin = rows.begin;
+    for (int64_t row = begin + 1; first_keys != nullptr && row < rows.end(); ++row) {
+      if (Overlap(KeysFor({row - 1, 1}), KeysFor({row, 1})).size > 0) continue;
+      visit(Range{begin, row - begin});
+      begin = row;
+    }
+    visit(Range{begin, rows.end() - begin});
+  }
+
   const abi::Launch* launch;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/abi.h"
 #include "kernels/cpu/routines/blocked_product.h"
@@ -225,7 +226,10 @@ class WindowOperands {
 }  // namespace
 
 LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
-  const ConvolutionArguments& a = *arguments;
+  ConvolutionArguments a = *arguments;
+  // An image that is one pixel wide is a line.
+  if (a.width.input == 1 && a.width.output == 1 && a.width.kernel == 1 && a.width.padding == 0)
+    std::swap(a.height, a.width);
   if (a.batches == 0 || a.height.output == 0 || a.width.output == 0 || a.out_channels == 0) return;
   using Transformed = Winograd<Inner::Right>;
   if (Inner::kDepthStep == 1 && *a.allows_winograd && Transformed::Pays(a))

@@ -51,15 +51,32 @@ struct Outputs {
   int64_t stride;
 };
 
-// In each lane, member `member` of the group of channels that the lane belongs to.
-template <int kGroup>
-LIMBER_INLINE Vector LoadMember(const auto* channels, int64_t count, int member) {
-  if constexpr (kGroup == 1) return LoadFirst(channels, count);
-  if constexpr (kGroup == kLanes) return Splat(channels[member]);
-  const auto leaders = hn::And(hn::Iota(kIntegers, 0), hn::Set(kIntegers, -kGroup));
-  const auto lanes = hn::IndicesFromVec(kFloats, hn::Add(leaders, hn::Set(kIntegers, member)));
-  return Map([&](Register x) { return hn::TableLookupLanes(x, lanes); },
-             LoadFirst(channels, count));
+// In each lane, member `kMember` of the group of channels that the lane belongs to.
+template <int kGroup, int kMember>
+LIMBER_INLINE Vector LoadMember(const auto* channels, int64_t count) {
+  if constexpr (kGroup == kLanes) return Splat(channels[kMember]);
+  const auto pick = [](Register x) {
+    if constexpr (kGroup == 1) return x;
+    if constexpr (kGroup == 2) return kMember == 0 ? hn::DupEven(x) : hn::DupOdd(x);
+    if constexpr (kGroup == 4) return hn::Broadcast<kMember % 4>(x);
+    const auto leaders = hn::And(hn::Iota(kIntegers, 0), hn::Set(kIntegers, -kGroup));
+    const auto lanes = hn::Add(leaders, hn::Set(kIntegers, kMember));
+    return hn::TableLookupLanes(x, hn::IndicesFromVec(kFloats, lanes));
+  };
+  return Map(pick, LoadFirst(channels, count));
+}
+
+template <int kGroup, int kMember = 0, typename Input>
+LIMBER_INLINE void AddTap(const Row<Input>& row, const Input* const (&pixels)[kPixels],
+                          int64_t count, const float* weights, Vector (&sums)[kPixels]) {
+  const Vector weight = Load(weights + kMember * kPanelWidth);
+  LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
+    sums[p] = MulAdd(row.Level(LoadMember<kGroup, kMember>(pixels[p], count)), weight, sums[p]);
+  }
+  // Loading each pixel again is cheaper than spilling it.
+  asm volatile("" ::: "memory");
+  if constexpr (kMember + 1 < kGroup)
+    AddTap<kGroup, kMember + 1>(row, pixels, count, weights, sums);
 }
 
 // For any window and any channels.
@@ -95,14 +112,12 @@ void SumAnyWindows(const Row<Input>& row, const ConvolutionAxis& width, int64_t 
           const bool inside = static_cast<uint64_t>(x) < static_cast<uint64_t>(width.input);
           pixels[p] = inside ? input + x * row.channels : padding;
         }
-#pragma clang loop unroll(disable)
-        for (int member = 0; member < kGroup; ++member, weights += kPanelWidth) {
-          const Vector weight = Load(weights);
-          LIMBER_UNROLL for (int p = 0; p < kPixels; ++p) {
-            sums[p] =
-                MulAdd(row.Level(LoadMember<kGroup>(pixels[p], count, member)), weight, sums[p]);
-          }
+        if (count >= kLanes) [[likely]] {
+          AddTap<kGroup>(row, pixels, kLanes, weights, sums);
+        } else {
+          AddTap<kGroup>(row, pixels, count, weights, sums);
         }
+        weights += kGroup * kPanelWidth;
       }
     }
     settle();

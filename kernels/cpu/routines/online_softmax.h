@@ -12,6 +12,12 @@
 
 namespace limber::cpu {
 
+// What fills a row whose weights add up to 0 or NaN.
+inline float WeightWithoutTotal(float total, ZeroedRows zeroed) {
+  const bool is_zero = zeroed == ZeroedRows::kAll || (zeroed == ZeroedRows::kMasked && total == 0);
+  return is_zero ? 0 : std::numeric_limits<float>::quiet_NaN();
+}
+
 // One query's softmax over scores that come a block at a time. Weights are relative to the greatest
 // score so far, so the weighted sum of the values shrinks whenever that grows. They are also
 // halved until they add up to at most 1, so that this sum only overflows if the result does.
@@ -81,11 +87,7 @@ class OnlineSoftmax {
 
   LIMBER_INLINE void Finish(const float* sum, int64_t depth, ZeroedRows zeroed, float* out) const {
     const float total = SumOfLanes(total_);
-    if (!(total > 0)) {
-      const bool is_zero =
-          zeroed == ZeroedRows::kAll || (zeroed == ZeroedRows::kMasked && total == 0);
-      return FillFloats(is_zero ? 0 : std::numeric_limits<float>::quiet_NaN(), depth, out);
-    }
+    if (!(total > 0)) return FillFloats(WeightWithoutTotal(total, zeroed), depth, out);
     const Vector scale = Splat(1 / total);
     for (int64_t i = 0; i < depth; i += kLanes) {
       StoreFirst(LoadFirst(sum + i, depth - i) * scale, out + i, depth - i);

@@ -17,7 +17,10 @@ template <typename Stored>
 class StreamedAttention {
  public:
   explicit StreamedAttention(const AttentionOperands<Stored>& operands)
-      : a_(operands), rows_(a_.batches * a_.queries), group_rows_(HeadsInGroup() * a_.queries) {}
+      : a_(operands),
+        rows_(a_.batches * a_.queries),
+        group_rows_(HeadsInGroup() * a_.queries),
+        keys_(a_.KeysFor({0, rows_})) {}
 
   void Run() const {
     const int64_t groups = rows_ / group_rows_;
@@ -115,11 +118,12 @@ class StreamedAttention {
       const int64_t end = std::min(team.end(), first - first % group_rows_ + group_rows_);
       const Split pieces = Split::AtMost(end - first, Block::kRows);
       for (int64_t i = 0; i < pieces.pieces(); ++i) {
-        const Range rows = {first + pieces[i].begin, pieces[i].size};
-        scratch.few[count++] = {{rows.begin - team.begin, rows.size},
-                                a_.KeysFor(rows),
-                                a_.Keys(first / a_.queries),
-                                a_.Values(first / a_.queries)};
+        a_.ForEachSequence({first + pieces[i].begin, pieces[i].size}, [&](Range rows) {
+          scratch.few[count++] = {{rows.begin - team.begin, rows.size},
+                                  a_.KeysFor(rows),
+                                  a_.Keys(first / a_.queries),
+                                  a_.Values(first / a_.queries)};
+        });
       }
       first = end;
     }
@@ -136,8 +140,7 @@ class StreamedAttention {
       row.sum = stretches > 1 ? PartSum(first_part + r) : a_.Out(row.batch, row.position);
     }
     const int64_t few = FindFew(team, scratch);
-    const Range all = a_.KeysFor({0, rows_});
-    const Range own = Split(all.size, stretches)[stretch];
+    const Range own = Split(keys_.size, stretches)[stretch];
     const Split runs =
         Split::AtMost(own.size, a_.value_depth <= kScratchSums ? kKeysPerSum : own.size + 1);
     for (int64_t run = 0; run < runs.pieces(); ++run) {
@@ -151,7 +154,7 @@ class StreamedAttention {
         row.softmax.Reset(a_.keys);
         FillFloats(0, a_.value_depth, row.sum);
       }
-      AttendRun({all.begin + own.begin + runs[run].begin, runs[run].size}, few, scratch);
+      AttendRun({keys_.begin + own.begin + runs[run].begin, runs[run].size}, few, scratch);
       for (int64_t r = 0; run > 0 && r < team.size; ++r) {
         scratch.rows[r].softmax.Absorb(scratch.earlier[r],
                                        scratch.earlier_sums + r * a_.value_depth,
@@ -195,6 +198,7 @@ class StreamedAttention {
   const AttentionOperands<Stored>& a_;
   int64_t rows_;  // [batches, queries]
   int64_t group_rows_;
+  Range keys_;  // that may have weight for any row
 };
 
 }  // namespace limber::cpu

@@ -62,25 +62,26 @@ class TiledAttention {
   struct QueryTile {
     int64_t batch;
     Range queries;
-    Range keys;    // that may have weight, from the start of a panel
+    Range keys;    // that may have weight
     int64_t slot;  // where the first query's state is in the scratch
   };
 
   void Attend(int64_t batch, Range numbers, Scratch& scratch) const {
-    QueryTile tiles[kBlockTiles];
+    QueryTile tiles[kBlockTiles * kTileRows];
+    int64_t count = 0;
     int64_t begin = a_.keys;
     int64_t end = 0;
-    for (int64_t t = 0; t < numbers.size; ++t) {
-      const Range queries = tiles_[numbers.begin + t];
-      const Range keys = a_.KeysFor({batch * a_.queries + queries.begin, queries.size});
-      const int64_t spare = keys.begin % kPanelWidth;
-      // With one block of keys no tile is seen again, so all can use the same sums.
-      tiles[t] = {batch,
-                  queries,
-                  {keys.begin - spare, keys.size + spare},
-                  a_.keys <= block_keys_ ? 0 : t * kTileRows};
-      begin = std::min(begin, tiles[t].keys.begin);
-      end = std::max(end, keys.end());
+    const int64_t first_row = batch * a_.queries;
+    for (int64_t t = numbers.begin; t < numbers.end(); ++t) {
+      a_.ForEachSequence({first_row + tiles_[t].begin, tiles_[t].size}, [&](Range rows) {
+        const Range queries = {rows.begin - first_row, rows.size};
+        const Range keys = a_.KeysFor(rows);
+        // With one block of keys no tile is seen again, so all can use the same sums.
+        tiles[count++] = {batch, queries, keys,
+                          a_.keys <= block_keys_ ? 0 : queries.begin - tiles_[numbers.begin].begin};
+        begin = std::min(begin, keys.begin - keys.begin % kPanelWidth);
+        end = std::max(end, keys.end());
+      });
     }
     for (int64_t start = begin - begin % block_keys_; start < end; start += block_keys_) {
       if (start > begin && ShouldStop(a_.launch)) return;
@@ -89,7 +90,7 @@ class TiledAttention {
                      packed.size, a_.key_depth, *a_.scale, scratch.keys);
       PackValues(a_.Values(batch) + packed.begin * a_.value.row_stride, packed.size,
                  scratch.values);
-      for (int64_t t = 0; t < numbers.size; ++t) AttendTile(tiles[t], packed, scratch);
+      for (int64_t t = 0; t < count; ++t) AttendTile(tiles[t], packed, scratch);
     }
   }
 
@@ -115,19 +116,22 @@ class TiledAttention {
     const Range keys = Overlap(packed, all_keys);
     if (keys.size <= 0) return;
     const int64_t skipped = keys.begin - packed.begin;
-    Multiply<FloatTile<float>>(StridedRows(a_.Query(batch, queries.begin), a_.query.row_stride,
-                                           queries.size, a_.key_depth),
-                               {scratch.keys + skipped * a_.key_depth, a_.key_depth * kPanelWidth,
-                                CeilDiv(keys.size, kPanelWidth)},
-                               NothingUpcoming(), {scratch.scores, kScoreStride, false});
-    const Tile products = {scratch.scores, kScoreStride, batch,    queries.begin,
-                           queries.size,   keys.begin,   keys.size};
+    // The products start with a panel, and those before the first key are passed over.
+    const int64_t spare = skipped % kPanelWidth;
+    const auto scores = [&](int64_t r) { return scratch.scores + r * kScoreStride + spare; };
+    Multiply<FloatTile<float>>(
+        StridedRows(a_.Query(batch, queries.begin), a_.query.row_stride, queries.size,
+                    a_.key_depth),
+        {scratch.keys + (skipped - spare) * a_.key_depth, a_.key_depth * kPanelWidth,
+         CeilDiv(spare + keys.size, kPanelWidth)},
+        NothingUpcoming(), {scratch.scores, kScoreStride, false});
+    const Tile products = {scores(0),    kScoreStride, batch,    queries.begin,
+                           queries.size, keys.begin,   keys.size};
     a_.score(a_.launch, &products);
 
     const bool first = keys.begin == all_keys.begin || keys.begin % kKeysPerSum == 0;
     OnlineSoftmax* const softmax = scratch.softmax + slot;
     float* const sums = scratch.sums + slot * sum_stride_;
-    const auto scores = [&](int64_t r) { return scratch.scores + r * kScoreStride; };
     for (int64_t r = 0; r < queries.size; ++r) {
       if (first) softmax[r].Reset(a_.keys);
       softmax[r].Observe(scores(r), keys.size, sums + r * sum_stride_, first ? 0 : sum_stride_);
@@ -138,7 +142,7 @@ class TiledAttention {
     }
     for (int64_t r = 0; r < queries.size; ++r) softmax[r].Weigh(scores(r), weighty);
     if (first || weighty > 0) {
-      Multiply<FloatTile<float>>(StridedRows(scratch.scores, kScoreStride, queries.size, weighty),
+      Multiply<FloatTile<float>>(StridedRows(scores(0), kScoreStride, queries.size, weighty),
                                  {scratch.values + skipped * kPanelWidth,
                                   ValuePanelStride(packed.size), sum_stride_ / kPanelWidth},
                                  NothingUpcoming(), {sums, sum_stride_, !first});

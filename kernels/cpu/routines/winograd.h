@@ -6,7 +6,7 @@
 #include "kernels/abi.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/routines/grid.h"
-#include "kernels/cpu/routines/winograd_transforms.h"
+#include "kernels/cpu/routines/winograd_patches.h"
 #include "kernels/cpu/tiles/floats.h"
 
 namespace limber::cpu {
@@ -21,31 +21,29 @@ template <typename Weight>
 class Winograd {
  public:
   static bool Pays(const ConvolutionArguments& a) {
-    const auto fits = [](const ConvolutionAxis& axis) {
-      return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-    };
-    if (!fits(a.height) || !fits(a.width) || a.groups != 1) return false;
+    if (!winograd::Patches::Fit(a)) return false;
     if (a.in_channels < kLanes || a.in_channels > kMostChannels) return false;
     const auto in = static_cast<double>(a.in_channels);
     const auto out = static_cast<double>(RoundUp(a.out_channels, kPanelWidth));
     const auto pixels = static_cast<double>(a.batches * a.height.output * a.width.output);
     // Its shallow products run a little further from the peak.
-    return 1.15 * Products(a) < 9 * pixels * in * out;
+    return 1.15 * Products(a) <
+           static_cast<double>(a.height.kernel * a.width.kernel) * pixels * in * out;
   }
 
   Winograd(const abi::Launch* launch, const ConvolutionArguments& a)
       : launch_(launch),
         a_(a),
-        down_(CeilDiv(a.height.output, kSide)),
-        across_(CeilDiv(a.width.output, kSide)),
+        patches_(a),
+        output_pitch_(patches_.is_line ? winograd::Patches::kFold : kFinishedPatches * kSide),
         depth_step_(std::min(kDepthStep, RoundUp(a.in_channels, kPanelWidth))) {}
 
   void Run() const {
     const int64_t threads = ThreadsFor(launch_, Products(a_) / kProductsPerCycle);
     const int64_t most =
         std::min(kMostPatches, kInputCapacity / RoundUp(a_.in_channels, depth_step_));
-    const Grid grid = ChooseGrid({1, a_.batches * down_ * across_, a_.out_channels, a_.in_channels},
-                                 threads, most, 4 * kDataCost, 2 * kFilterCost);
+    const Grid grid = ChooseGrid({1, patches_.count(), a_.out_channels, a_.in_channels}, threads,
+                                 most, 4 * kDataCost, 2 * kFilterCost);
     ForEachUnit<Scratch>(launch_, threads, grid.units(), [&](int64_t unit, Scratch& scratch) {
       RunUnit(grid.rows[unit / grid.panels.pieces()], grid.panels[unit % grid.panels.pieces()],
               scratch);
@@ -53,6 +51,8 @@ class Winograd {
   }
 
  private:
+  using Corner = winograd::Corner;
+
   static constexpr int64_t kWeightBytes = sizeof(Weight);
   static constexpr int64_t kSide = winograd::kOutputs;
   static constexpr int64_t kPoints = winograd::kPoints;
@@ -79,24 +79,16 @@ class Winograd {
     // A strip's weights for a step of the depth, transformed along x, and one x of those along y.
     float filter_rows[3][kPoints][kFilterStride];
     float filter_column[kPoints - 2][kFilterStride];
-    float outputs[kSide][kFinishedPatches * kSide][kStripWidth];
+    float outputs[kSide * kFinishedPatches * kSide * kStripWidth];
     // [position][patch][kStripWidth]
     float sums[kPositions * (kMostPatches * kStripWidth + kPanelWidth)];
     // [step of the depth][position][patch][depth_step_]
     float inputs[kPositions * (kInputCapacity + kMostChannels / kDepthStep * kPanelWidth)];
   };
 
-  // The first output of a patch.
-  struct Corner {
-    int64_t batch;
-    int64_t y;
-    int64_t x;
-  };
-
   // All the work, counted in multiply-adds.
   static double Products(const ConvolutionArguments& a) {
-    const int64_t patches =
-        a.batches * CeilDiv(a.height.output, kSide) * CeilDiv(a.width.output, kSide);
+    const int64_t patches = winograd::Patches(a).count();
     const int64_t in = a.in_channels;
     const int64_t out = RoundUp(a.out_channels, kPanelWidth);
     const int64_t rows = patches + kFilterCost * CeilDiv(patches, kMostPatches);
@@ -105,30 +97,17 @@ class Winograd {
             static_cast<double>(patches) * static_cast<double>(kDataCost * (in + out)));
   }
 
-  Corner CornerOf(int64_t patch) const {
-    const int64_t line = patch / across_;
-    return {line / down_, line % down_ * kSide, patch % across_ * kSide};
-  }
-
-  // The pixel at (y, x) of the padded image.
-  const float* InputOr(const float* padding, int64_t batch, int64_t y, int64_t x) const {
-    y -= a_.height.padding;
-    x -= a_.width.padding;
-    if (y < 0 || y >= a_.height.input || x < 0 || x >= a_.width.input) return padding;
-    return static_cast<const float*>(a_.input) +
-           ((batch * a_.height.input + y) * a_.width.input + x) * a_.in_channels;
-  }
-
   int64_t TapStride() const { return a_.in_channels * kPanelWidth; }
 
   const Weight* WeightsAt(int64_t panel, int64_t channel) const {
-    return static_cast<const Weight*>(a_.weights) + panel * 9 * TapStride() + channel * kPanelWidth;
+    return static_cast<const Weight*>(a_.weights) + panel * patches_.taps() * TapStride() +
+           channel * kPanelWidth;
   }
 
   void RunUnit(Range patches, Range panels, Scratch& scratch) const {
     FillFloats(0, a_.in_channels, scratch.zeros);
     for (int64_t p = 0; p < patches.size; ++p) {
-      TransformPatch(CornerOf(patches.begin + p), InputStride(patches), scratch.zeros,
+      TransformPatch(patches_.CornerOf(patches.begin + p), InputStride(patches), scratch.zeros,
                      scratch.inputs + p * depth_step_);
     }
     for (int64_t panel = panels.begin; panel < panels.end(); panel += kStripPanels) {
@@ -149,7 +128,7 @@ class Winograd {
     const float* pixels[kPoints][kPoints];
     for (int y = 0; y < kPoints; ++y) {
       for (int x = 0; x < kPoints; ++x) {
-        pixels[y][x] = InputOr(zeros, corner.batch, corner.y + y, corner.x + x);
+        pixels[y][x] = patches_.InputOr(zeros, corner, y, x);
       }
     }
     const int64_t channels = a_.in_channels;
@@ -180,14 +159,15 @@ class Winograd {
     }
   }
 
-  // Transforms three matrices of weights into those of points kFirst to kLast.
+  // Transforms three matrices of weights, of which those from `taps` on are 0, into those of points
+  // kFirst to kLast.
   template <int kFirst, int kLast>
   LIMBER_INLINE static void TransformFilters(const auto* from, int64_t stride, int64_t depth,
-                                             float* to) {
+                                             float* to, int64_t taps = 3) {
     for (int64_t i = 0; i < depth * kPanelWidth; i += kLanes) {
       Vector points[kPoints];
-      winograd::TransformFilter(
-          {Load(from + i), Load(from + stride + i), Load(from + 2 * stride + i)}, points);
+      const auto tap = [&](int t) { return t < taps ? Load(from + t * stride + i) : Zeros(); };
+      winograd::TransformFilter({tap(0), tap(1), tap(2)}, points);
       LIMBER_UNROLL for (int p = kFirst; p <= kLast; ++p)
           Store(points[p], to + (p - kFirst) * kFilterStride + i);
     }
@@ -200,7 +180,8 @@ class Winograd {
       for (int64_t y = 0; y < 3; ++y) {
         TransformFilters<0, kPoints - 1>(
             WeightsAt(strip.begin + p, channels.begin) + 3 * y * TapStride(), TapStride(),
-            channels.size, scratch.filter_rows[y][0] + p * kFilterPanelStride);
+            channels.size, scratch.filter_rows[y][0] + p * kFilterPanelStride,
+            patches_.taps() - 3 * y);
       }
     }
     const Split tiles = Split::AtMost(patches.size, kTileRows);
@@ -229,7 +210,7 @@ class Winograd {
               StridedRows(inputs + position * InputStride(patches) + rows.begin * depth_step_,
                           depth_step_, rows.size, channels.size),
               {filters, kFilterPanelStride, strip.size},
-              Upcoming{ahead + t * share, 9 * TapStride() * kWeightBytes, pace},
+              Upcoming{ahead + t * share, patches_.taps() * TapStride() * kWeightBytes, pace},
               {scratch.sums + position * SumStride(patches) + rows.begin * kStripWidth, kStripWidth,
                channels.begin > 0});
         }
@@ -242,14 +223,15 @@ class Winograd {
     const int64_t column = strip.begin * kPanelWidth;
     const int64_t columns = std::min(strip.size * kPanelWidth, a_.out_channels - column);
     for (int64_t first = 0; first < patches.size;) {
-      const Corner corner = CornerOf(patches.begin + first);
-      const int64_t count =
-          std::min({kFinishedPatches, patches.size - first, across_ - corner.x / kSide});
+      const Corner corner = patches_.CornerOf(patches.begin + first);
+      const int64_t side = patches_.across.side();
+      const int64_t count = std::min(
+          {kFinishedPatches, patches.size - first, patches_.Adjacent(patches.begin + first)});
       for (int64_t p = 0; p < count; ++p) {
-        const Corner patch = {corner.batch, corner.y, corner.x + p * kSide};
+        const Corner patch = {corner.batch, corner.y, corner.x + p * side};
         for (int64_t panel = 0; panel < columns; panel += kPanelWidth) {
           const float* const sums = scratch.sums + (first + p) * kStripWidth + panel;
-          float* const to = &scratch.outputs[0][p * kSide][panel];
+          float* const to = OutputAt(scratch.outputs, 0, p * side) + panel;
           for (int64_t c = 0; c < kPanelWidth; c += kLanes)
             TransformSums(sums + c, SumStride(patches), to + c);
           if (IsEven(patch, to)) continue;
@@ -257,26 +239,37 @@ class Winograd {
             SumDirectly(patch, column + panel + c, scratch.zeros, to + c);
         }
       }
-      for (int64_t y = 0; y < std::min(kSide, a_.height.output - corner.y); ++y) {
-        const int64_t line = corner.batch * a_.height.output + corner.y + y;
-        const Tile tile = {scratch.outputs[y][0],
-                           kStripWidth,
-                           0,
-                           line * a_.width.output + corner.x,
-                           std::min(count * kSide, a_.width.output - corner.x),
-                           column,
-                           columns};
-        a_.epilogue(launch_, &tile);
-      }
+      Finish(corner, count, {column, columns}, scratch);
       first += count;
     }
   }
 
-  static float* OutputAt(float* patch, int64_t y, int64_t x) {
-    return patch + (y * kFinishedPatches * kSide + x) * kStripWidth;
+  // The epilogue takes adjacent pixels, so those of a dilated patch go one by one.
+  void Finish(const Corner& corner, int64_t patches, Range columns, Scratch& scratch) const {
+    const int64_t pixels = patches_.across.Outputs(corner.x, patches);
+    const int64_t spacing = patches_.across.dilation();
+    const int64_t run = spacing == 1 ? pixels : 1;
+    for (int64_t y = 0; y < patches_.down.Outputs(corner.y); ++y) {
+      const int64_t line =
+          corner.batch * a_.height.output + corner.y + y * patches_.down.dilation();
+      for (int64_t x = 0; x < pixels; x += run) {
+        const Tile tile = {OutputAt(scratch.outputs, y, x),
+                           kStripWidth,
+                           0,
+                           line * a_.width.output + corner.x + x * spacing,
+                           run,
+                           columns.begin,
+                           columns.size};
+        a_.epilogue(launch_, &tile);
+      }
+    }
   }
 
-  LIMBER_INLINE static void TransformSums(const float* from, int64_t stride, float* to) {
+  float* OutputAt(float* patch, int64_t y, int64_t x) const {
+    return patch + (y * output_pitch_ + x) * kStripWidth;
+  }
+
+  LIMBER_INLINE void TransformSums(const float* from, int64_t stride, float* to) const {
     Vector half[kSide][kPoints];
     LIMBER_UNROLL for (int x = 0; x < kPoints; ++x) {
       Vector column[kPoints];
@@ -294,22 +287,24 @@ class Winograd {
   }
 
   // The transforms spread an infinity, or the rounding error of a huge pixel, over the whole patch.
-  // The windows of its four corners cover it, so such a pixel makes one of them stand out.
+  // The windows of four of its outputs cover it, so such a pixel makes one of those stand out.
   LIMBER_INLINE bool IsEven(const Corner& corner, float* patch) const {
     constexpr float kMostContrast = 1 << 14;  // between sums of squares
+    const int64_t last_y = patches_.down.Outputs(corner.y) - 1;
+    const int64_t last_x = patches_.across.Outputs(corner.x) - 1;
     float least = __builtin_inff();
     float total = 0;
-    for (const int64_t y : {int64_t{0}, std::min(kSide, a_.height.output - corner.y) - 1}) {
-      for (const int64_t x : {int64_t{0}, std::min(kSide, a_.width.output - corner.x) - 1}) {
-        Vector squares = Zeros();
-        LIMBER_UNROLL for (int64_t c = 0; c < kPanelWidth; c += kLanes) {
-          const Vector outputs = Load(OutputAt(patch, y, x) + c);
-          squares = MulAdd(outputs, outputs, squares);
-        }
-        const float energy = SumOfLanes(squares);
-        least = std::min(least, energy);
-        total += energy;
+    LIMBER_UNROLL for (int64_t probe = 0; probe < 4; ++probe) {
+      const float* const output = patches_.is_line
+                                      ? OutputAt(patch, 0, std::min(probe * kSide, last_x))
+                                      : OutputAt(patch, probe / 2 * last_y, probe % 2 * last_x);
+      Vector squares = Zeros();
+      LIMBER_UNROLL for (int64_t c = 0; c < kPanelWidth; c += kLanes) {
+        squares = MulAdd(Load(output + c), Load(output + c), squares);
       }
+      const float energy = SumOfLanes(squares);
+      least = std::min(least, energy);
+      total += energy;
     }
     return total < __builtin_inff() && total <= least * kMostContrast;
   }
@@ -320,10 +315,10 @@ class Winograd {
     for (int64_t y = 0; y < kSide; ++y) {
       Vector sums[kSide];
       LIMBER_UNROLL for (Vector& sum : sums) sum = Zeros();
-      for (int64_t tap = 0; tap < 9; ++tap) {
+      for (int64_t tap = 0; tap < patches_.taps(); ++tap) {
         const float* pixels[kSide];
         LIMBER_UNROLL for (int x = 0; x < kSide; ++x) {
-          pixels[x] = InputOr(zeros, corner.batch, corner.y + y + tap / 3, corner.x + x + tap % 3);
+          pixels[x] = patches_.InputOr(zeros, corner, y + tap / 3, x + tap % 3);
         }
         for (int64_t c = 0; c < a_.in_channels; ++c) {
           const Vector weight = Load(weights + tap * TapStride() + c * kPanelWidth);
@@ -337,8 +332,8 @@ class Winograd {
 
   const abi::Launch* launch_;
   const ConvolutionArguments& a_;
-  int64_t down_;  // patches in an image, each way
-  int64_t across_;
+  winograd::Patches patches_;
+  int64_t output_pitch_;  // between the rows of a patch's outputs in the scratch
   int64_t depth_step_;
 };
 

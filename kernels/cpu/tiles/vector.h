@@ -129,11 +129,11 @@ LIMBER_INLINE auto BitsAs(Register x) {
 }
 LIMBER_INLINE Register FromBits(auto x) { return hn::BitCast(kFloats, x); }
 
-// Adds the bits as integers, which wrap around.
-template <typename Integer>
+// Adds the bits as elements of another type. Integers wrap around.
+template <typename Element>
 LIMBER_INLINE Vector AddAs(Vector a, Vector b) {
   return Map([](Register x,
-                Register y) { return FromBits(hn::Add(BitsAs<Integer>(x), BitsAs<Integer>(y))); },
+                Register y) { return FromBits(hn::Add(BitsAs<Element>(x), BitsAs<Element>(y))); },
              a, b);
 }
 

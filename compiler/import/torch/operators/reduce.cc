@@ -162,8 +162,8 @@ Adapter Accumulating(Op combine) {
   return [=](Builder& op, AtenNode& node) {
     const Value x = WithAnAxis(op, Convert(op, node.self(), node.dtype()));
     // PyTorch keeps a running float32 total in float64.
-    const Value wide = x.dtype() == DType::kFloat32 ? Convert(op, x, DType::kFloat64) : x;
-    return Convert(op, Accumulate(op, wide, node.Int("dim"), combine), x.dtype());
+    const bool widens = x.dtype() == DType::kFloat32;
+    return Accumulate(op, x, node.Int("dim"), combine, {.always_in_float64 = widens});
   };
 }
 
