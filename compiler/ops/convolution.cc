@@ -179,7 +179,8 @@ Value SumByPhases(Builder& op, Value x, Value weights, const Window& window) {
 }  // namespace
 
 bool HasFewChannels(const Shape& weights, Dim groups) {
-  return (weights[0] <= 4 * groups && weights[1] < 8).proved();
+  if (groups == 1) return (weights[0] <= 4 && weights[1] < 8).proved();
+  return (weights[0] <= 8 * groups && weights[1] <= 8).proved();
 }
 
 Value Convolution(Builder& op, Value x, Value weights, Value bias,

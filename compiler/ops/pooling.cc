@@ -39,10 +39,30 @@ Value CountTaps(Builder& op, DType dtype, const WindowAxis& axis, bool count_pad
   });
 }
 
+// The greatest of a window is the greatest of its rows' greatest.
+Value MaxPoolAxisByAxis(Builder& op, Value x, const Window& window) {
+  for (int i = 0; i < window.axes().rank(); ++i) {
+    const WindowAxis& axis = window.axes()[i];
+    x = op.Generate(x.dtype(), x.shape().With(2 + i, axis.windows), [&](const Index& at) {
+      return Reduce(Op::kMaximum, axis.taps, [&](Expr tap) {
+        const Expr position = axis.Position(at[2 + i], tap);
+        return If(axis.Contains(position), x[at.With(2 + i, position)],
+                  Identity(Op::kMaximum, ComputeType(x.dtype())));
+      });
+    });
+  }
+  return x;
+}
+
 }  // namespace
 
 Value MaxPool(Builder& op, Value x, const Window& window) {
   const PerAxis<WindowAxis>& axes = window.axes();
+  // From here on, windows share enough pixels to pay for a pass over memory.
+  constexpr int64_t kMuchOverlap = 16;
+  if (axes.rank() > 1 &&
+      (Product(window.kernel()) >= kMuchOverlap * Product(window.strides())).proved())
+    return MaxPoolAxisByAxis(op, x, window);
   const Expr lowest = Identity(Op::kMaximum, ComputeType(x.dtype()));
   return op.Generate(x.dtype(), PooledShape(x, window), [&](const Index& at) {
     if (!std::ranges::all_of(axes.Before(-1), HoldsEdges))

@@ -53,7 +53,9 @@ def test_padding(mode):
         assert_outputs(model(x=x), {"y": np.pad(x, [(0, 0), (2, 1), (11, 3)], mode)})
 
 
-@pytest.mark.parametrize(("taps", "stride", "pad"), [(3, 1, 1), (3, 2, 1), (2, 2, 0), (9, 3, 4)])
+@pytest.mark.parametrize(
+    ("taps", "stride", "pad"), [(3, 1, 1), (3, 2, 1), (2, 2, 0), (9, 3, 4), (5, 1, 2)]
+)
 def test_windows(taps, stride, pad):
     geometry = f"kernel_shape = {[taps] * 2}, strides = {[stride] * 2}, pads = {[pad] * 4}"
     model = TextModel(
@@ -70,6 +72,13 @@ def test_windows(taps, stride, pad):
         x = normal(1, 2, 5, width)
         expected = {"most": windows(x, -np.inf).max((4, 5)), "mean": windows(x, 0).mean((4, 5))}
         assert_outputs(model(x=x), expected, atol=2e-5)
+
+
+def test_rows_of_several_parts():
+    model = TextModel("float[m, a] x, float[m, b] u", "y = Concat<axis = 1>(x, u, u, x, u)")
+    for m, a, b in [(2, 0, 3), (3, 1, 0), (2, 9, 17), (1, 30011, 40009)]:
+        x, u = normal(m, a), normal(m, b)
+        assert_outputs(model(x=x, u=u), {"y": np.concatenate([x, u, u, x, u], 1)})
 
 
 def test_long_reductions_with_few_results():

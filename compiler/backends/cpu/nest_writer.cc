@@ -54,6 +54,9 @@ class NestWriter {
     }
     if (axis < nest_.variables.rank() - 1 || !along_lanes)
       return emitter_.ScalarLoop(variable, box_[axis], inner);
+    if (nest_.guard.constant() && SeamOf(nest_.element, variable) &&
+        !(variable.extent() < kLoopGranule).proved())
+      return WriteParts(nest_.element, box_.back());
     const std::optional<Interior> interior =
         nest_.guard.constant() ? InteriorOf(nest_) : std::nullopt;
     if (interior) return WriteApart(*interior);
@@ -84,6 +87,19 @@ class NestWriter {
     emitter_.VectorLoop(innermost(), bounds, Lanes(element), [&] { WriteStore(element); }, chains);
   }
 
+  // Each part of a concatenation gets a loop of its own.
+  void WriteParts(Expr element, const LoopBounds& bounds) {
+    const std::optional<Dim> seam = SeamOf(element, innermost());
+    if (!seam) return WriteLanes(element, bounds, Chains(element));
+    const LlvmValue middle = Clamped(emitter_.Emit(*seam), bounds.begin, bounds.end);
+    WriteParts(element.operand(1), {bounds.begin, middle, LoopBounds::kRagged});
+    WriteParts(element.operand(2), {middle, bounds.end, LoopBounds::kRagged});
+  }
+
+  LlvmValue Clamped(const LlvmValue& x, const LlvmValue& least, const LlvmValue& most) {
+    return code_.Intrinsic("smin", {code_.Intrinsic("smax", {x, least}), most});
+  }
+
   // The interior takes whole vectors. The borders before and after it are two trips of a loop, so
   // that their code is written once.
   void WriteApart(const Interior& interior) {
@@ -91,7 +107,7 @@ class NestWriter {
     const LlvmValue& end = box_.back().end;
     const int lanes = Lanes(interior.element);
     auto clamped = [&](const LlvmValue& x, const LlvmValue& least) {
-      return code_.Intrinsic("smin", {code_.Intrinsic("smax", {x, least}), end});
+      return Clamped(x, least, end);
     };
     auto in_whole_vectors = [&](const LlvmValue& position, const LlvmValue& from) {
       const LlvmValue distance = code_.Binary("sub", position, from);

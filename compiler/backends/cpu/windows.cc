@@ -86,6 +86,13 @@ std::optional<Interior> InteriorOf(const LoopNest& nest) {
   return interior;
 }
 
+std::optional<Dim> SeamOf(Expr element, Dim variable) {
+  if (element.op() != Op::kIf || !element.operand(2).Contains(Op::kLoad)) return std::nullopt;
+  const std::optional<LinearTest> test = AsLinearTest(element.operand(0), variable);
+  if (!test || test->slope != -1 || !test->slack.size()) return std::nullopt;
+  return *test->slack.size() + variable + 1;
+}
+
 Expr BranchBeforeMasking(Expr element, Dim variable) {
   return Rewrite(element, [&](Expr part) {
     if (part.op() != Op::kIf || !part.operand(2).constant()) return part;

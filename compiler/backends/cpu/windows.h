@@ -19,6 +19,9 @@ struct Interior {
 };
 std::optional<Interior> InteriorOf(const LoopNest& nest);
 
+// Where the first part of a concatenation along `variable` ends, if `element` is one.
+std::optional<Dim> SeamOf(Expr element, Dim variable);
+
 // Makes what all lanes along `variable` agree on a branch, so that only the rest needs masks.
 Expr BranchBeforeMasking(Expr element, Dim variable);
 
