@@ -4,6 +4,7 @@
 #include <array>
 
 #include "compiler/backends/cpu/nest_writer.h"
+#include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
@@ -109,26 +110,19 @@ class TiledWriter {
     }
   }
 
-  // A patch touches too many rows for the processor to see what comes next, so each square fetches
-  // four lines of the next patch's source and four of its target.
-  void PrefetchNextPatch(const LlvmValue& row, const LlvmValue& column) {
-    auto half_of = [&](const LlvmValue& position) {
-      return code_.Binary("lshr", code_.Binary("and", position, I64(kSquare)), I64(1));
-    };
-    auto fetch = [&](Value tensor, Expr offset, const LlvmValue& y, const LlvmValue& x) {
-      if (!offset.size()) return;
-      emitter_.At(nest_.variables[row_axis_], y, [&] {
-        emitter_.At(nest_.variables[-1], code_.Binary("add", x, I64(kPatchColumns)),
-                    [&] { emitter_.Prefetch(tensor, offset); });
-      });
-    };
+  // A patch reads too many runs for the processor to see what comes next. A cache line spans two
+  // squares, so each square fetches half of its columns' lines in the next patch.
+  void PrefetchNextPatch(const Staged& staged, const LlvmValue& row, const LlvmValue& column) {
+    const Expr offset = staged.load.operand(0);
+    if (!offset.size()) return;
+    const Shape variables = nest_.variables.Pick({row_axis_, -1});
+    const bool is_one_patch_wide = (variables[1].extent() <= kPatchColumns).proved();
+    const Dim y = emitter_.Name(row);
+    const Dim x = emitter_.Name(column) + y / kSquare % 2 * (kSquare / 2);
     for (int i = 0; i < kSquare / 2; ++i) {
-      auto moved = [&](const LlvmValue& position, const LlvmValue& by) {
-        return code_.Binary("add", code_.Binary("add", position, half_of(by)), I64(i));
-      };
-      fetch(nest_.target, nest_.offset, moved(row, column), column);
-      for (const Staged& staged : staged_)
-        fetch(staged.load.tensor(), staged.load.operand(0), row, moved(column, row));
+      const Shape next =
+          is_one_patch_wide ? Shape{y + patch_rows_, x + i} : Shape{y, x + i + kPatchColumns};
+      emitter_.Prefetch(staged.load.tensor(), Substitute(offset, variables, ToIndex(next)));
     }
   }
 
@@ -139,8 +133,10 @@ class TiledWriter {
             "add",
             code_.Binary("mul", code_.Binary("sub", down.begin, rows_.begin), I64(kPatchColumns)),
             code_.Binary("sub", across.begin, columns.begin));
-        for (const Staged& staged : staged_) StageSquare(staged, down.begin, across.begin, place);
-        PrefetchNextPatch(down.begin, across.begin);
+        for (const Staged& staged : staged_) {
+          StageSquare(staged, down.begin, across.begin, place);
+          PrefetchNextPatch(staged, down.begin, across.begin);
+        }
       });
     });
 
