@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ class CSession:
     def __init__(self, library: Path, program: Path, threads: int) -> None:
         self._library = ctypes.CDLL(str(library))
         self._library.limber_error_message.restype = ctypes.c_char_p
+        self._inputs: list[object] = []  # which the calls borrow
         loaded = self._create("program_load", bytes(program))
         self._session = self._create("session_create", loaded, threads, ctypes.c_int64(0))
 
@@ -39,5 +41,5 @@ class CSession:
         for name, capsule in capsules.items():
             tensor = ctypes.c_void_p(_capsule_pointer(capsule, b"dltensor"))
             self._check("call_set_input", call, name.encode(), tensor)
-        no_timeout = ctypes.c_double(-1)
-        return lambda: (self._check("call_run", call, no_timeout), capsules)
+        self._inputs.append(capsules)
+        return partial(self._check, "call_run", call, ctypes.c_double(-1))

@@ -172,9 +172,11 @@ LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {
 }
 
 void ExprEmitter::Prefetch(Value flat, Expr offset) {
-  const LlvmValue address =
-      code_.Address(BufferOf(flat, offset).base, LlvmType::Stored(flat.dtype()), Emit(offset));
-  code_.Do("call void @llvm.prefetch(", address, ", i32 0, i32 2, i32 1)");
+  InScope([&] {
+    const LlvmValue address =
+        code_.Address(BufferOf(flat, offset).base, LlvmType::Stored(flat.dtype()), Emit(offset));
+    code_.Do("call void @llvm.prefetch(", address, ", i32 0, i32 2, i32 1)");
+  });
 }
 
 LlvmValue ExprEmitter::EmitRun(Expr load, int count) {
