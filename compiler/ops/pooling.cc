@@ -1,7 +1,5 @@
 #include "compiler/ops/pooling.h"
 
-#include <algorithm>
-
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 
@@ -22,11 +20,6 @@ Expr ReduceWindow(Op combine, DType dtype, const Window& window, const Index& at
                          });
 }
 
-// Whether each window that reaches into the padding also holds the edge beside it.
-bool HoldsEdges(const WindowAxis& axis) {
-  return axis.dilation == 1 && (axis.before < axis.taps && axis.after < axis.taps).proved();
-}
-
 // For each window along one axis, the taps that count towards its mean.
 Value CountTaps(Builder& op, DType dtype, const WindowAxis& axis, bool count_padding) {
   return op.Generate(dtype, {axis.windows}, [&](const Index& at) -> Expr {
@@ -39,47 +32,24 @@ Value CountTaps(Builder& op, DType dtype, const WindowAxis& axis, bool count_pad
   });
 }
 
-// The greatest of a window is the greatest of its rows' greatest.
-Value MaxPoolAxisByAxis(Builder& op, Value x, const Window& window) {
-  for (int i = 0; i < window.axes().rank(); ++i) {
-    const WindowAxis& axis = window.axes()[i];
-    x = op.Generate(x.dtype(), x.shape().With(2 + i, axis.windows), [&](const Index& at) {
-      return Reduce(Op::kMaximum, axis.taps, [&](Expr tap) {
-        const Expr position = axis.Position(at[2 + i], tap);
-        return If(axis.Contains(position), x[at.With(2 + i, position)],
-                  Identity(Op::kMaximum, ComputeType(x.dtype())));
-      });
-    });
-  }
-  return x;
+Value MaxPoolAtOnce(Builder& op, Value x, const Window& window) {
+  return op.Generate(x.dtype(), PooledShape(x, window), [&](const Index& at) {
+    return ReduceWindow(Op::kMaximum, x.dtype(), window, at,
+                        [&](const Index& from) { return x[from]; });
+  });
 }
 
 }  // namespace
 
 Value MaxPool(Builder& op, Value x, const Window& window) {
-  const PerAxis<WindowAxis>& axes = window.axes();
   // From here on, windows share enough pixels to pay for a pass over memory.
   constexpr int64_t kMuchOverlap = 16;
-  if (axes.rank() > 1 &&
-      (Product(window.kernel()) >= kMuchOverlap * Product(window.strides())).proved())
-    return MaxPoolAxisByAxis(op, x, window);
-  const Expr lowest = Identity(Op::kMaximum, ComputeType(x.dtype()));
-  return op.Generate(x.dtype(), PooledShape(x, window), [&](const Index& at) {
-    if (!std::ranges::all_of(axes.Before(-1), HoldsEdges))
-      return ReduceWindow(Op::kMaximum, x.dtype(), window, at,
-                          [&](const Index& from) { return x[from]; });
-    // A maximum does not mind a row twice, so one in the padding reads the edge, with no branch.
-    const Expr greatest = Reduce(Op::kMaximum, window.kernel(), [&](const Index& tap) {
-      Index from = at.Before(2);
-      for (int i = 0; i < axes.rank(); ++i) {
-        const Expr position = axes[i].Position(at[2 + i], tap[i]);
-        const bool is_clamped = i + 1 < axes.rank() && !axes[i].Contains(position).constant();
-        from.push_back(is_clamped ? Clamp(position, 0, axes[i].image - 1) : position);
-      }
-      return If(axes[-1].Contains(from[-1]), x[from], lowest);
-    });
-    return If(Product(window.image().Before(-1)) > 0, greatest, lowest);
-  });
+  if (!(Product(window.kernel()) >= kMuchOverlap * Product(window.strides())).proved())
+    return MaxPoolAtOnce(op, x, window);
+  // The greatest of a window is the greatest of its rows' greatest.
+  for (int axis = 0; axis < window.axes().rank(); ++axis)
+    x = MaxPoolAtOnce(op, x, window.Along(axis));
+  return x;
 }
 
 Expr KeyOfCandidate(Value x, const Index& at, Expr maximum) {

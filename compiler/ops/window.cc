@@ -120,6 +120,16 @@ Window Window::OfOnePhase() const {
   return phased;
 }
 
+Window Window::Along(int axis) const {
+  Window step = *this;
+  for (int i = 0; i < axes_.rank(); ++i) {
+    const Dim size = i < axis ? axes_[i].windows : axes_[i].image;
+    if (i != axis)
+      step.axes_[i] = {.image = size, .windows = size, .taps = 1, .stride = 1, .dilation = 1};
+  }
+  return step;
+}
+
 Expr Window::AtTap(const Index& window, const Index& tap, Builder::Element inside,
                    Expr outside) const {
   Index position;

@@ -58,6 +58,9 @@ class Window {
   // the image from the covering windows. They leave out what would only fall in the padding.
   Window OfOnePhase() const;
 
+  // The step for one axis, where the windows are taken axis by axis, from the first.
+  Window Along(int axis) const;
+
   const PerAxis<WindowAxis>& axes() const { return axes_; }
   Shape image() const { return Collect(&WindowAxis::image); }
   Shape windows() const { return Collect(&WindowAxis::windows); }

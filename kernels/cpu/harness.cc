@@ -66,8 +66,8 @@ Matrices Routine::Strided(int slot, void* first, int64_t batch_stride, int64_t r
 __attribute__((no_sanitize("function"))) void Routine::Run(const void* arguments) {
   buffers_[kSlots] = this;
   const abi::Launch launch = {buffers_, batch_strides_, &runtime_, nullptr};
-  using Entry = void (*)(const abi::Launch*, const void*);
-  reinterpret_cast<Entry>(code_.data() + abi::kAlignment)(&launch, arguments);
+  using Entry = void (*)(const abi::Launch*, const void*, const Range*);
+  reinterpret_cast<Entry>(code_.data() + abi::kAlignment)(&launch, arguments, nullptr);
 }
 
 int64_t PackedSize(int64_t depth, int64_t columns) {

@@ -6,10 +6,18 @@
 #include "kernels/operands.h"
 
 // The arguments of the tuned routines. A generated kernel fills one of these blocks and calls the
-// routine's image, `void(const abi::Launch*, const Arguments*)`, at its first byte. Both travel in
-// the same file, so these layouts may change freely. Every field is 8 bytes wide. Any size may be
-// 0. A routine that is told to stop returns with its results unfinished.
+// routine's image, `void(const abi::Launch*, const Arguments*, const Range* band)`, at its first
+// byte. Both travel in the same file, so these layouts may change freely. Every field is 8 bytes
+// wide. Any size may be 0. A routine that is told to stop returns with its results unfinished.
+// `band` is null, unless the call is a stage (see bands.h) that is to compute only those rows.
 namespace limber::cpu {
+
+struct Range {
+  int64_t begin;
+  int64_t size;
+
+  int64_t end() const { return begin + size; }
+};
 
 // Any 32 bits, which the routines only move: a float32, an int32 sum, or a step of the depth, which
 // is one float32, two int16 or four bytes.

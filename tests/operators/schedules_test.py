@@ -68,8 +68,9 @@ def test_windows(taps, stride, pad):
         every = np.lib.stride_tricks.sliding_window_view(padded, (taps, taps), (2, 3))
         return every[:, :, ::stride, ::stride]
 
-    for width in [2, 7, 17, 18, 50, 131]:
-        x = normal(1, 2, 5, width)
+    for height, width in [(5, 2), (5, 7), (70, 17), (5, 18), (33, 50), (131, 131)]:
+        x = normal(1, 2, height, width)
+        x[0, 1, 1, -1] = x[0, 0, -2, width // 2] = np.nan
         expected = {"most": windows(x, -np.inf).max((4, 5)), "mean": windows(x, 0).mean((4, 5))}
         assert_outputs(model(x=x), expected, atol=2e-5)
 

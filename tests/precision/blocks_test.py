@@ -1,15 +1,12 @@
 """Weights with a scale for each block of a column: from a file, or from `--precision`."""
 
-import re
-import subprocess
-
 import ml_dtypes
 import numpy as np
 import pytest
 
 import limber
 from tests.operators.text_model import TextModel, assert_outputs
-from tests.precision.measures import error, error_of, integers, normal, random
+from tests.precision.measures import error, error_of, integers, normal, random, weight_bytes
 
 # Plain rounding of normal weights, to 16 or 255 levels in each block of 32, gives these. Rounding
 # them to float16 gives the last.
@@ -25,11 +22,6 @@ PAST = np.zeros((1, 3, 2), np.float32)
 
 
 SMALL_CONSTANTS = 20_000
-
-
-def weight_bytes(model):
-    report = subprocess.check_output(["vmrun", model.program, "--inspect"], text=True)
-    return int(re.search(r"constants: \d+ \((\d+) bytes", report)[1])
 
 
 def decoder(inputs, nodes, precision, **constants):

@@ -1,5 +1,8 @@
 """Seeded tensors, and how far results are from the truth."""
 
+import re
+import subprocess
+
 import numpy as np
 
 random = np.random.default_rng(0)
@@ -15,6 +18,11 @@ def normal(*shape, scale=1.0):
 def integers(dtype, *shape):
     limits = np.iinfo(dtype)
     return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
+def weight_bytes(model):
+    report = subprocess.check_output(["vmrun", model.program, "--inspect"], text=True)
+    return int(re.search(r"constants: \d+ \((\d+) bytes", report)[1])
 
 
 def error(got, want):

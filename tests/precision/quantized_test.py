@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.operators.text_model import TextModel, assert_outputs
-from tests.precision.measures import CODE_BYTES, error_of, integers, normal, random
+from tests.precision.measures import CODE_BYTES, error_of, integers, normal, random, weight_bytes
 
 BYTES = [np.uint8, np.int8]
 
@@ -149,6 +149,20 @@ def test_a_tied_embedding_is_stored_once(dtype):
     assert model.routines() == ["matmul_u8_i8"]
     assert model.program.stat().st_size < model.source.stat().st_size + CODE_BYTES
     assert error_of(model, ids=random.integers(0, 8001, 9)) < 1e-6
+
+
+def test_an_embedding_that_was_exported_with_a_transposed_copy_is_stored_once():
+    table = random.normal(0, 1, (8001, 255)).astype(np.float32)
+    model = TextModel(
+        "int64[n] ids",
+        "rows = Gather(table, ids) y = MatMul(rows, head)",
+        table=table,
+        head=table.T,
+    )
+    assert weight_bytes(model) < 1.01 * table.nbytes
+    ids = np.array([0, 8000, -1, 17])
+    np.testing.assert_array_equal(model(ids=ids)["rows"], table[ids])
+    assert error_of(model, ids=ids) < 1e-6
 
 
 def test_groups_without_channels_sum_to_zero():

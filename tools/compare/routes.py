@@ -64,6 +64,19 @@ def features() -> dict[str, Feature]:
         "pooling": Feature(
             nn.MaxPool2d(3, 2), layers.MaxPooling2D(3, 2, **PLANES), (1, 48, 61), (75, 999)
         ),
+        "padding": Feature(
+            nn.ZeroPad2d(2), layers.ZeroPadding2D(2, **PLANES), (1, 48, 61), (35, 999)
+        ),
+        "bands": Feature(
+            nn.Sequential(
+                nn.Conv2d(24, 144, 1),
+                nn.Conv2d(144, 144, 3, groups=144, bias=False),
+                nn.Conv2d(144, 24, 1),
+            ),
+            lambda x: layers.SeparableConv2D(24, 3, **PLANES)(layers.Conv2D(144, 1, **PLANES)(x)),
+            (1, 24, 61),
+            (21, 450),
+        ),
         "dilated": Feature(
             nn.Conv2d(48, 48, 3, padding=2, dilation=2),
             layers.Conv2D(48, 3, padding="same", dilation_rate=2, **PLANES),

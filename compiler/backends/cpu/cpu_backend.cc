@@ -1,5 +1,6 @@
 #include "compiler/backends/cpu/cpu_backend.h"
 
+#include "compiler/backends/cpu/chain_calls.h"
 #include "compiler/backends/cpu/join_products.h"
 #include "compiler/backends/cpu/kernel_library.h"
 #include "compiler/backends/cpu/lower.h"
@@ -57,7 +58,10 @@ class CpuBackend : public Backend {
 
   bool CanApply(const Call&, const Call::Hook&) const override { return true; }
 
-  void Place(Graph& graph) const override { JoinProducts(graph); }
+  void Place(Graph& graph) const override {
+    JoinProducts(graph);
+    ChainCalls(graph);
+  }
 
   std::unique_ptr<CodeGenerator> NewCodeGenerator() const override {
     return std::make_unique<KernelLibrary>(instruction_sets_, images_);

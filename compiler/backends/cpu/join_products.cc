@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/backends/cpu/merge_calls.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/editing.h"
 
 namespace limber {
 namespace {
@@ -53,55 +53,26 @@ bool ReadsOnlyItsOwnPlace(const Call& later, const Call& earlier) {
   return true;
 }
 
-void Join(Node& first, const Node& next) {
+bool Join(Node& first, Node& next) {
   Call& call = *first.As<Call>();
   const Call& added = *next.As<Call>();
+  bool multiplies_a_result = false;
+  ForEachDirectUse(next, [&](Value used) { multiplies_a_result |= used.producer() == &first; });
+  if (first.results.size() == kMostJoined || multiplies_a_result || !ShareLeftFactor(call, added) ||
+      !ReadsOnlyItsOwnPlace(added, call))
+    return false;
   std::get<Dim>(CountOfProducts(call)->value) += 1;
   call.arguments.insert(call.arguments.end(), std::next(CountOfProducts(added)),
                         added.arguments.end());
-  call.flops = AddSaturating(call.flops, added.flops);
-  first.results.push_back(next.result());
-  next.result().set_producer(&first);
-  first.AddOrigins(next);
+  return true;
 }
 
-// Sizes are checked before any kernel of their stretch runs, so a call may move up past these.
-bool CanBePassed(const Node& node) {
-  return node.As<primitive::Generate>() || node.As<primitive::Update>() ||
-         node.As<primitive::Extend>() || node.As<primitive::Alias>() ||
-         node.As<primitive::Require>();
-}
-
-bool CanJoin(const Node& first, Node& next, const absl::flat_hash_set<Value>& made_between) {
-  bool multiplies_a_result = false;
-  ForEachDirectUse(next, [&](Value used) { multiplies_a_result |= used.producer() == &first; });
-  return first.results.size() < kMostJoined && !multiplies_a_result &&
-         ShareLeftFactor(*first.As<Call>(), *next.As<Call>()) &&
-         ReadsOnlyItsOwnPlace(*next.As<Call>(), *first.As<Call>()) &&
-         std::ranges::none_of(Uses(next), [&](Value used) { return made_between.contains(used); });
-}
-
-void JoinInBlock(Block& block) {
-  Node* open = nullptr;
-  absl::flat_hash_set<Value> made_since;
-  for (auto next = block.nodes.begin(); next != block.nodes.end();) {
-    const NodePosition node = next++;
-    const auto* call = node->As<Call>();
-    if (call == nullptr || CountOfProducts(*call) == call->arguments.end()) {
-      if (!CanBePassed(*node)) open = nullptr;
-      made_since.insert(node->results.begin(), node->results.end());
-    } else if (open != nullptr && CanJoin(*open, *node, made_since)) {
-      Join(*open, *node);
-      block.nodes.erase(node);
-    } else {
-      open = &*node;
-      made_since.clear();
-    }
-  }
-}
+bool HasProducts(const Call& call) { return CountOfProducts(call) != call.arguments.end(); }
 
 }  // namespace
 
-void JoinProducts(Graph& graph) { ForEachBlock(graph.body, JoinInBlock); }
+void JoinProducts(Graph& graph) {
+  ForEachBlock(graph.body, [](Block& block) { MergeCalls(block, HasProducts, Join); });
+}
 
 }  // namespace limber

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <utility>
 
+#include "compiler/backends/cpu/chain_calls.h"
 #include "compiler/backends/cpu/nest_writer.h"
 #include "compiler/backends/cpu/tiled_nest.h"
 #include "compiler/ir/rewrite.h"
+#include "kernels/cpu/bands.h"
 #include "kernels/cpu/routines.h"
 
 namespace limber {
@@ -49,10 +51,10 @@ std::vector<int> SharedAxes(const LoopNest& nest) {
 }
 
 // Cuts the box down to one task's share, along the outermost axis that is long enough in this run.
-void TakeShare(LlvmFunction& code, const LoopNest& nest, const LlvmValue& task,
+void TakeShare(LlvmFunction& code, const LoopNest& nest,
+               const std::optional<Transposition>& transposition, const LlvmValue& task,
                const LlvmValue& tasks, std::vector<LoopBounds>& box) {
   const std::vector<int> axes = SharedAxes(nest);
-  const std::optional<Transposition> transposition = FindTransposition(nest);
   auto granule = [&](int axis) {
     const bool is_adjacent =
         axis == nest.variables.rank() - 1 || (transposition && axis == transposition->axis);
@@ -88,18 +90,18 @@ std::string EmitNestFunction(std::string signature, const LoopNest& nest,
                              const KernelContext& kernel, bool shared) {
   LlvmFunction code(std::move(signature));
   ExprEmitter emitter(code, kernel);
+  const std::optional<Transposition> transposition = FindTransposition(nest);
   std::vector<LoopBounds> box;
   if (shared) code.AtEntry([&] { code.Do("%launch = load ptr, ptr %closure"); });
   for (Dim variable : nest.variables) box.push_back({I64(0), emitter.Emit(variable.extent())});
   if (shared) {
     const LlvmValue tasks = code.Field(Parameter(kPointer, "closure"), sizeof(void*), kI64);
-    TakeShare(code, nest, Parameter(kI64, "task"), tasks, box);
+    TakeShare(code, nest, transposition, Parameter(kI64, "task"), tasks, box);
   }
   emitter.AllowStopping();
   if (nest.sequential) emitter.SetMutable(nest.target);
   UnlessEmpty(code, box, [&] {
-    if (const std::optional<Transposition> transposition = FindTransposition(nest))
-      return WriteTiledNest(code, emitter, nest, *transposition, box);
+    if (transposition) return WriteTiledNest(code, emitter, nest, *transposition, box);
     WriteNest(code, emitter, nest, box);
   });
   return code.Finish();
@@ -147,6 +149,69 @@ std::string EmitHook(std::string_view name, const Call::Hook& hook, const Kernel
   return code.Finish();
 }
 
+void Invoke(LlvmFunction& code, std::string_view routine, absl::Span<const LlvmValue> fields,
+            std::string_view band) {
+  code.Do("call void @", kRoutinePrefix, routine, "(ptr %launch, ", code.Struct(fields), ", ptr ",
+          band, ")");
+}
+
+std::string EmitCall(std::string_view name, const Call& call, const KernelContext& kernel,
+                     bool is_stage) {
+  LlvmFunction code(absl::StrCat("void ", name, "(ptr %launch", is_stage ? ", ptr %band)" : ")"));
+  ExprEmitter emitter(code, kernel);
+  std::string callbacks;
+  std::vector<LlvmValue> fields;
+  for (const Call::Argument& argument : call.arguments) {
+    const std::string callback = absl::StrCat(name, ".field", fields.size());
+    std::visit(Overloaded{[&](Dim size) { fields.push_back(emitter.Emit(size)); },
+                          [&](Value tensor) {
+                            fields.push_back(tensor ? emitter.AddressOf(tensor) : I64(0));
+                          },
+                          [&](const Call::Matrices& matrices) {
+                            callbacks += EmitLocator(callback, matrices, kernel);
+                            fields.push_back({kPointer, callback});
+                            fields.push_back(emitter.Emit(matrices.row_stride));
+                          },
+                          [&](const Call::Hook& hook) {
+                            callbacks += EmitHook(callback, hook, kernel);
+                            fields.push_back({kPointer, callback});
+                          }},
+               argument.value);
+  }
+  Invoke(code, call.routine, fields, is_stage ? "%band" : "null");
+  return code.Finish() + callbacks;
+}
+
+template <typename>
+using Emitted = LlvmValue;
+
+std::string EmitChain(const Chain& chain, const KernelContext& kernel) {
+  LlvmFunction code(absl::StrCat("void ", kKernelPlaceholder, "(ptr %launch)"));
+  ExprEmitter emitter(code, kernel);
+  std::string functions;
+  std::vector<cpu::StageOf<Emitted>> stages;
+  for (const Chain::Stage& stage : chain.stages) {
+    const std::string name = absl::StrCat(kKernelPlaceholder, ".stage", stages.size());
+    functions += EmitCall(name, stage.call, kernel, /*is_stage=*/true);
+    auto emit = [&](auto... sizes) { return ConvolutionAxisOf<Emitted>{emitter.Emit(sizes)...}; };
+    stages.push_back({.run = {kPointer, name},
+                      .height = std::apply(emit, boost::pfr::structure_tie(stage.height)),
+                      .width = emitter.Emit(stage.width),
+                      .pixel_bytes = emitter.Emit(stage.pixel_bytes),
+                      .result = emitter.AddressOf(stage.result)});
+  }
+  const cpu::BandsCall<Emitted> head = {
+      .buffers = I64(std::ssize(kernel.arguments.buffers.items())),
+      .images = emitter.Emit(chain.images),
+      .stages = I64(std::ssize(stages))};
+  std::vector<LlvmValue> fields;
+  auto add = [&](std::string_view, const LlvmValue& field) { fields.push_back(field); };
+  ForEachField(head, add);
+  for (const auto& stage : stages) ForEachField(stage, add);
+  Invoke(code, kBandsRoutine, fields, "null");
+  return code.Finish() + functions;
+}
+
 }  // namespace
 
 std::string EmitNestKernel(const LoopNest& nest, const KernelContext& kernel) {
@@ -180,29 +245,16 @@ std::string EmitNestKernel(const LoopNest& nest, const KernelContext& kernel) {
 }
 
 std::string EmitCallKernel(const Call& call, const KernelContext& kernel) {
-  LlvmFunction code(absl::StrCat("void ", kKernelPlaceholder, "(ptr %launch)"));
-  ExprEmitter emitter(code, kernel);
-  std::string callbacks;
-  std::vector<LlvmValue> fields;
-  for (const Call::Argument& argument : call.arguments) {
-    const std::string callback = absl::StrCat(kKernelPlaceholder, ".field", fields.size());
-    std::visit(Overloaded{[&](Dim size) { fields.push_back(emitter.Emit(size)); },
-                          [&](Value tensor) {
-                            fields.push_back(tensor ? emitter.AddressOf(tensor) : I64(0));
-                          },
-                          [&](const Call::Matrices& matrices) {
-                            callbacks += EmitLocator(callback, matrices, kernel);
-                            fields.push_back({kPointer, callback});
-                            fields.push_back(emitter.Emit(matrices.row_stride));
-                          },
-                          [&](const Call::Hook& hook) {
-                            callbacks += EmitHook(callback, hook, kernel);
-                            fields.push_back({kPointer, callback});
-                          }},
-               argument.value);
-  }
-  code.Do("call void @", kRoutinePrefix, call.routine, "(ptr %launch, ", code.Struct(fields), ")");
-  return code.Finish() + callbacks;
+  if (const std::optional<Chain> chain = AsChain(call)) return EmitChain(*chain, kernel);
+  return EmitCall(kKernelPlaceholder, call, kernel, /*is_stage=*/false);
+}
+
+std::vector<std::string> RoutinesOf(const Call& call) {
+  const std::optional<Chain> chain = AsChain(call);
+  if (!chain) return {call.routine};
+  std::vector routines = {std::string(kBandsRoutine)};
+  for (const Chain::Stage& stage : chain->stages) routines.push_back(stage.call.routine);
+  return routines;
 }
 
 }  // namespace limber

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "compiler/codegen/llvm/expr_emitter.h"
 #include "compiler/codegen/loop_nest.h"
@@ -18,5 +19,8 @@ std::string EmitNestKernel(const LoopNest& nest, const KernelContext& kernel);
 
 // Fills in the routine's arguments and calls it.
 std::string EmitCallKernel(const primitive::Call& call, const KernelContext& kernel);
+
+// Those that the kernel calls.
+std::vector<std::string> RoutinesOf(const primitive::Call& call);
 
 }  // namespace limber

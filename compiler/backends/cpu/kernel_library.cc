@@ -43,7 +43,7 @@ KernelUse KernelLibrary::Add(const Node& node) {
   FlatBuffers buffers;
   std::vector<std::string> code;
   if (const auto* call = node.As<primitive::Call>()) {
-    routines_.insert(call->routine);
+    for (const std::string& routine : RoutinesOf(*call)) routines_.insert(routine);
     use.operations = call->flops;
     for (const InstructionSet& base : bases_)
       code.push_back(EmitCallKernel(*call, {buffers, use.arguments, base.lanes}));
@@ -67,7 +67,7 @@ std::string KernelLibrary::Module(size_t base, size_t first_kernel) const {
       absl::StrCat(R"(attributes #0 = { nounwind "no-builtins" "no-jump-tables"="true" )",
                    R"("prefer-vector-width"=")", vector_bits, "\" }\n", FaultReporter());
   for (const std::string& routine : routines_) {
-    absl::StrAppend(&module, "declare hidden void @", kRoutinePrefix, routine, "(ptr, ptr)\n");
+    absl::StrAppend(&module, "declare hidden void @", kRoutinePrefix, routine, "(ptr, ptr, ptr)\n");
   }
   for (size_t kernel = first_kernel;
        kernel < std::min(first_kernel + kKernelsPerModule, kernels_.size()); ++kernel) {

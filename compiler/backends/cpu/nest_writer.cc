@@ -15,6 +15,9 @@ constexpr int kMinCostOfLongChain = 16;
 // Past this, reductions side by side would spill more than they overlap.
 constexpr int kMaxCostOfReductionsAbreast = 64;
 
+// So few that the cache still has them after the interior.
+constexpr int kRowsThatShareMasks = 32;
+
 bool ReducesPerElement(Expr element, Dim variable) {
   bool reduces = false;
   ForEachPart(element,
@@ -34,36 +37,49 @@ std::optional<Expr> CheckedGather(const LoopNest& nest) {
 
 class NestWriter {
  public:
-  NestWriter(LlvmFunction& code, ExprEmitter& emitter, const LoopNest& nest,
+  NestWriter(LlvmFunction& code, ExprEmitter& emitter, LoopNest nest,
              const std::vector<LoopBounds>& box)
-      : code_(code), emitter_(emitter), nest_(nest), box_(box) {}
+      : code_(code), emitter_(emitter), nest_(std::move(nest)), box_(box) {
+    if (nest_.variables.empty()) return;
+    gather_ = CheckedGather(nest_);
+    along_lanes_ = !innermost().constant() && nest_.innermost_is_parallel && !gather_ &&
+                   PrefersLanesAlong(nest_.element, innermost());
+    if (!along_lanes_) return;
+    nest_.element = BranchBeforeMasking(UnrollWindows(nest_.element, innermost()), innermost());
+    if (!nest_.guard.constant()) return;
+    has_parts_ =
+        SeamOf(nest_.element, innermost()) && !(innermost().extent() < kLoopGranule).proved();
+    if (!has_parts_) interior_ = InteriorOf(nest_);
+  }
 
-  void Write(int axis, bool along_lanes) {
-    if (axis == nest_.variables.rank()) {
+  void Write(int axis = 0) {
+    const int rank = nest_.variables.rank();
+    if (axis == rank) {
       PrefetchGatheredRow();
       return WriteStore(nest_.element);
     }
     const Dim variable = nest_.variables[axis];
-    auto inner = [&] { Write(axis + 1, along_lanes); };
+    auto inner = [&] { Write(axis + 1); };
     if (variable.constant()) return inner();
 
-    emitter_.Hoist(nest_.guard);
-    if (nest_.guard.constant()) {
-      emitter_.Hoist(nest_.offset);
-      emitter_.Hoist(nest_.element);
-    }
-    if (axis < nest_.variables.rank() - 1 || !along_lanes)
-      return emitter_.ScalarLoop(variable, box_[axis], inner);
-    if (nest_.guard.constant() && SeamOf(nest_.element, variable) &&
-        !(variable.extent() < kLoopGranule).proved())
-      return WriteParts(nest_.element, box_.back());
-    const std::optional<Interior> interior =
-        nest_.guard.constant() ? InteriorOf(nest_) : std::nullopt;
-    if (interior) return WriteApart(*interior);
+    Hoist(nest_.element);
+    if (axis == rank - 2 && HasStraightBorders()) return WriteRowsApart();
+    if (axis < rank - 1 || !along_lanes_) return emitter_.ScalarLoop(variable, box_[axis], inner);
+    if (has_parts_) return WriteParts(nest_.element, box_.back());
+    if (interior_) return WriteApart([](Body row) { row(); });
     WriteLanes(nest_.element, box_.back(), Chains(nest_.element));
   }
 
  private:
+  using Body = LlvmFunction::Body;
+
+  void Hoist(Expr element) {
+    emitter_.Hoist(nest_.guard);
+    if (!nest_.guard.constant()) return;
+    emitter_.Hoist(nest_.offset);
+    emitter_.Hoist(element);
+  }
+
   Dim innermost() const { return nest_.variables[-1]; }
 
   int Lanes(Expr element) const {
@@ -91,55 +107,75 @@ class NestWriter {
   void WriteParts(Expr element, const LoopBounds& bounds) {
     const std::optional<Dim> seam = SeamOf(element, innermost());
     if (!seam) return WriteLanes(element, bounds, Chains(element));
-    const LlvmValue middle = Clamped(emitter_.Emit(*seam), bounds.begin, bounds.end);
+    const LlvmValue middle = code_.Clamp(emitter_.Emit(*seam), bounds.begin, bounds.end);
     WriteParts(element.operand(1), {bounds.begin, middle, LoopBounds::kRagged});
     WriteParts(element.operand(2), {middle, bounds.end, LoopBounds::kRagged});
   }
 
-  LlvmValue Clamped(const LlvmValue& x, const LlvmValue& least, const LlvmValue& most) {
-    return code_.Intrinsic("smin", {code_.Intrinsic("smax", {x, least}), most});
+  // Whether all rows have the same interior, and nothing else is worth computing once for each.
+  bool HasStraightBorders() const {
+    const Dim row = nest_.variables[-2];
+    auto is_of_row_alone = [&](Expr part) {
+      return part.op() == Op::kReduce && part.DependsOn(row) && !part.DependsOn(innermost());
+    };
+    return interior_ && !nest_.sequential && !interior_->first.DependsOn(row) &&
+           !interior_->end.DependsOn(row) &&
+           std::ranges::none_of(CertainParts(nest_.element), is_of_row_alone);
+  }
+
+  // Each vector of a border runs down some rows, which all share its masks.
+  void WriteRowsApart() {
+    const LoopBounds& all = box_.end()[-2];
+    code_.ForStrided(all.begin, all.end, I64(kRowsThatShareMasks), [&](const LlvmValue& begin) {
+      const LlvmValue end = code_.Binary("add", begin, I64(kRowsThatShareMasks));
+      const LoopBounds rows = {begin, code_.Intrinsic("smin", {end, all.end})};
+      emitter_.InScope([&] {
+        WriteApart([&](Body row) { emitter_.ScalarLoop(nest_.variables[-2], rows, row); });
+      });
+    });
   }
 
   // The interior takes whole vectors. The borders before and after it are two trips of a loop, so
   // that their code is written once.
-  void WriteApart(const Interior& interior) {
+  void WriteApart(absl::FunctionRef<void(Body)> for_each_row) {
     const LlvmValue& begin = box_.back().begin;
     const LlvmValue& end = box_.back().end;
-    const int lanes = Lanes(interior.element);
-    auto clamped = [&](const LlvmValue& x, const LlvmValue& least) {
-      return Clamped(x, least, end);
-    };
+    const Expr element = interior_->element;
+    const int lanes = Lanes(element);
     auto in_whole_vectors = [&](const LlvmValue& position, const LlvmValue& from) {
       const LlvmValue distance = code_.Binary("sub", position, from);
       return code_.Binary("add", from, code_.Binary("and", distance, I64(-lanes)));
     };
-    const LlvmValue past_border =
-        code_.Binary("add", clamped(emitter_.Emit(interior.first), begin), I64(lanes - 1));
-    const LlvmValue first = clamped(in_whole_vectors(past_border, begin), begin);
-    const LlvmValue last = in_whole_vectors(clamped(emitter_.Emit(interior.end), first), first);
+    const LlvmValue past_border = code_.Binary(
+        "add", code_.Clamp(emitter_.Emit(interior_->first), begin, end), I64(lanes - 1));
+    const LlvmValue first = code_.Clamp(in_whole_vectors(past_border, begin), begin, end);
+    const LlvmValue last =
+        in_whole_vectors(code_.Clamp(emitter_.Emit(interior_->end), first, end), first);
+    code_.If(code_.Compare("icmp slt", first, last), [&] {
+      for_each_row([&] {
+        emitter_.InScope([&] {
+          Hoist(element);
+          WriteLanes(element, {first, last, LoopBounds::kWholeVectors}, Chains(element));
+        });
+      });
+    });
     code_.For(I64(0), I64(2), 1, [&](const LlvmValue& side) {
       const LlvmValue is_before = code_.Compare("icmp eq", side, I64(0));
-      WriteLanes(nest_.element,
-                 {code_.Select(is_before, begin, last), code_.Select(is_before, first, end),
-                  LoopBounds::kRagged},
-                 1);
-      code_.If(is_before, [&] {
-        emitter_.VectorLoop(
-            innermost(), {first, last, LoopBounds::kWholeVectors}, lanes,
-            [&] { WriteStore(interior.element); }, Chains(interior.element));
-      });
+      const LoopBounds border = {code_.Select(is_before, begin, last),
+                                 code_.Select(is_before, first, end), LoopBounds::kRagged};
+      emitter_.VectorLoop(innermost(), border, Lanes(nest_.element),
+                          [&] { for_each_row([&] { WriteStore(nest_.element); }); });
     });
   }
 
   // Reading a row out of order gives the processor no hint, so the next row is fetched in order.
   void PrefetchGatheredRow() {
     if (nest_.variables.rank() < 2) return;
-    const std::optional<Expr> load = CheckedGather(nest_);
-    if (!load || load->operand(0).op() != Op::kAdd) return;
+    if (!gather_ || gather_->operand(0).op() != Op::kAdd) return;
     const Dim row = nest_.variables[-2];
-    const Expr start = load->operand(0).operand(1);
+    const Expr start = gather_->operand(0).operand(1);
     if (!start.size() || !start.DependsOn(row) || start.DependsOn(innermost())) return;
-    emitter_.Prefetch(load->tensor(), Substitute(start, {row}, {row + 1}) + innermost());
+    emitter_.Prefetch(gather_->tensor(), Substitute(start, {row}, {row + 1}) + innermost());
   }
 
   void WriteStore(Expr element) {
@@ -149,22 +185,19 @@ class NestWriter {
 
   LlvmFunction& code_;
   ExprEmitter& emitter_;
-  const LoopNest& nest_;
+  LoopNest nest_;
   const std::vector<LoopBounds>& box_;
+  std::optional<Expr> gather_;
+  bool along_lanes_ = false;
+  bool has_parts_ = false;
+  std::optional<Interior> interior_;
 };
 
 }  // namespace
 
 void WriteNest(LlvmFunction& code, ExprEmitter& emitter, LoopNest nest,
                const std::vector<LoopBounds>& box) {
-  const bool along_lanes =
-      !nest.variables.empty() && !nest.variables[-1].constant() && nest.innermost_is_parallel &&
-      PrefersLanesAlong(nest.element, nest.variables[-1]) && !CheckedGather(nest);
-  if (along_lanes) {
-    const Dim innermost = nest.variables[-1];
-    nest.element = BranchBeforeMasking(UnrollWindows(nest.element, innermost), innermost);
-  }
-  NestWriter(code, emitter, nest, box).Write(0, along_lanes);
+  NestWriter(code, emitter, std::move(nest), box).Write();
 }
 
 }  // namespace limber

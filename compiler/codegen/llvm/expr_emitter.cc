@@ -105,9 +105,7 @@ std::optional<LlvmValue> ExprEmitter::EmitLaneTest(Expr test) {
   }
   const std::optional<LinearTest> linear = AsLinearTest(test, lane_variable_);
   if (!linear) return std::nullopt;
-  const LlvmValue first = code_.Intrinsic(
-      "smin",
-      {code_.Intrinsic("smax", {EmitFirstLane(linear->slack), I64(INT32_MIN)}), I64(INT32_MAX)});
+  const LlvmValue first = code_.Clamp(EmitFirstLane(linear->slack), I64(INT32_MIN), I64(INT32_MAX));
   const LlvmValue needed = code_.Binary("mul", LaneNumbers(type.lanes, type.element),
                                         LlvmValue::Literal(type, -linear->slope));
   return code_.Compare(

@@ -74,6 +74,9 @@ class ExprEmitter {
   // to come would evaluate anyway, provided that those are not empty.
   void Hoist(Expr expr);
 
+  // A value is reused only within the scope that computed it, where it dominates and where its
+  // inactive lanes are still inactive.
+  void InScope(Body body);
   // One trip of a loop.
   void At(Dim variable, const LlvmValue& position, Body body);
   void ScalarLoop(Dim variable, const LoopBounds& bounds, Body body);
@@ -96,9 +99,6 @@ class ExprEmitter {
   // Emits a loop over part of a variable's extent, around a body.
   using PartialLoop = absl::FunctionRef<void(const LoopBounds&, Body)>;
 
-  // A value is reused only within the scope that computed it, where it dominates and where its
-  // inactive lanes are still inactive.
-  void InScope(Body body);
   // `variable` takes all its values at once, one in each lane.
   void InLanes(Dim variable, Body body);
   virtual LlvmValue EmitAfresh(Expr expr);

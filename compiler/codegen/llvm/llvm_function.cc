@@ -51,6 +51,10 @@ LlvmValue LlvmFunction::Intrinsic(std::string_view name, absl::Span<const LlvmVa
   return Compute(type, "call ", type, " @llvm.", name, "(", absl::StrJoin(operands, ", "), ")");
 }
 
+LlvmValue LlvmFunction::Clamp(const LlvmValue& x, const LlvmValue& least, const LlvmValue& most) {
+  return Intrinsic("smin", {Intrinsic("smax", {x, least}), most});
+}
+
 LlvmValue LlvmFunction::Splat(const LlvmValue& x, int lanes) {
   if (x.type.lanes != 0 || lanes == 0) return x;
   const LlvmType type{x.type.element, lanes};

@@ -76,6 +76,7 @@ class LlvmFunction {
   LlvmValue Select(const LlvmValue& test, const LlvmValue& a, const LlvmValue& b);
   LlvmValue Convert(std::string_view instruction, const LlvmValue& x, LlvmType to);
   LlvmValue Intrinsic(std::string_view name, absl::Span<const LlvmValue> operands);
+  LlvmValue Clamp(const LlvmValue& x, const LlvmValue& least, const LlvmValue& most);  // signed
   LlvmValue Splat(const LlvmValue& x, int lanes);  // leaves a vector as it is
   LlvmValue Extract(const LlvmValue& vector, const LlvmValue& lane);
   // `count` lanes, each of which is the `source` one among those of `a` and then those of `b`.

@@ -87,7 +87,14 @@ LlvmValue EmitRealOp(LlvmFunction& code, Op op, absl::Span<const LlvmValue> x) {
       // One instruction, which keeps a NaN in `a`. The test of `b` folds away for a constant.
       const LlvmValue chosen =
           code.Select(code.Compare(op == kMinimum ? "fcmp olt" : "fcmp ogt", b, a), b, a);
-      return code.Select(code.Compare("fcmp uno", b, b), b, chosen);
+      const LlvmValue is_nan = code.Compare("fcmp uno", b, b);
+      if (b.type.lanes == 0) return code.Select(is_nan, b, chosen);
+      // A lane of all ones is a NaN. An or is cheaper than a blend.
+      const LlvmType bits = b.type.Holding(b.type.element == "float" ? "i32" : "i64");
+      return code.Convert("bitcast",
+                          code.Binary("or", code.Convert("bitcast", chosen, bits),
+                                      code.Convert("sext", is_nan, bits)),
+                          b.type);
     }
   }
 }

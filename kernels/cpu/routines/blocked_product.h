@@ -76,20 +76,22 @@ class BlockedProduct {
  public:
   // The products share the left factor, and differ from `shape` in their columns.
   static void Run(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
-                  std::span<const PackedProduct> products) {
+                  std::span<const PackedProduct> products, const Range* band) {
+    const Range rows = band != nullptr ? *band : Range{0, shape.rows};
     const JoinedColumns columns = JoinColumns(products);
-    if (shape.batches == 0 || shape.rows == 0 || columns.total == 0) return;
+    if (shape.batches == 0 || rows.size == 0 || columns.total == 0) return;
     // Loading a weight takes about as long as using it for three rows.
-    const double steps = static_cast<double>(shape.batches * (shape.rows + 3)) *
+    const double steps = static_cast<double>(shape.batches * (rows.size + 3)) *
                          static_cast<double>(columns.total) * static_cast<double>(shape.depth + 8);
     const int64_t threads = ThreadsFor(launch, steps / kProductsPerCycle);
-    const Grid grid = ChooseGrid({shape.batches, shape.rows, columns.widest, shape.depth}, threads,
+    const Grid grid = ChooseGrid({shape.batches, rows.size, columns.widest, shape.depth}, threads,
                                  kBlockRows, /*row_cost=*/24, /*column_cost=*/16);
-    ForEachUnit<Scratch>(
-        launch, threads, shape.batches * grid.units(), [&](int64_t unit, Scratch& scratch) {
-          for (const PackedProduct& product : products)
-            BlockedProduct(launch, shape, operands, grid, product).RunUnit(unit, scratch);
-        });
+    ForEachUnit<Scratch>(launch, threads, shape.batches * grid.units(),
+                         [&](int64_t unit, Scratch& scratch) {
+                           for (const PackedProduct& product : products)
+                             BlockedProduct(launch, shape, operands, grid, product)
+                                 .RunUnit(unit, rows.begin, scratch);
+                         });
   }
 
  private:
@@ -164,9 +166,9 @@ class BlockedProduct {
     }
   }
 
-  void RunUnit(int64_t index, Scratch& scratch) const {
+  void RunUnit(int64_t index, int64_t first_row, Scratch& scratch) const {
     const int64_t block = index / grid_.panels.pieces() % grid_.rows.pieces();
-    const Range rows = grid_.rows[block];
+    const Range rows = {first_row + grid_.rows[block].begin, grid_.rows[block].size};
     const ProductUnit unit = {index / grid_.units(), rows, Split::AtMost(rows.size, kTileRows),
                               grid_.PanelsOf(index, shape_.columns), product_.zero_points};
     if (unit.panels.size == 0) return;

@@ -225,7 +225,7 @@ class WindowOperands {
 
 }  // namespace
 
-LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
+LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments, const Range* band) {
   ConvolutionArguments a = *arguments;
   // An image that is one pixel wide is a line.
   if (a.width.input == 1 && a.width.output == 1 && a.width.kernel == 1 && a.width.padding == 0)
@@ -236,7 +236,8 @@ LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
     return Transformed(launch, a).Run();
   const WindowOperands operands(a);
   const PackedProduct product = {a.out_channels, a.weights, a.epilogue, a.zero_points};
-  BlockedProduct<Inner, WindowOperands>::Run(launch, operands.shape(), operands, {&product, 1});
+  BlockedProduct<Inner, WindowOperands>::Run(launch, operands.shape(), operands, {&product, 1},
+                                             band);
 }
 
 }  // namespace limber::cpu

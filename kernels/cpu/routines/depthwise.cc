@@ -2,8 +2,8 @@
 
 namespace limber::cpu {
 
-LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments) {
-  depthwise::Run<float>(launch, *arguments);
+LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments, const Range* band) {
+  depthwise::Run<float>(launch, *arguments, band);
 }
 
 }  // namespace limber::cpu

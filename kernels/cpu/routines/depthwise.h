@@ -247,9 +247,10 @@ void RunTile(const abi::Launch* launch, const ConvolutionArguments& a, int64_t l
 }
 
 template <typename Input>
-void Run(const abi::Launch* launch, const ConvolutionArguments& a) {
-  const int64_t lines = a.batches * a.height.output;
-  if (lines == 0 || a.width.output == 0 || a.groups == 0) return;
+void Run(const abi::Launch* launch, const ConvolutionArguments& a, const Range* band) {
+  if (a.batches * a.height.output == 0 || a.width.output == 0 || a.groups == 0) return;
+  const int64_t first_line = band != nullptr ? band->begin / a.width.output : 0;
+  const int64_t lines = band != nullptr ? band->size / a.width.output : a.batches * a.height.output;
   const Split panels = Split::AtMost(CeilDiv(Channels(a), kPanelWidth), kTilePanels);
   const int64_t tile_pixels = kTileFloats / (panels[0].size * kPanelWidth) / kPixels * kPixels;
   const int64_t across = CeilDiv(a.width.output, tile_pixels);
@@ -259,7 +260,7 @@ void Run(const abi::Launch* launch, const ConvolutionArguments& a) {
                        [&](int64_t unit, Scratch& scratch) {
                          const int64_t place = unit / panels.pieces();
                          const int64_t x = place % across * tile_pixels;
-                         RunTile<Input>(launch, a, place / across,
+                         RunTile<Input>(launch, a, first_line + place / across,
                                         {x, std::min(tile_pixels, a.width.output - x)},
                                         panels[unit % panels.pieces()], scratch);
                        });

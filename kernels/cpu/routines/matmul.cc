@@ -58,11 +58,11 @@ class MatMulOperands {
 
 }  // namespace
 
-LIMBER_ENTRY(const abi::Launch* launch, const MatMulArguments* arguments) {
+LIMBER_ENTRY(const abi::Launch* launch, const MatMulArguments* arguments, const Range* band) {
   const MatMulOperands operands(launch, *arguments);
   BlockedProduct<Inner, MatMulOperands>::Run(
       launch, operands.shape(), operands,
-      {&arguments->product, static_cast<size_t>(arguments->products)});
+      {&arguments->product, static_cast<size_t>(arguments->products)}, band);
 }
 
 }  // namespace limber::cpu

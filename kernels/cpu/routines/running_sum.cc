@@ -10,6 +10,9 @@ namespace {
 // A unit's totals stay in the first-level cache.
 constexpr int64_t kUnitColumns = 2048;
 
+// Threads with narrower parts of a row lose more by prefetching each other's lines than they gain.
+constexpr int64_t kLeastSharedColumns = 1024;
+
 // `step` leads from one term to the next.
 struct Walk {
   const float* terms;
@@ -39,21 +42,37 @@ void SumOneColumn(const RunningSumArguments& a, Walk walk, StopCheck& stops) {
   }
 }
 
+// Moves `walk` on by kRows.
+template <int kRows, typename Total>
+void AddRows(Walk& walk, int64_t columns, bool exclusive, Total* totals) {
+#pragma clang loop vectorize(assume_safety)
+  for (int64_t c = 0; c < columns; ++c) {
+    Total total = totals[c];
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const Total next = total + walk.terms[r * walk.step + c];
+      walk.sums[r * walk.step + c] = static_cast<float>(exclusive ? total : next);
+      total = next;
+    }
+    totals[c] = total;
+  }
+  walk.terms += kRows * walk.step;
+  walk.sums += kRows * walk.step;
+}
+
 template <typename Total>
 void SumColumns(const RunningSumArguments& a, Walk walk, int64_t columns, StopCheck& stops) {
   if (columns == 1) return SumOneColumn<Total>(a, walk, stops);
-  const bool exclusive = a.exclusive != 0;
+  // A thread's part of one row is too short a stream to keep the memory busy.
+  constexpr int kRowsAbreast = 4;
   Total totals[kUnitColumns];
   std::fill_n(totals, columns, Start<Total>(a));
-  for (int64_t i = 0; i < a.along && !stops.After(columns);
-       ++i, walk.terms += walk.step, walk.sums += walk.step) {
-#pragma clang loop vectorize(assume_safety)
-    for (int64_t c = 0; c < columns; ++c) {
-      const Total next = totals[c] + walk.terms[c];
-      walk.sums[c] = static_cast<float>(exclusive ? totals[c] : next);
-      totals[c] = next;
-    }
+  int64_t left = a.along;
+  for (; left >= kRowsAbreast; left -= kRowsAbreast) {
+    if (stops.After(kRowsAbreast * columns)) return;
+    AddRows<kRowsAbreast>(walk, columns, a.exclusive != 0, totals);
   }
+  for (; left > 0; --left) AddRows<1>(walk, columns, a.exclusive != 0, totals);
 }
 
 }  // namespace
@@ -65,8 +84,9 @@ LIMBER_ENTRY(const abi::Launch* launch, const RunningSumArguments* arguments) {
   const int64_t threads =
       ThreadsFor(launch, static_cast<double>(a.before * (size + 3 * a.along)) / 2);
   const int64_t lines = CeilDiv(a.after, kPanelWidth);
-  const Split strips(
-      lines, std::max(CeilDiv(a.after, kUnitColumns), std::min(lines, CeilDiv(threads, a.before))));
+  const Split strips(lines,
+                     std::max(CeilDiv(a.after, kUnitColumns),
+                              std::min(a.after / kLeastSharedColumns, CeilDiv(threads, a.before))));
   const Split groups = Split::AtMost(a.before, CeilDiv(kUnitColumns, size));
   const float* const terms = a.terms.locate(launch, 0);
   const int64_t first = a.reverse != 0 ? size - a.after : 0;

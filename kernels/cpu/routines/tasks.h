@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/abi.h"
+#include "kernels/cpu/routines.h"
 
 // Declares a routine's entry, which the linker puts at the first byte of the image.
 #define LIMBER_ENTRY extern "C" __attribute__((section(".entry"))) void Entry
@@ -13,13 +14,6 @@ namespace limber::cpu {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t b) { return CeilDiv(a, b) * b; }
-
-struct Range {
-  int64_t begin;
-  int64_t size;
-
-  int64_t end() const { return begin + size; }
-};
 
 // Its size is negative if they lie apart.
 inline Range Overlap(Range a, Range b) {
