@@ -148,10 +148,10 @@ class Allocator {
   MemoryBudget& budget_;
   MemoryBudget::Account& account_;
   Watchdog& watchdog_;
-  const int64_t limit_ = budget_.limit();
   const GuardPages guard_ = GuardPagesFromEnvironment();
   cuda::Queue* const gpu_;
   const Device device_ = gpu_ == nullptr ? Device::kCpu : Device::kCuda;
+  const int64_t limit_ = budget_.limit(device_);
   bool was_refused_by_budget_ = false;
   int64_t run_ = 0;
   int64_t live_bytes_ = 0;

@@ -11,10 +11,10 @@ namespace limber::vm {
 FramePool::FramePool(std::shared_ptr<const Program> program, SessionOptions options)
     : program_(std::move(program)),
       budget_(options.memory_limit > 0 ? std::make_shared<MemoryBudget>(options.memory_limit)
-                                       : MemoryBudget::OfProcess()),
+                                       : MemoryBudget::OfProcess(program_->device())),
       options_{.threads =
                    std::min(options.threads > 0 ? options.threads : AvailableCores(), kMaxThreads),
-               .memory_limit = budget_->limit()} {}
+               .memory_limit = budget_->limit(program_->device())} {}
 
 std::shared_ptr<FramePool> FramePool::Create(std::shared_ptr<const Program> program,
                                              SessionOptions options) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "vm/cuda/driver.h"
 #include "vm/system_limits.h"
 #include "vm/watchdog.h"
 
@@ -18,15 +19,19 @@ constexpr std::chrono::microseconds kRetryInterval{500};
 // What a run wants while it stands aside, which never fits.
 constexpr int64_t kStandingAside = INT64_MAX;
 
+int64_t MostOf(int64_t memory) { return memory / 4 * 3; }
+
 }  // namespace
 
-std::shared_ptr<MemoryBudget> MemoryBudget::OfProcess() {
+std::shared_ptr<MemoryBudget> MemoryBudget::OfProcess(Device device) {
   static constinit std::atomic<MemoryBudget*> shared = nullptr;
   MemoryBudget* budget = shared;
   if (budget == nullptr) {
-    auto fresh = std::make_unique<MemoryBudget>(AvailableMemory() / 4 * 3);
+    auto fresh = std::make_unique<MemoryBudget>(MostOf(AvailableMemory()));
     if (shared.compare_exchange_strong(budget, fresh.get())) budget = fresh.release();
   }
+  if (device == Device::kCuda)
+    budget->meter(device).limit = MostOf(static_cast<int64_t>(cuda::TheDriver().memory_bytes));
   return {std::shared_ptr<void>(), budget};  // It is never destroyed.
 }
 
@@ -51,7 +56,7 @@ void MemoryBudget::Close(Account& account) {
 }
 
 bool MemoryBudget::TryCharge(Device device, int64_t bytes) {
-  for (int64_t before = charged(device); bytes <= limit_ - before;) {
+  for (int64_t before = charged(device); bytes <= limit(device) - before;) {
     if (meter(device).charged.compare_exchange_weak(before, before + bytes)) return true;
   }
   return false;
@@ -91,7 +96,7 @@ bool MemoryBudget::AwaitCharge(Account& own, const Request& request, Watchdog& w
     ShedUntilItFits(request);
     if (TryCharge(device, request.charge)) return true;
     const OtherRuns others = Survey(device);
-    const int64_t spare = limit_ - meter(device).parked - request.in_use - request.bytes;
+    const int64_t spare = limit(device) - meter(device).parked - request.in_use - request.bytes;
     if (spare < 0) return false;
     const bool all_wait = !could_go_on && !others.can_go_on;
     if (all_wait && others.in_use <= spare) {

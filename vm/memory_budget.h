@@ -46,12 +46,15 @@ class MemoryBudget {
     int64_t bytes;   // that it will use besides, of which some may be charged already
   };
 
-  explicit MemoryBudget(int64_t limit) : limit_(limit) {}
+  explicit MemoryBudget(int64_t limit) {
+    for (Meter& each : meters_) each.limit = limit;
+  }
 
-  // Three quarters of the machine's or the container's memory, for all sessions without a limit.
-  static std::shared_ptr<MemoryBudget> OfProcess();
+  // For all sessions without a limit: three quarters of the machine's or the container's memory,
+  // and as much of the GPU's once a program for that `device` asks.
+  static std::shared_ptr<MemoryBudget> OfProcess(Device device);
 
-  int64_t limit() const { return limit_; }
+  int64_t limit(Device device) const { return meter(device).limit; }
   int64_t charged(Device device) const { return meter(device).charged; }
 
   // The caller holds the account's claim after the first, and before the second.
@@ -72,6 +75,7 @@ class MemoryBudget {
 
  private:
   struct Meter {
+    std::atomic<int64_t> limit = 0;
     std::atomic<int64_t> charged = 0;
     std::atomic<int64_t> parked = 0;
   };
@@ -83,11 +87,10 @@ class MemoryBudget {
   };
 
   Meter& meter(Device device) const { return meters_[static_cast<size_t>(device)]; }
-  bool Fits(Device device, int64_t bytes) const { return bytes <= limit_ - charged(device); }
+  bool Fits(Device device, int64_t bytes) const { return bytes <= limit(device) - charged(device); }
   void ShedUntilItFits(const Request& request);
   OtherRuns Survey(Device device) const;
 
-  const int64_t limit_;
   mutable std::array<Meter, std::size(kDevices)> meters_;
   GrowingList<Account> accounts_;
   std::atomic<int64_t> closed_accounts_ = 0;

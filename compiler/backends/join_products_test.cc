@@ -1,4 +1,4 @@
-#include "compiler/backends/cpu/join_products.h"
+#include "compiler/backends/join_products.h"
 
 #include "absl/strings/substitute.h"
 #include "compiler/passes/test_passes.h"

@@ -1,5 +1,7 @@
 #include "compiler/backends/lowering.h"
 
+#include <algorithm>
+
 #include "compiler/passes/editing.h"
 #include "compiler/passes/passes.h"
 
@@ -56,9 +58,28 @@ absl::Status CheckWorthARoutine(const composite::MatMul& matmul) {
   const Shape& right = matmul.right.values.shape();
   if ((right[1] < kMinExtent).proved()) return Decline("its depth is only ", right[1]);
   if ((right[2] < kMinExtent).proved()) return Decline("it has only ", right[2], " columns");
-  if (!matmul.right.is_constant && matmul.left.values.dim(1) == 1)
-    return Decline("it has one row, and no constant to pack");
   return absl::OkStatus();
+}
+
+int BitsOf(Precision precision) {
+  if (precision == Precision::kInt4) return 4;
+  return precision == Precision::kInt8 ? 8 : 16;
+}
+
+bool IsDecoder(const Graph& graph) {
+  absl::flat_hash_set<Dim> lengths;
+  for (Value input : graph.body.parameters) {
+    if (input.type().is_tensor() && IsFloat(input.dtype()) && input.rank() >= 3)
+      lengths.insert(input.dim(-2));
+  }
+  auto is_longer = [&](Value result) {
+    if (!result.type().is_tensor() || result.rank() < 3) return false;
+    const Dim length = result.dim(-2);
+    return std::ranges::any_of(Symbols(length), [&](Dim past) {
+      return lengths.contains(past) && length != past && (length >= past).proved();
+    });
+  };
+  return !graph.states.empty() || std::ranges::any_of(graph.body.results, is_longer);
 }
 
 Value Ungrouped(Builder& op, Value result, const std::vector<Axes>& lists,

@@ -22,6 +22,12 @@ void LowerComposites(Graph& graph, const Explain& explain,
 // Declines a product for which a generated loop is faster on any target.
 absl::Status CheckWorthARoutine(const composite::MatMul& matmul);
 
+// Of the integers that weights are rounded to by blocks.
+int BitsOf(Precision precision);
+
+// Whether a run continues the last one, from its state or from an input that it returns longer.
+bool IsDecoder(const Graph& graph);
+
 // A tensor like `result` whose element is `element` of the position along each list of its axes.
 Value Ungrouped(Builder& op, Value result, const std::vector<Axes>& lists,
                 Builder::Element element);

@@ -69,11 +69,12 @@ void CallRoutine(Builder& op, std::string routine, const auto& arguments, Dim fl
   AddCall(op, std::move(call), std::move(results), device);
 }
 
-// The inverse, for a routine that is generated.
+using ArgumentCursor = std::vector<primitive::Call::Argument>::const_iterator;
+
+// The inverse, for a routine that is generated: the struct whose fields start at `next`.
 template <typename Arguments>
-Arguments ArgumentsOf(const primitive::Call& call) {
+Arguments ReadArguments(ArgumentCursor& next) {
   Arguments arguments;
-  auto next = call.arguments.begin();
   ForEachField(arguments,
                Overloaded{[&]<StoredAsItIs Field>(std::string_view, Field& field) {
                             field = std::get<Field>(next++->value);
@@ -86,6 +87,12 @@ Arguments ArgumentsOf(const primitive::Call& call) {
                             field = std::get<Value>(next++->value);
                           }});
   return arguments;
+}
+
+template <typename Arguments>
+Arguments ArgumentsOf(const primitive::Call& call) {
+  auto first = call.arguments.begin();
+  return ReadArguments<Arguments>(first);
 }
 
 // A tensor of [batches, rows, columns], which ReadMatricesInPlace may find in memory already.

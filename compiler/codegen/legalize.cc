@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/float_format.h"
-#include "compiler/codegen/float32_math.h"
+#include "compiler/codegen/inline_math.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
@@ -79,7 +79,7 @@ Expr LegalizeCast(DType to, Expr x) {
 
 Expr LegalizeMath(Expr call) {
   if (call.dtype() == kFloat64) return call;
-  if (const std::optional<Expr> inlined = InlineFloat32Math(call.function(), call.operands()))
+  if (const std::optional<Expr> inlined = InlineMath(call.function(), call.operands()))
     return *inlined;
   std::vector<Expr> operands;
   for (Expr operand : call.operands()) operands.push_back(Cast(kFloat64, operand));

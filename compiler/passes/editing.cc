@@ -59,6 +59,23 @@ Expr Tabulated(Builder& op, const Shape& shape, Expr element) {
   return op.Materialize(table, element)[at];
 }
 
+Expr AsOneReduction(Expr outer) {
+  if (outer.operand(0).op() != Op::kReduce || outer.operand(0).combine() != outer.combine())
+    return outer;
+  const Expr inner = AsOneReduction(outer.operand(0));
+  const Shape extents = {outer.variable().extent(), inner.variable().extent()};
+  const Dim k = Dim::FreshIndex(Product(extents));
+  const Expr term =
+      Substitute(inner.operand(0), {outer.variable(), inner.variable()}, Unflatten(k, extents));
+  auto is_in_order = [&](Expr load) {
+    const std::optional<Dim> offset = Flatten(IndexOf(load), load.tensor().shape()).size();
+    return !load.DependsOn(k) || (offset && Slope(*offset, k));
+  };
+  const Expr merged = ReduceOver(outer.combine(), k, term);
+  const bool is_still_a_loop = merged.op() == Op::kReduce && merged.variable() == k;
+  return is_still_a_loop && std::ranges::all_of(Loads(term), is_in_order) ? merged : outer;
+}
+
 void DefineAs(Block& block, NodePosition position, Value value, Expr element,
               const std::vector<Origin>& origins) {
   value.set_producer(

@@ -23,6 +23,9 @@ Value Compactly(Builder& op, const Shape& shape, Expr element);
 // once for the axes that it does not depend on. That tensor is empty if `shape` is.
 Expr Tabulated(Builder& op, const Shape& shape, Expr element);
 
+// One reduction for a nest of them, as far as the terms lie in memory as one run.
+Expr AsOneReduction(Expr outer);
+
 // Gives `value` a new producer before `position`: a Generate of `element`.
 void DefineAs(Block& block, NodePosition position, Value value, Expr element,
               const std::vector<Origin>& origins);

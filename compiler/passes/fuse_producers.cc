@@ -66,8 +66,10 @@ struct Surroundings {
 // load.
 class RepeatCheck {
  public:
-  explicit RepeatCheck(const Node& producer)
-      : tensor_(producer.result()), element_(*ElementOf(tensor_)) {}
+  RepeatCheck(const Node& producer, bool rereads_freely)
+      : tensor_(producer.result()),
+        element_(*ElementOf(tensor_)),
+        rereads_freely_(rereads_freely) {}
 
   void Visit(Expr part, const Surroundings& around) {
     if (!part.Contains(Op::kLoad) || !visited_.emplace(part, around.loops, around.fixed).second)
@@ -117,30 +119,43 @@ class RepeatCheck {
     const size_t axes = element_.indices().size();
     const auto full_loads = std::ranges::count_if(
         Loads(element_), [&](Expr load) { return load.indices().size() == axes; });
-    return !element_.Contains(Op::kReduce) && Cost(element_) <= kMaxRepeatedCost && full_loads <= 1;
+    return !element_.Contains(Op::kReduce) && Cost(element_) <= kMaxRepeatedCost &&
+           (rereads_freely_ || full_loads <= 1);
   }
 
   Value tensor_;
   Expr element_;
+  bool rereads_freely_;
   absl::flat_hash_set<std::tuple<Expr, std::vector<Dim>, int>> visited_;
   absl::flat_hash_set<Expr> loads_;
   bool repeats_ = false;
 };
 
-bool RepeatsLittle(const Node& producer, Node& consumer) {
+Surroundings LoopsOver(const Shape& domain, bool hoists) {
+  Shape loops = LoopVariables(domain);
+  std::erase(loops, Dim(0));
+  return {loops, hoists ? 0 : loops.rank()};
+}
+
+bool RepeatsLittle(RepeatCheck check, Node& consumer) {
+  if (const auto* call = consumer.As<primitive::Call>()) {
+    for (const primitive::Call::Argument& argument : call->arguments) {
+      if (const auto* hook = std::get_if<primitive::Call::Hook>(&argument.value))
+        check.Visit(hook->element, LoopsOver(hook->domain, /*hoists=*/false));
+    }
+    return check.Passes();
+  }
   const auto* update = consumer.As<primitive::Update>();
-  Surroundings around{
-      LoopVariables(update != nullptr ? update->domain : consumer.result().shape())};
-  std::erase(around.loops, Dim(0));
-  if (update != nullptr) around.fixed = around.loops.rank();
-  RepeatCheck check(producer);
+  const Surroundings around = update != nullptr
+                                  ? LoopsOver(update->domain, /*hoists=*/false)
+                                  : LoopsOver(consumer.result().shape(), /*hoists=*/true);
   ForEachExpr(consumer, [&](Expr expr) { check.Visit(expr, around); });
   return check.Passes();
 }
 
 class Fuser {
  public:
-  explicit Fuser(Block& block) : block_(block) {
+  Fuser(Block& block, std::optional<Admits> admits) : block_(block), admits_(admits) {
     for (Value result : block.results) consumers_[result] = nullptr;
   }
 
@@ -166,9 +181,10 @@ class Fuser {
   }
 
   void Keep(Node& node) {
-    const bool is_kernel = node.As<primitive::Generate>() || node.As<primitive::Update>();
+    const bool is_kernel = node.As<primitive::Generate>() || node.As<primitive::Update>() ||
+                           (admits_ && node.As<primitive::Call>());
     for (Value used : Uses(node)) NoteConsumer(used, is_kernel ? &node : nullptr);
-    for (Value operand : node.operands) NoteConsumer(operand, nullptr);
+    ForEachDirectUse(node, [&](Value used) { NoteConsumer(used, nullptr); });
     ForEachExpr(node, [&](Expr expr) { weights_[&node] += Weight(expr); });
 
     auto note_update = [&](Node& inner) {
@@ -193,6 +209,7 @@ class Fuser {
     Node* const consumer = found == consumers_.end() ? nullptr : found->second;
     if (consumer == nullptr || weights_[consumer] + Weight(generate->element) > kMaxKernelWeight)
       return nullptr;
+    if (admits_ && !(*admits_)(producer, *consumer)) return nullptr;
     if (IsSharedStage(producer, *consumer) || WaitsAsBytes(producer, *consumer) ||
         WouldGather(producer, *consumer))
       return nullptr;
@@ -201,7 +218,7 @@ class Fuser {
       const auto update = next_updates_.find(used);
       if (update != next_updates_.end() && update->second <= positions_[consumer]) return nullptr;
     }
-    return RepeatsLittle(producer, *consumer) ? consumer : nullptr;
+    return RepeatsLittle({producer, admits_.has_value()}, *consumer) ? consumer : nullptr;
   }
 
   void Fuse(const Node& producer, Node& consumer) {
@@ -217,6 +234,7 @@ class Fuser {
   }
 
   Block& block_;
+  std::optional<Admits> admits_;
   int position_ = 0;
   // The one kernel that reads a value, or null if others need it too.
   absl::flat_hash_map<Value, Node*> consumers_;
@@ -228,7 +246,11 @@ class Fuser {
 }  // namespace
 
 void FuseProducers(Graph& graph) {
-  ForEachBlock(graph.body, [](Block& block) { Fuser(block).Run(); });
+  ForEachBlock(graph.body, [](Block& block) { Fuser(block, std::nullopt).Run(); });
+}
+
+void FuseProducersWhere(Graph& graph, Admits admits) {
+  ForEachBlock(graph.body, [&](Block& block) { Fuser(block, admits).Run(); });
 }
 
 }  // namespace limber

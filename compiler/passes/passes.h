@@ -72,6 +72,11 @@ void PrecomputeConstants(Graph& graph, const Backend& backend);
 // Computes a tensor within its one consumer, where that repeats little or no work.
 void FuseProducers(Graph& graph);
 
+// The same for what only pays on some target: into the hooks of calls, and however many tensors a
+// row-wise kernel then reads again.
+using Admits = absl::FunctionRef<bool(const Node& producer, const Node& consumer)>;
+void FuseProducersWhere(Graph& graph, Admits admits);
+
 // Lets threads share a long reduction that has few results, by reducing parts of it first.
 void SplitLongReductions(Graph& graph);
 

@@ -13,26 +13,8 @@ constexpr int64_t kTermsPerPart = 1 << 14;
 // Threads could share this many results as they are.
 constexpr int64_t kManyResults = 8;
 
-// One reduction for a nest of them, as far as the terms lie in memory as one run.
-Expr Merged(Expr outer) {
-  if (outer.operand(0).op() != Op::kReduce || outer.operand(0).combine() != outer.combine())
-    return outer;
-  const Expr inner = Merged(outer.operand(0));
-  const Shape extents = {outer.variable().extent(), inner.variable().extent()};
-  const Dim k = Dim::FreshIndex(Product(extents));
-  const Expr term =
-      Substitute(inner.operand(0), {outer.variable(), inner.variable()}, Unflatten(k, extents));
-  auto is_in_order = [&](Expr load) {
-    const std::optional<Dim> offset = Flatten(IndexOf(load), load.tensor().shape()).size();
-    return !load.DependsOn(k) || (offset && Slope(*offset, k));
-  };
-  const Expr merged = ReduceOver(outer.combine(), k, term);
-  const bool is_still_a_loop = merged.op() == Op::kReduce && merged.variable() == k;
-  return is_still_a_loop && std::ranges::all_of(Loads(term), is_in_order) ? merged : outer;
-}
-
 Expr InTwoStages(Builder& op, const Shape& shape, Expr whole) {
-  const Expr reduce = Merged(whole);
+  const Expr reduce = AsOneReduction(whole);
   const Dim terms = reduce.variable().extent();
   if (reduce.operand(0).Contains(Op::kReduce) || (terms < 4 * kTermsPerPart).proved()) return whole;
   const Shape staged = shape.Then({terms / kTermsPerPart});

@@ -28,6 +28,10 @@ int64_t Decided(const Estimate& estimate);
 // What the values, symbols and loop variables of a graph stand for at one point of an evaluation.
 class Environment {
  public:
+  explicit Environment(Device target) : target_(target) {}
+
+  Device target() const { return target_; }
+
   // Binds the symbols that are new in the value's type, and checks the rest of it.
   void Bind(Value value, Datum datum, absl::StatusCode mismatch = absl::StatusCode::kInternal);
   void BindAll(const Values& values, std::vector<Datum> data,
@@ -49,6 +53,7 @@ class Environment {
   void BindSymbols(Value value, const Datum& datum, absl::StatusCode mismatch);
   void Check(const Type& type, const Datum& datum, absl::StatusCode mismatch) const;
 
+  Device target_;
   absl::flat_hash_map<Value, Datum> values_;
   absl::flat_hash_map<Dim, int64_t> variables_;
   // Where each symbol of a type first stood, and is bound anew on each trip of a loop.

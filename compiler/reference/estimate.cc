@@ -94,7 +94,7 @@ class Corners {
   bool any_nan_ = false;
 };
 
-Estimate ApplyMath(Math function, absl::Span<const Estimate> operands) {
+Estimate ApplyMath(Math function, absl::Span<const Estimate> operands, Device target) {
   auto fold = [&](absl::Span<const Scalar> x) { return Fold(function, x); };
   const Estimate result = Corners(fold, operands, /*turns_at_zero=*/false).Hull();
   const bool inexact = !std::ranges::all_of(operands, &Estimate::is_exact);
@@ -102,8 +102,8 @@ Estimate ApplyMath(Math function, absl::Span<const Estimate> operands) {
   constexpr Math kMonotone[] = {exp, expm1, log, log1p, tanh, erf};
   if (inexact && std::ranges::count(kMonotone, function) == 0) return {result.value, kNone};
   auto is_finite = [](const Estimate& x) { return std::isfinite(Low(x)); };
-  const bool is_inline = result.value.dtype == DType::kFloat32 && function != fmod &&
-                         std::ranges::all_of(operands, is_finite);
+  const bool is_inline = (result.value.dtype == DType::kFloat32 || target == Device::kCuda) &&
+                         function != fmod && std::ranges::all_of(operands, is_finite);
   return inexact || is_inline ? Widen(result, 2 * (kMathUlps + 1) * Roundoff(result.value.dtype))
                               : result;
 }
@@ -164,8 +164,8 @@ std::string ToString(const Estimate& estimate) {
   return absl::StrFormat("%.*g to %.*g", digits, estimate.low, digits, estimate.high);
 }
 
-Estimate Apply(Expr expr, absl::Span<const Estimate> operands) {
-  if (expr.op() == kMath) return ApplyMath(expr.function(), operands);
+Estimate Apply(Expr expr, absl::Span<const Estimate> operands, Device target) {
+  if (expr.op() == kMath) return ApplyMath(expr.function(), operands, target);
   const bool tests_for_nan = expr.op() == kEqual && expr.operand(0) == expr.operand(1);
   if (tests_for_nan && operands[0].certainty == kBounded) return {Scalar{DType::kBool, 1}};
   return ApplyOp(expr.op(), expr.dtype(), operands);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "base/device.h"
 #include "compiler/ir/expr.h"
 
 // What a right program may compute, which is how tests get their tolerances. Every operation has
@@ -13,7 +14,7 @@
 // the rest exactly.
 namespace limber::reference {
 
-// The most that an inline float32 function may be off by.
+// The most that an inline function may be off by.
 inline constexpr double kMathUlps = 4;
 
 struct Estimate {
@@ -34,8 +35,9 @@ struct Estimate {
 
 std::string ToString(const Estimate& estimate);
 
-// Of a scalar operation or a math function, given its operands.
-Estimate Apply(Expr expr, absl::Span<const Estimate> operands);
+// Of a scalar operation or a math function, given its operands. The target decides whether the
+// functions of float64 are inline, or are the C library's.
+Estimate Apply(Expr expr, absl::Span<const Estimate> operands, Device target);
 
 // Of a product within a sum. Fused, it may not overflow, and skipped, it makes no NaN.
 Estimate AsTermOfSum(Estimate product, const Estimate& a, const Estimate& b);

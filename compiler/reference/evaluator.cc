@@ -17,6 +17,8 @@ Data Only(Array array) { return {std::make_shared<const Array>(std::move(array))
 // Each Run gives the results of a node.
 class Evaluator {
  public:
+  explicit Evaluator(Device target) : environment_(target) {}
+
   Data RunBlock(const Block& block, Data parameters, absl::StatusCode mismatch = kInternal) {
     environment_.BindAll(block.parameters, std::move(parameters), mismatch);
     for (const Node& node : block.nodes) {
@@ -207,11 +209,12 @@ class Evaluator {
 
 }  // namespace
 
-absl::StatusOr<Data> Evaluate(const Graph& graph, absl::Span<const OwnedValue> inputs) {
+absl::StatusOr<Data> Evaluate(const Graph& graph, absl::Span<const OwnedValue> inputs,
+                              Device target) {
   Data parameters;
   for (const OwnedValue& input : inputs) parameters.push_back(ToDatum(input));
   try {
-    return Evaluator().RunBlock(graph.body, std::move(parameters), kInvalidArgument);
+    return Evaluator(target).RunBlock(graph.body, std::move(parameters), kInvalidArgument);
   } catch (const Failure& failure) {
     return absl::Status(failure.code, failure.what());
   }

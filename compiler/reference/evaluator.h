@@ -18,7 +18,7 @@ namespace limber::reference {
 //   kInternal            any other flaw in the graph, such as a value that belies its type
 //   kFailedPrecondition  no one answer: an index, a size or an order depends on rounding
 //   kUnimplemented       a Call, whose meaning lies outside the graph
-absl::StatusOr<std::vector<Datum>> Evaluate(const Graph& graph,
-                                            absl::Span<const OwnedValue> inputs);
+absl::StatusOr<std::vector<Datum>> Evaluate(const Graph& graph, absl::Span<const OwnedValue> inputs,
+                                            Device target = Device::kCpu);
 
 }  // namespace limber::reference

@@ -107,7 +107,7 @@ Estimate ExprEvaluator::EvaluateAfresh(Part& part) {
     default: {
       std::array<Estimate, 3> operands;
       for (size_t i = 0; i < part.operands.size(); ++i) operands[i] = Evaluate(*part.operands[i]);
-      return Apply(expr, {operands.data(), part.operands.size()});
+      return Apply(expr, {operands.data(), part.operands.size()}, environment_.target());
     }
   }
 }

@@ -8,12 +8,14 @@
 // these layouts: never move a field.
 namespace limber::cuda {
 
-// A generated kernel's parameters are 8 bytes each: the address of an abi::Fault, a number to add
-// to the site that it reports there, its buffers, and its sizes. The last size is how many blocks
-// it has work for, but it is right on any number of them.
+// A launch has a record of 8-byte words: the address of an abi::Fault, a number to add to the site
+// that it reports there, its buffers, and its sizes. A generated kernel's last size is how many
+// blocks it has work for, but it is right on any number of them. Its one parameter is the record's
+// address in the GPU's memory, so that one graph serves any sizes and buffers. In format version 1,
+// each word is a parameter.
+inline constexpr int kRecordHeadWords = 2;
 inline constexpr int kBlockThreads = 128;
 inline constexpr int kWarpThreads = 32;
-inline constexpr int kMaxArguments = 500;  // Parameters may take 4 KB.
 
 // Every tensor on the GPU starts on this boundary.
 inline constexpr int kAlignment = 16;
@@ -30,7 +32,7 @@ struct Matrices {
 };
 
 // Its buffers are a, b, the dense float32 result, and perhaps a float32 bias for each column. With
-// a depth of 0 it writes nothing.
+// a depth of 0 it writes nothing. From version 2, a plain kernel of its name takes the same record.
 template <template <typename> typename As>
 struct MatMulSizesOf {
   As<int64_t> dtype;

@@ -124,8 +124,7 @@ def compile(
     `model` is a file, or an ExportedProgram. That goes to model.vmb by default, or to model-2.vmb
     and so on if another program is there.
     `precision` is what the factors of products may be rounded to: "bf16", "int8" or "int4" for the
-    target "cpu", and "tf32", "fp16" or "bf16" for "cuda". "fp32" rounds no more than the model
-    says.
+    target "cpu", and those, "tf32" or "fp16" for "cuda". "fp32" rounds no more than the model says.
     `ignore_export_guards` drops the conditions on sizes that PyTorch's export recorded.
 
     `shapes` replaces the declared shapes of inputs, as in {"x": ["batch", 3, "h", "w"]}: a number

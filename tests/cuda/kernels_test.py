@@ -1,5 +1,6 @@
 """The GPU's kernels and library calls: right in each precision, and accepted by ptxas."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -17,6 +18,7 @@ CASES = sorted(
     for model in Path("tests/cases").glob("*/model.onnx")
     if not (model.parent / "compile_error.txt").exists()
 )
+PTXAS = os.environ.get("PTXAS", "ptxas")
 # For factors of about 1, and sums of some dozens of products.
 TOLERANCES = {"fp32": 2e-5, "tf32": 2e-2, "fp16": 2e-2, "bf16": 2e-1}
 
@@ -32,7 +34,7 @@ def assemble(program, folder):
     found = re.search(rb"\n\.version [^\0]*", program.read_bytes())
     (folder / "kernels.ptx").write_bytes(found[0])
     for architecture in ("sm_80", "sm_90"):
-        subprocess.run(["ptxas", "-arch", architecture, "kernels.ptx"], cwd=folder, check=True)
+        subprocess.run([PTXAS, "-arch", architecture, "kernels.ptx"], cwd=folder, check=True)
     return found[0].decode()
 
 
@@ -122,9 +124,44 @@ def test_a_convolution_goes_to_cudnn(agrees, attributes):
 @pytest.mark.parametrize("precision", ["fp32"])
 @pytest.mark.parametrize("columns", ["n", "1000"])
 def test_a_warp_or_a_block_shares_the_row_of_a_softmax(agrees, columns):
-    lengths = [1, 31, 33, 200] if columns == "n" else [1000]
+    lengths = [1, 31, 33, 200, 3000] if columns == "n" else [1000]
     listing = agrees(
         f"(float[m, {columns}] x) => (y) {{ y = Softmax(x) }}", *([normal(23, n)] for n in lengths)
     )
     assert "shfl.sync" in listing
-    assert ("bar.sync" in listing) == (columns == "1000")
+    assert "bar.sync" in listing
+
+
+@pytest.mark.parametrize("precision", ["fp32"])
+@pytest.mark.parametrize("operator", ["Softmax", "ReduceMean", "ReduceMax"])
+def test_blocks_share_a_wide_row(agrees, operator):
+    shapes = [(2, 5), (1, 70_001), (3, 20_000)]
+    agrees(f"(float[m, n] x) => (y) {{ y = {operator}(x) }}", *([normal(*s)] for s in shapes))
+
+
+@pytest.mark.parametrize("precision", ["fp32"])
+def test_a_transposition_goes_by_tiles(agrees):
+    listing = agrees(
+        "(float[b, m, n] x) => (y) { y = Transpose<perm = [0, 2, 1]>(x) }",
+        *([normal(*shape)] for shape in [(1, 1, 1), (2, 33, 70), (1, 64, 32), (3, 0, 4)]),
+    )
+    assert ".shared" in listing
+
+
+@pytest.mark.parametrize("precision", ["fp32"])
+@pytest.mark.parametrize(
+    ("element", "nodes"),
+    [
+        ("float", "k = Constant<value_ints = [3]>() \n v, y = TopK(x, k)"),
+        ("float", "k = Shape<start = 1>(x) \n y, i = TopK<largest = 0>(x, k)"),
+        ("float", "a = Exp(x) \n y = Mod<fmod = 1>(x, a)"),
+        ("double", "a = Tan(x) \n b = Atan(a) \n c = Exp(b) \n d = Pow(c, x) \n y = Log(d)"),
+    ],
+)
+def test_sorts_and_the_c_librarys_functions_stay_on_the_gpu(agrees, element, nodes):
+    dtype = np.float32 if element == "float" else np.float64
+    listing = agrees(
+        f"({element}[m, n] x) => (y) {{ {nodes} }}",
+        *([normal(*shape).astype(dtype)] for shape in [(1, 3), (3, 17), (2, 300)]),
+    )
+    assert not re.search(r"kernels that run on the CPU.*(TopK|Mod|Tan)", listing, re.DOTALL)

@@ -1,16 +1,13 @@
-"""What the simulator cannot show. Without a GPU, these report that they were skipped."""
+"""What the simulator cannot show. These run only where a real GPU is asked for."""
 
-import ctypes.util
-import shutil
+import os
 
 import numpy as np
 import pytest
 
 import limber
 
-pytestmark = pytest.mark.skipif(
-    not (ctypes.util.find_library("cuda") and shutil.which("nvidia-smi")), reason="needs a GPU"
-)
+pytestmark = pytest.mark.skipif("REQUIRE_GPU" not in os.environ, reason="needs a real GPU")
 
 
 def test_more_elements_than_an_int32_counts(compiled):

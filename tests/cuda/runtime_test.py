@@ -111,6 +111,40 @@ def test_only_a_repeated_shape_gets_a_graph_and_graphs_are_bounded(compiled):
     assert driver.SimulatedGraphsAlive() == 0
 
 
+def test_graphs_can_be_turned_off(compiled, monkeypatch):
+    monkeypatch.setenv("LIMBER_CUDA_GRAPHS", "off")
+    session, before = limber.Session(compiled(CHAIN)), driver.SimulatedGraphLaunches()
+    for _ in range(4):
+        check_chain(session, 3)
+    assert driver.SimulatedGraphLaunches() == before
+
+
+def test_a_failed_capture_is_reported(compiled, monkeypatch, capfd):
+    monkeypatch.setenv("SIMULATED_GPU", "no_capture")
+    session = limber.Session(compiled(CHAIN))
+    for _ in range(4):
+        check_chain(session, 3)
+    assert capfd.readouterr().err.count("capture a CUDA graph") == 1
+    monkeypatch.setenv("LIMBER_CUDA_GRAPHS", "required")
+    session = limber.Session(compiled(CHAIN))
+    with pytest.raises(limber.Error, match="capture a CUDA graph"):
+        for _ in range(4):
+            check_chain(session, 3)
+
+
+def test_a_product_is_right_when_cublas_offers_no_algorithm(compiled, monkeypatch):
+    monkeypatch.setenv("SIMULATED_GPU", "no_algorithm")
+    session = limber.Session(compiled(CHAIN))
+    for n in (1, 7, 7, 7, 40):
+        check_chain(session, n)
+
+
+def test_more_batches_than_cublas_takes_at_once(compiled):
+    session = limber.Session(compiled("(float[b, n, n] x) => (y) { y = MatMul(x, x) }"))
+    x = random.random((70_000, 2, 2), np.float32)
+    np.testing.assert_allclose(session.run({"x": x})["y"], x @ x, rtol=1e-5)
+
+
 def test_sessions_share_a_program_across_threads(compiled):
     program = limber.Program(compiled(CHAIN))
     with ThreadPoolExecutor(4) as pool:
@@ -174,6 +208,12 @@ def test_bench_and_profile(compiled, vmrun):
 
 
 def test_inspect_shows_what_runs_on_the_cpu(compiled, vmrun):
-    program = compiled("(double[n] x) => (y) { a = Neg(x) \n y = Tan(a) }")
+    program = compiled(
+        """(float[1, n, 4] boxes, float[1, 1, n] scores, int64 most) => (y) {
+            y = NonMaxSuppression(boxes, scores, most) }"""
+    )
     listing = vmrun(program, "--inspect").stdout
-    assert "(Tan)" in listing.partition("kernels that run on the CPU")[2].partition("\n\n")[0]
+    assert (
+        "NonMaxSuppression"
+        in listing.partition("kernels that run on the CPU")[2].partition("\n\n")[0]
+    )

@@ -29,7 +29,7 @@ absl::StatusOr<Session> CompiledGraphTest::Compile(Graph graph, CompileOptions o
   const InstructionSet* set =
       GetParam() == "Emulated" ? kInstructionSets : FindInstructionSet(GetParam());
   if (set != nullptr) options.emulation = {*set, cpu::EmulatedImages()};
-  if (GetParam() == "Cuda") options.target.device = Device::kCuda;
+  options.target.device = device();
   auto name = [](std::vector<std::string>& names, std::string_view prefix, size_t count) {
     while (names.size() < count) names.push_back(absl::StrCat(prefix, names.size()));
   };
@@ -41,11 +41,11 @@ absl::StatusOr<Session> CompiledGraphTest::Compile(Graph graph, CompileOptions o
   return Session(std::move(program), {.threads = kThreads});
 }
 
-absl::Status RunAndCompare(Session& session, const Graph& graph,
-                           const std::vector<OwnedValue>& inputs) {
+absl::Status CompiledGraphTest::RunAndCompare(Session& session, const Graph& graph,
+                                              const std::vector<OwnedValue>& inputs) {
   std::vector<reference::Datum> before;
   for (const OwnedValue& input : inputs) before.push_back(reference::ToDatum(input));
-  const auto expected = reference::Evaluate(graph, inputs);
+  const auto expected = reference::Evaluate(graph, inputs, device());
   const bool undecided = absl::IsFailedPrecondition(expected.status());
   const bool refused = absl::IsInvalidArgument(expected.status());
   if (!expected.ok() && !undecided && !refused) return expected.status();

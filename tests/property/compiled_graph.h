@@ -24,10 +24,12 @@ class CompiledGraphTest : public testing::TestWithParam<std::string_view> {
  protected:
   // Names the graph's inputs and outputs if it has not.
   static absl::StatusOr<Session> Compile(Graph graph, CompileOptions options = {});
-};
 
-// Says how the session's answer differs from the reference evaluator's for `graph`, if it does.
-absl::Status RunAndCompare(Session& session, const Graph& graph,
-                           const std::vector<OwnedValue>& inputs);
+  // Says how the session's answer differs from the reference evaluator's for `graph`, if it does.
+  static absl::Status RunAndCompare(Session& session, const Graph& graph,
+                                    const std::vector<OwnedValue>& inputs);
+
+  static Device device() { return GetParam() == "Cuda" ? Device::kCuda : Device::kCpu; }
+};
 
 }  // namespace limber

@@ -185,8 +185,7 @@ int Main(int argc, char** argv) {
            }},
           {"precision", "NAME",
            "What the factors of matmul, convolution and attention may be rounded to: bf16, int8 or "
-           "int4 "
-           "for cpu; tf32, fp16 or bf16 for cuda. The default, fp32, rounds no more than the model "
+           "int4, and for cuda also tf32 or fp16. The default, fp32, rounds no more than the model "
            "says.",
            [&](std::string_view text) {
              return Choose(text, kPrecisionNames, settings.target.precision);

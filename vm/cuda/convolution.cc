@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/dtype.h"
@@ -16,7 +17,7 @@ using namespace cudnn;  // NOLINT(google-build-using-namespace)
 struct Library {
   Library() {
     SharedLibrary library({"libcudnn.so.9"},
-                          "put cuDNN 9 on LD_LIBRARY_PATH, or run `pip install nvidia-cudnn-cu12`");
+                          InstallAdvice("cuDNN 9", "nvidia-cudnn-cu12", "nvidia-cudnn-cu13"));
 #define LIMBER_BIND(name, ...) library.Bind(#name, name);
     LIMBER_CUDNN_FUNCTIONS(LIMBER_BIND)
 #undef LIMBER_BIND
@@ -59,9 +60,9 @@ absl::Status Convolution::OpenLibrary() { return Cudnn().status; }
 absl::StatusOr<Convolution::Plan> Convolution::MakePlan(const ConvolutionSizes& s) const {
   const Library& library = Cudnn();
   const auto dtype = static_cast<DType>(s.dtype);
-  const DataType type = dtype == DType::kFloat32   ? kFloat32
-                        : dtype == DType::kFloat16 ? kFloat16
-                                                   : kBFloat16;
+  const int type = dtype == DType::kFloat32   ? CUDNN_DATA_FLOAT
+                   : dtype == DType::kFloat16 ? CUDNN_DATA_HALF
+                                              : CUDNN_DATA_BFLOAT16;
   const auto create_tensor = [&] {
     return Create(library.cudnnCreateTensorDescriptor, library.cudnnDestroyTensorDescriptor);
   };
@@ -75,32 +76,40 @@ absl::StatusOr<Convolution::Plan> Convolution::MakePlan(const ConvolutionSizes& 
   const ConvolutionAxis& w = s.width;
   // cuDNN's default would round float32 to TF32.
   const bool is_exact = dtype == DType::kFloat32 && s.allows_tf32 == 0;
+  const int wanted_math = is_exact ? CUDNN_FMA_MATH : CUDNN_TENSOR_OP_MATH;
   for (const int status :
-       {library.cudnnSetTensor4dDescriptor(input.get(), kChannelsLast, type, s.batches,
+       {library.cudnnSetTensor4dDescriptor(input.get(), CUDNN_TENSOR_NHWC, type, s.batches,
                                            s.groups * s.in_channels, h.input, w.input),
-        library.cudnnSetTensor4dDescriptor(output.get(), kChannelsLast, type, s.batches,
+        library.cudnnSetTensor4dDescriptor(output.get(), CUDNN_TENSOR_NHWC, type, s.batches,
                                            s.groups * s.out_channels, h.output, w.output),
-        library.cudnnSetFilter4dDescriptor(filter.get(), type, kChannelsLast,
+        library.cudnnSetFilter4dDescriptor(filter.get(), type, CUDNN_TENSOR_NHWC,
                                            s.groups * s.out_channels, s.in_channels, h.kernel,
                                            w.kernel),
         library.cudnnSetConvolution2dDescriptor(window.get(), h.padding, w.padding, h.stride,
-                                                w.stride, h.dilation, w.dilation, kCrossCorrelation,
-                                                kFloat32),
+                                                w.stride, h.dilation, w.dilation,
+                                                CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT),
         library.cudnnSetConvolutionGroupCount(window.get(), s.groups),
-        library.cudnnSetConvolutionMathType(window.get(),
-                                            is_exact ? kNoTensorCores : kTensorCores)}) {
+        library.cudnnSetConvolutionMathType(window.get(), wanted_math)}) {
     LIMBER_RETURN_IF_ERROR(Checked(status));
   }
 
-  Heuristic best_first[kAlgorithms];
+  // An algorithm may be listed with tensor cores and without.
+  Heuristic listed[2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
   int count = 0;
   LIMBER_RETURN_IF_ERROR(Checked(library.cudnnGetConvolutionForwardAlgorithm_v7(
-      handle_.get(), input.get(), filter.get(), window.get(), output.get(), kAlgorithms, &count,
-      best_first)));
-  for (const Heuristic& choice : absl::MakeSpan(best_first, count)) {
+      handle_.get(), input.get(), filter.get(), window.get(), output.get(), std::size(listed),
+      &count, listed)));
+  std::vector<Heuristic> best_first(listed, listed + count);
+  best_first.push_back(
+      {.algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, .math_type = wanted_math});
+  for (const Heuristic& choice : best_first) {
+    const bool needs_tensor_cores =
+        choice.math_type != CUDNN_FMA_MATH && choice.math_type != CUDNN_DEFAULT_MATH;
+    if (choice.status != 0 || (is_exact && needs_tensor_cores)) continue;
+    LIMBER_RETURN_IF_ERROR(Checked(library.cudnnSetConvolutionMathType(
+        window.get(), is_exact ? wanted_math : choice.math_type)));
     size_t bytes = 0;
-    if (choice.status == 0 &&
-        library.cudnnGetConvolutionForwardWorkspaceSize(handle_.get(), input.get(), filter.get(),
+    if (library.cudnnGetConvolutionForwardWorkspaceSize(handle_.get(), input.get(), filter.get(),
                                                         window.get(), output.get(),
                                                         choice.algorithm, &bytes) == 0 &&
         bytes <= kWorkspaceBytes) {

@@ -3,20 +3,39 @@
 #include <cstddef>
 #include <cstdint>
 
-// The part of cuBLASLt's interface that Limber uses, which is the same in CUDA 12 and 13. Its own
-// header comes only with the whole library. Every enum is an int, and every object a pointer.
+// The part of cuBLASLt's interface that Limber uses, which is the same in CUDA 12 and 13. Every
+// enum is an int, and every object a pointer. tests/cuda/headers holds all of it to NVIDIA's own
+// header, which the build does not need.
 namespace limber::cuda::cublas {
 
-enum DataType : int { kFloat32 = 0, kFloat16 = 2, kBFloat16 = 14 };
-enum ComputeType : int { kComputeFloat32 = 68, kComputeTf32 = 77 };
-enum Operation : int { kAsItIs = 0, kTransposed = 1 };
-enum Epilogue : int { kAddBias = 4 };
-enum ProductAttribute : int { kFirstOperation = 3, kEpilogue = 7, kBiasPointer = 8 };
-enum LayoutAttribute : int { kBatchCount = 5, kBatchStride = 6 };
-// B's, C's and D's alignments follow the first.
-enum PreferenceAttribute : int { kMostWorkspace = 1, kFirstAlignment = 5 };
-inline constexpr int kAllocationFailed = 3;
+#define LIMBER_CUBLAS_CONSTANTS(X)                  \
+  X(CUBLAS_STATUS_ALLOC_FAILED, 3)                  \
+  X(CUBLAS_STATUS_INVALID_VALUE, 7)                 \
+  X(CUBLAS_STATUS_NOT_SUPPORTED, 15)                \
+  X(CUDA_R_32F, 0)                                  \
+  X(CUDA_R_16F, 2)                                  \
+  X(CUDA_R_16BF, 14)                                \
+  X(CUBLAS_COMPUTE_32F, 68)                         \
+  X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)               \
+  X(CUBLAS_OP_N, 0)                                 \
+  X(CUBLAS_OP_T, 1)                                 \
+  X(CUBLASLT_EPILOGUE_BIAS, 4)                      \
+  X(CUBLASLT_MATMUL_DESC_TRANSA, 3)                 \
+  X(CUBLASLT_MATMUL_DESC_EPILOGUE, 7)               \
+  X(CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8)           \
+  X(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 5)          \
+  X(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 6) \
+  X(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1)    \
+  X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 5)  \
+  X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6)  \
+  X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7)  \
+  X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8)
 
+#define LIMBER_CONSTANT(name, value) inline constexpr int name = value;
+LIMBER_CUBLAS_CONSTANTS(LIMBER_CONSTANT)
+#undef LIMBER_CONSTANT
+
+// cublasLtMatmulHeuristicResult_t
 struct Heuristic {
   uint64_t algorithm[8];
   size_t workspace_bytes;

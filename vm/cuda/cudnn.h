@@ -2,16 +2,29 @@
 
 #include <cstddef>
 
-// The part of cuDNN 9's interface that Limber uses. Its own headers come only with the whole
-// library. Every enum is an int, and every object a pointer.
+// The part of cuDNN 9's interface that Limber uses. Every enum is an int, and every object a
+// pointer. tests/cuda/headers holds all of it to NVIDIA's own headers, which the build does not
+// need.
 namespace limber::cuda::cudnn {
 
-enum DataType : int { kFloat32 = 0, kFloat16 = 2, kBFloat16 = 9 };
-enum MathType : int { kTensorCores = 1, kNoTensorCores = 3 };
-inline constexpr int kChannelsLast = 1;
-inline constexpr int kCrossCorrelation = 1;
-inline constexpr int kAlgorithms = 8;
+#define LIMBER_CUDNN_CONSTANTS(X)                \
+  X(CUDNN_STATUS_BAD_PARAM, 2000)                \
+  X(CUDNN_DATA_FLOAT, 0)                         \
+  X(CUDNN_DATA_HALF, 2)                          \
+  X(CUDNN_DATA_BFLOAT16, 9)                      \
+  X(CUDNN_DEFAULT_MATH, 0)                       \
+  X(CUDNN_TENSOR_OP_MATH, 1)                     \
+  X(CUDNN_FMA_MATH, 3)                           \
+  X(CUDNN_TENSOR_NHWC, 1)                        \
+  X(CUDNN_CROSS_CORRELATION, 1)                  \
+  X(CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, 0) \
+  X(CUDNN_CONVOLUTION_FWD_ALGO_COUNT, 8)
 
+#define LIMBER_CONSTANT(name, value) inline constexpr int name = value;
+LIMBER_CUDNN_CONSTANTS(LIMBER_CONSTANT)
+#undef LIMBER_CONSTANT
+
+// cudnnConvolutionFwdAlgoPerf_t
 struct Heuristic {
   int algorithm;
   int status;

@@ -33,6 +33,7 @@ Driver Open() {
   CUdevice device = 0;
   CUresult result = driver.cuInit(0);
   if (result == CUDA_SUCCESS) result = driver.cuDeviceGet(&device, 0);
+  if (result == CUDA_SUCCESS) result = driver.cuDeviceTotalMem(&driver.memory_bytes, device);
   if (result == CUDA_SUCCESS) result = driver.cuDevicePrimaryCtxRetain(&driver.context, device);
   if (result != CUDA_SUCCESS) {
     driver.status = absl::FailedPreconditionError(absl::StrCat(

@@ -15,6 +15,7 @@ namespace limber::cuda {
   X(cuCtxSynchronize)              \
   X(cuDeviceGet)                   \
   X(cuDevicePrimaryCtxRetain)      \
+  X(cuDeviceTotalMem)              \
   X(cuDriverGetVersion)            \
   X(cuGetErrorName)                \
   X(cuGraphDestroy)                \
@@ -47,6 +48,7 @@ struct Driver {
 #undef LIMBER_DRIVER_FUNCTION
 
   CUcontext context = nullptr;
+  size_t memory_bytes = 0;
   absl::Status status;  // Nothing else may be used unless this is OK.
 };
 

@@ -1,13 +1,29 @@
 #include "vm/cuda/graph_cache.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <shared_mutex>
+#include <string>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/status_macros.h"
 
 namespace limber::cuda {
 namespace {
 
 std::shared_mutex captures;
+
+void WarnOnce(const absl::Status& failure) {
+  static std::once_flag warned;
+  std::call_once(warned, [&] {
+    std::fprintf(stderr,
+                 "limber: %s, so kernels are launched one by one; LIMBER_CUDA_GRAPHS=off stops the "
+                 "attempts\n",
+                 std::string(failure.message()).c_str());
+  });
+}
 
 }  // namespace
 
@@ -23,8 +39,16 @@ GraphCache::~GraphCache() {
   driver->cuStreamDestroy(capturing_);
 }
 
-CUgraphExec GraphCache::Find(const std::vector<int64_t>& launches,
-                             absl::FunctionRef<absl::Status(CUstream)> launch_all) {
+GraphCache::Mode GraphCache::ModeFromEnvironment() {
+  const char* const setting = std::getenv("LIMBER_CUDA_GRAPHS");
+  if (setting == nullptr) return Mode::kOn;
+  if (setting == std::string_view("off")) return Mode::kOff;
+  return setting == std::string_view("required") ? Mode::kRequired : Mode::kOn;
+}
+
+absl::StatusOr<CUgraphExec> GraphCache::Find(const std::vector<int64_t>& launches,
+                                             LaunchAll launch_all) {
+  if (mode_ == Mode::kOff) return nullptr;
   if (const auto found = graphs_.find(launches); found != graphs_.end()) {
     found->second.last_use = ++clock_;
     return found->second.graph;
@@ -34,24 +58,30 @@ CUgraphExec GraphCache::Find(const std::vector<int64_t>& launches,
   if (seen_once_.insert(absl::HashOf(launches)).second) return nullptr;
   seen_once_.erase(absl::HashOf(launches));
   if (graphs_.size() == kMostGraphs) EvictOldest();
-  return (graphs_[launches] = {Capture(launch_all), ++clock_}).graph;
+  const absl::StatusOr<CUgraphExec> graph = Capture(launch_all);
+  if (!graph.ok()) {
+    if (mode_ == Mode::kRequired) return graph;
+    WarnOnce(graph.status());
+  }
+  return (graphs_[launches] = {graph.value_or(nullptr), ++clock_}).graph;
 }
 
-CUgraphExec GraphCache::Capture(absl::FunctionRef<absl::Status(CUstream)> launch_all) {
+absl::StatusOr<CUgraphExec> GraphCache::Capture(LaunchAll launch_all) {
+  constexpr std::string_view kAction = "capture a CUDA graph";
   const Driver& driver = TheDriver();
   const std::shared_lock lock(captures);
-  if ((capturing_ == nullptr &&
-       driver.cuStreamCreate(&capturing_, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) ||
-      driver.cuStreamBeginCapture(capturing_, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) {
-    return nullptr;
-  }
-  const bool launched = launch_all(capturing_).ok();
+  if (capturing_ == nullptr)
+    LIMBER_RETURN_IF_ERROR(
+        Check(driver.cuStreamCreate(&capturing_, CU_STREAM_NON_BLOCKING), kAction));
+  LIMBER_RETURN_IF_ERROR(
+      Check(driver.cuStreamBeginCapture(capturing_, CU_STREAM_CAPTURE_MODE_RELAXED), kAction));
+  const absl::Status launched = launch_all(capturing_);
   CUgraph graph = nullptr;
-  if (driver.cuStreamEndCapture(capturing_, &graph) != CUDA_SUCCESS) return nullptr;
+  LIMBER_RETURN_IF_ERROR(Check(driver.cuStreamEndCapture(capturing_, &graph), kAction));
+  const absl::Cleanup destroy = [&] { driver.cuGraphDestroy(graph); };
+  LIMBER_RETURN_IF_ERROR(launched);
   CUgraphExec executable = nullptr;
-  if (!launched || driver.cuGraphInstantiateWithFlags(&executable, graph, 0) != CUDA_SUCCESS)
-    executable = nullptr;
-  driver.cuGraphDestroy(graph);
+  LIMBER_RETURN_IF_ERROR(Check(driver.cuGraphInstantiateWithFlags(&executable, graph, 0), kAction));
   return executable;
 }
 

@@ -21,7 +21,7 @@ struct Library {
     int version = 0;
     TheDriver().cuDriverGetVersion(&version);
     SharedLibrary library(absl::MakeSpan(kNames).subspan(version < 13000 ? 1 : 0),
-                          "put cuBLAS on LD_LIBRARY_PATH, or run `pip install nvidia-cublas-cu12`");
+                          InstallAdvice("cuBLAS", "nvidia-cublas-cu12", "nvidia-cublas"));
 #define LIMBER_BIND(name, ...) library.Bind(#name, name);
     LIMBER_CUBLAS_FUNCTIONS(LIMBER_BIND)
 #undef LIMBER_BIND
@@ -39,8 +39,17 @@ const Library& Cublas() {
   return *library;
 }
 
+// cuBLASLt puts the batches along an axis of the grid that ends at 65,535.
+constexpr int64_t kMostBatches = 1 << 15;
+
+absl::Status NoAlgorithm() {
+  return absl::UnimplementedError("cuBLASLt has no algorithm for a product");
+}
+
 absl::Status Checked(int status) {
-  if (status == kAllocationFailed) return Check(CUDA_ERROR_OUT_OF_MEMORY, "start cuBLASLt");
+  if (status == CUBLAS_STATUS_ALLOC_FAILED)
+    return Check(CUDA_ERROR_OUT_OF_MEMORY, "start cuBLASLt");
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return NoAlgorithm();
   return status == 0 ? absl::OkStatus()
                      : absl::InternalError(absl::StrCat("cuBLASLt failed with status ", status));
 }
@@ -57,9 +66,9 @@ int64_t AlignmentOf(const void* address, int64_t batch_stride_bytes) {
 // Of row-major matrices.
 absl::StatusOr<Handle> Layout(DType dtype, int64_t batches, int64_t rows, int64_t columns,
                               const Matrices& place) {
-  const DataType type = dtype == DType::kFloat32   ? kFloat32
-                        : dtype == DType::kFloat16 ? kFloat16
-                                                   : kBFloat16;
+  const int type = dtype == DType::kFloat32   ? CUDA_R_32F
+                   : dtype == DType::kFloat16 ? CUDA_R_16F
+                                              : CUDA_R_16BF;
   void* created = nullptr;
   // A lone row may have any stride.
   LIMBER_RETURN_IF_ERROR(Checked(Cublas().cublasLtMatrixLayoutCreate(
@@ -67,8 +76,10 @@ absl::StatusOr<Handle> Layout(DType dtype, int64_t batches, int64_t rows, int64_
   Handle layout(created, Cublas().cublasLtMatrixLayoutDestroy);
   const auto setter = Cublas().cublasLtMatrixLayoutSetAttribute;
   if (batches > 1) {
-    LIMBER_RETURN_IF_ERROR(Set(setter, layout, kBatchCount, static_cast<int32_t>(batches)));
-    LIMBER_RETURN_IF_ERROR(Set(setter, layout, kBatchStride, place.batch_stride));
+    LIMBER_RETURN_IF_ERROR(
+        Set(setter, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<int32_t>(batches)));
+    LIMBER_RETURN_IF_ERROR(
+        Set(setter, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, place.batch_stride));
   }
   return layout;
 }
@@ -80,8 +91,8 @@ absl::Status MatMul::OpenLibrary() { return Cublas().status; }
 absl::StatusOr<MatMul::Plan> MatMul::MakePlan(const Key& key, const void* bias) const {
   const Library& library = Cublas();
   const MatMulSizes& s = key.sizes;
-  if (s.batches > INT32_MAX)
-    return absl::InvalidArgumentError("cuBLASLt takes fewer than 2^31 matrices");
+  if (std::max({s.rows, s.columns, s.depth, s.a.row_stride, s.b.row_stride}) > INT32_MAX)
+    return NoAlgorithm();
   const auto dtype = static_cast<DType>(s.dtype);
   const bool turned = s.b_is_transposed != 0;
   LIMBER_ASSIGN_OR_RETURN(Handle b, Layout(dtype, s.batches, turned ? s.columns : s.depth,
@@ -92,45 +103,63 @@ absl::StatusOr<MatMul::Plan> MatMul::MakePlan(const Key& key, const void* bias) 
 
   void* created = nullptr;
   LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtMatmulDescCreate(
-      &created, s.allows_tf32 != 0 ? kComputeTf32 : kComputeFloat32, kFloat32)));
+      &created, s.allows_tf32 != 0 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+      CUDA_R_32F)));
   Handle product(created, library.cublasLtMatmulDescDestroy);
   const auto describe = library.cublasLtMatmulDescSetAttribute;
-  LIMBER_RETURN_IF_ERROR(Set(describe, product, kFirstOperation, turned ? kTransposed : kAsItIs));
+  LIMBER_RETURN_IF_ERROR(
+      Set(describe, product, CUBLASLT_MATMUL_DESC_TRANSA, turned ? CUBLAS_OP_T : CUBLAS_OP_N));
   if (bias != nullptr) {
-    LIMBER_RETURN_IF_ERROR(Set(describe, product, kEpilogue, kAddBias));
-    LIMBER_RETURN_IF_ERROR(Set(describe, product, kBiasPointer, bias));
+    LIMBER_RETURN_IF_ERROR(
+        Set(describe, product, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS));
+    LIMBER_RETURN_IF_ERROR(Set(describe, product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias));
   }
 
   LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtMatmulPreferenceCreate(&created)));
   const Handle preference(created, library.cublasLtMatmulPreferenceDestroy);
   const auto prefer = library.cublasLtMatmulPreferenceSetAttribute;
-  LIMBER_RETURN_IF_ERROR(Set(prefer, preference, kMostWorkspace, uint64_t{kWorkspaceBytes}));
-  for (int operand = 0; operand < 4; ++operand) {
-    LIMBER_RETURN_IF_ERROR(Set(prefer, preference, kFirstAlignment + operand,
-                               static_cast<uint32_t>(key.alignments[std::min(operand, 2)])));
+  LIMBER_RETURN_IF_ERROR(
+      Set(prefer, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kWorkspaceBytes}));
+  const auto [of_b, of_a, of_out] = key.alignments;
+  for (const auto& [attribute, alignment] :
+       {std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, of_b),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, of_a),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, of_out),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, of_out)}) {
+    LIMBER_RETURN_IF_ERROR(Set(prefer, preference, attribute, static_cast<uint32_t>(alignment)));
   }
   Heuristic choice{};
   int count = 0;
   LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtMatmulAlgoGetHeuristic(
       handle_.get(), product.get(), b.get(), a.get(), out.get(), out.get(), preference.get(), 1,
       &choice, &count)));
-  if (count == 0) return absl::UnimplementedError("cuBLASLt has no algorithm for a product");
+  if (count == 0) return NoAlgorithm();
   return Plan{std::move(product), {std::move(b), std::move(a), std::move(out)}, choice};
 }
 
 absl::Status MatMul::Run(const MatMulSizes& sizes, const LibraryCall& call) {
-  if (sizes.batches == 0 || sizes.rows == 0 || sizes.columns == 0 || sizes.depth == 0)
-    return absl::OkStatus();
   const Library& library = Cublas();
   if (!handle_) {
     void* created = nullptr;
     LIMBER_RETURN_IF_ERROR(Checked(library.cublasLtCreate(&created)));
     handle_ = Handle(created, library.cublasLtDestroy);
   }
+  for (int64_t first = 0; first < sizes.batches; first += kMostBatches) {
+    MatMulSizes part = sizes;
+    part.batches = std::min(kMostBatches, sizes.batches - first);
+    part.a.offset += first * sizes.a.batch_stride;
+    part.b.offset += first * sizes.b.batch_stride;
+    LIMBER_RETURN_IF_ERROR(RunPart(
+        part, static_cast<float*>(call.buffers[2]) + first * sizes.rows * sizes.columns, call));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MatMul::RunPart(const MatMulSizes& sizes, float* out, const LibraryCall& call) {
+  const Library& library = Cublas();
   const int64_t element = ByteSize(static_cast<DType>(sizes.dtype));
   const void* const a = static_cast<std::byte*>(call.buffers[0]) + sizes.a.offset * element;
   const void* const b = static_cast<std::byte*>(call.buffers[1]) + sizes.b.offset * element;
-  void* const out = call.buffers[2];
   const void* const bias = call.buffers.size() > 3 ? call.buffers[3] : nullptr;
 
   const int64_t out_stride = sizes.batches > 1 ? sizes.rows * sizes.columns : 0;
@@ -142,8 +171,8 @@ absl::Status MatMul::Run(const MatMulSizes& sizes, const LibraryCall& call) {
   key.sizes.a.offset = key.sizes.b.offset = 0;
   LIMBER_ASSIGN_OR_RETURN(const Plan* plan, plans_.Get(key, [&] { return MakePlan(key, bias); }));
   if (bias != nullptr)
-    LIMBER_RETURN_IF_ERROR(
-        Set(library.cublasLtMatmulDescSetAttribute, plan->product, kBiasPointer, bias));
+    LIMBER_RETURN_IF_ERROR(Set(library.cublasLtMatmulDescSetAttribute, plan->product,
+                               CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias));
   constexpr float kOne = 1;
   constexpr float kZero = 0;
   const auto& [b_layout, a_layout, out_layout] = plan->layouts;

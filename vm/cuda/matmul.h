@@ -11,7 +11,8 @@ class MatMul {
  public:
   static absl::Status OpenLibrary();
 
-  // The driver's context must be current.
+  // No size may be 0, and the driver's context must be current. The error is kUnimplemented if
+  // cuBLASLt has no way to do it.
   absl::Status Run(const MatMulSizes& sizes, const LibraryCall& call);
 
  private:
@@ -26,6 +27,7 @@ class MatMul {
     cublas::Heuristic choice;
   };
 
+  absl::Status RunPart(const MatMulSizes& sizes, float* out, const LibraryCall& call);
   absl::StatusOr<Plan> MakePlan(const Key& key, const void* bias) const;
 
   Handle handle_{nullptr, nullptr};

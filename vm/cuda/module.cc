@@ -1,5 +1,7 @@
 #include "vm/cuda/module.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 #include "vm/cuda/convolution.h"
 #include "vm/cuda/matmul.h"
@@ -15,15 +17,17 @@ absl::StatusOr<std::unique_ptr<const Module>> Module::Load(const vm::ProgramImag
       Check(driver->cuModuleLoadData(&module->module_, image.segments[code.segment].bytes.data()),
             "load the kernels, which need compute capability 8.0 and CUDA 12 or newer"));
   for (const auto& kernel : code.kernels) {
+    module->longest_record_ = std::max<size_t>(
+        module->longest_record_, kRecordHeadWords + kernel->buffer_count + kernel->size_count);
+    const bool is_product = kernel->routine == format::Routine::MatMul;
+    if (is_product) LIMBER_RETURN_IF_ERROR(MatMul::OpenLibrary());
+    if (kernel->routine == format::Routine::Convolution)
+      LIMBER_RETURN_IF_ERROR(Convolution::OpenLibrary());
     CUfunction& function = module->functions_.emplace_back();
-    switch (kernel->routine) {
-      case format::Routine::Generated:
-        LIMBER_RETURN_IF_ERROR(
-            Check(driver->cuModuleGetFunction(&function, module->module_, kernel->name.c_str()),
-                  "find a kernel"));
-        break;
-      case format::Routine::MatMul: LIMBER_RETURN_IF_ERROR(MatMul::OpenLibrary()); break;
-      case format::Routine::Convolution: LIMBER_RETURN_IF_ERROR(Convolution::OpenLibrary()); break;
+    if (kernel->routine == format::Routine::Generated || (is_product && code.reads_records)) {
+      LIMBER_RETURN_IF_ERROR(
+          Check(driver->cuModuleGetFunction(&function, module->module_, kernel->name.c_str()),
+                "find a kernel"));
     }
   }
   return module;

@@ -17,7 +17,10 @@ class Module {
   ~Module();
 
   const format::KernelT& kernel(size_t number) const { return *code_.kernels[number]; }
-  CUfunction function(size_t number) const { return functions_[number]; }  // if it is generated
+  // Of a library's call, what takes over where the library cannot, or null.
+  CUfunction function(size_t number) const { return functions_[number]; }
+  bool reads_records() const { return code_.reads_records; }
+  size_t longest_record() const { return longest_record_; }  // in words
 
  private:
   explicit Module(const format::GpuCodeT& code) : code_(code) {}
@@ -25,6 +28,7 @@ class Module {
   const format::GpuCodeT& code_;
   CUmodule module_ = nullptr;
   std::vector<CUfunction> functions_;
+  size_t longest_record_ = 0;
 };
 
 // A constant's copy on the GPU.

@@ -46,20 +46,32 @@ class Queue {
   std::optional<Report> fault() const;
 
  private:
+  struct PendingLaunch {
+    uint32_t kernel;
+    unsigned blocks;
+    size_t record;  // where that starts
+  };
+
+  size_t RecordCapacity() const;
   void Submit();
+  absl::Status SendPending();
   absl::Status LaunchPending(CUstream stream);
+  absl::Status CallLibrary(const PendingLaunch& launch, CUstream stream);
+  absl::Status LaunchKernel(const PendingLaunch& launch, CUstream stream);
   absl::Status CopyAsync(vm::Place to, vm::Place from, int64_t bytes) const;
 
   const Module& module_;
   CUstream stream_ = nullptr;
   vm::SystemMemory fault_record_;
   vm::SystemMemory workspace_;
+  vm::SystemMemory records_on_gpu_;
   MatMul matmul_;
   Convolution convolution_;
   GraphCache graphs_;
 
-  std::vector<int64_t> pending_;  // for each launch, its kernel and then its parameters
-  int pending_launches_ = 0;
+  std::vector<PendingLaunch> pending_;
+  std::vector<int64_t> records_;
+  std::vector<int64_t> graph_key_;  // all of the pending launches that a graph would fix
   bool is_busy_ = false;
   bool may_have_faulted_ = false;
   abi::Fault fault_ = {.site = -1};  // so that the first Prepare clears the record

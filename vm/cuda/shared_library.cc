@@ -71,4 +71,12 @@ void* SharedLibrary::Find(const char* symbol) {
   return address;
 }
 
+std::string InstallAdvice(std::string_view library, std::string_view for_12,
+                          std::string_view for_13) {
+  return absl::StrCat("put ", library, " on LD_LIBRARY_PATH, or run `pip install ", for_13,
+                      "` for CUDA 13 or `pip install ", for_12,
+                      "` for CUDA 12. Beside PyTorch, go by torch.version.cuda: the other package "
+                      "would break it");
+}
+
 }  // namespace limber::cuda

@@ -32,4 +32,8 @@ class SharedLibrary {
   absl::Status status_;
 };
 
+// A remedy that names the pip packages of a library for CUDA 12 and for CUDA 13.
+std::string InstallAdvice(std::string_view library, std::string_view for_12,
+                          std::string_view for_13);
+
 }  // namespace limber::cuda

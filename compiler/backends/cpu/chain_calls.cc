@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
-#include "compiler/backends/cpu/merge_calls.h"
+#include "compiler/backends/merge_calls.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
 #include "kernels/cpu/bands.h"

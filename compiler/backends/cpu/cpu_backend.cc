@@ -1,10 +1,10 @@
 #include "compiler/backends/cpu/cpu_backend.h"
 
 #include "compiler/backends/cpu/chain_calls.h"
-#include "compiler/backends/cpu/join_products.h"
 #include "compiler/backends/cpu/kernel_library.h"
 #include "compiler/backends/cpu/lower.h"
 #include "compiler/backends/cpu/lower_matmul.h"
+#include "compiler/backends/join_products.h"
 
 namespace limber {
 namespace {

@@ -19,11 +19,10 @@ Lowered LowerSoftmax(Builder& op, const composite::Softmax& softmax, Value resul
 Lowered LowerRunningSum(Builder& op, const composite::RunningSum& sum, Value result);
 Lowered LowerFourier(Builder& op, const composite::Fourier& fourier, Value result);
 
-// The rest serve every target.
-Lowered LowerForest(Builder& op, const composite::Forest& forest, Value result);
-
 // These two are in lower_selection.cc.
-Lowered LowerSuppression(Builder& op, const composite::Suppression& suppression, Value result);
 void LowerSorts(Graph& graph);
+Lowered LowerSuppression(Builder& op, const composite::Suppression& suppression, Value result);
+
+Lowered LowerForest(Builder& op, const composite::Forest& forest, Value result);
 
 }  // namespace limber

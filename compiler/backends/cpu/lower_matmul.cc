@@ -1,6 +1,5 @@
 #include "compiler/backends/cpu/lower_matmul.h"
 
-#include <algorithm>
 #include <functional>
 
 #include "base/status_macros.h"
@@ -11,28 +10,6 @@ namespace limber {
 namespace {
 
 using composite::Factor;
-
-int BitsOf(Precision precision) {
-  if (precision == Precision::kInt4) return 4;
-  return precision == Precision::kInt8 ? 8 : 16;
-}
-
-// Whether a run continues the last one, from its state or from an input that it returns longer.
-bool IsDecoder(const Graph& graph) {
-  absl::flat_hash_set<Dim> lengths;
-  for (Value input : graph.body.parameters) {
-    if (input.type().is_tensor() && IsFloat(input.dtype()) && input.rank() >= 3)
-      lengths.insert(input.dim(-2));
-  }
-  auto is_longer = [&](Value result) {
-    if (!result.type().is_tensor() || result.rank() < 3) return false;
-    const Dim length = result.dim(-2);
-    return std::ranges::any_of(Symbols(length), [&](Dim past) {
-      return lengths.contains(past) && length != past && (length >= past).proved();
-    });
-  };
-  return !graph.states.empty() || std::ranges::any_of(graph.body.results, is_longer);
-}
 
 Expr CallWide(Builder& op, const composite::MatMul& matmul, const Shape& sizes) {
   const Dim depth = matmul.left.values.dim(2);
@@ -59,6 +36,8 @@ Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Valu
       matmul.left.dtype() == DType::kFloat64 && matmul.right.dtype() == DType::kFloat64;
   if (!is_wide) LIMBER_RETURN_IF_ERROR(CheckTypes(matmul.left, matmul.right));
   LIMBER_RETURN_IF_ERROR(CheckWorthARoutine(matmul));
+  if (!matmul.right.is_constant && matmul.left.values.dim(1) == 1)
+    return Decline("it has one row, and no constant to pack");
   const Shape sizes = matmul.left.values.shape().With(2, matmul.right.values.dim(2));
   const Expr element = [&] {
     if (is_wide) return CallWide(op, matmul, sizes);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/backends/cpu/block_weights.h"
-#include "compiler/backends/cpu/packed_tables.h"
+#include "compiler/backends/block_weights.h"
 #include "compiler/backends/lowering.h"
+#include "compiler/backends/packed_tables.h"
 
 namespace limber {
 

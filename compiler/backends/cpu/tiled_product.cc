@@ -1,7 +1,7 @@
 #include "compiler/backends/cpu/tiled_product.h"
 
-#include "compiler/backends/cpu/rounding.h"
 #include "compiler/backends/lowering.h"
+#include "compiler/backends/rounding.h"
 #include "compiler/passes/editing.h"
 #include "kernels/cpu/images.h"
 

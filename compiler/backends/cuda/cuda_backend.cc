@@ -4,8 +4,10 @@
 #include "compiler/backends/cpu/lower.h"
 #include "compiler/backends/cuda/gpu_kernel_library.h"
 #include "compiler/backends/cuda/library_calls.h"
-#include "compiler/backends/cuda/lower_products.h"
-#include "compiler/backends/cuda/place_on_gpu.h"
+#include "compiler/backends/cuda/lower.h"
+#include "compiler/backends/cuda/lower_matmul.h"
+#include "compiler/backends/cuda/passes.h"
+#include "compiler/backends/join_products.h"
 
 namespace limber {
 namespace {
@@ -16,21 +18,22 @@ class CudaBackend : public Backend {
  public:
   explicit CudaBackend(Precision precision) : precision_(precision) {}
 
-  bool Offers(Precision precision) const override { return !IsInteger(precision); }
+  bool Offers(Precision) const override { return true; }
 
   bool WidensHalves() const override { return false; }
 
   bool SkipsMaskedKeys() const override { return false; }
 
   void Lower(Graph& graph, const Explain& explain) const override {
+    GpuMatMulLowering matmuls(graph, precision_);
     LowerComposites(graph, explain, [&](Builder& op, const Node& node) -> Lowered {
       const Value result = node.result();
       if (const auto* matmul = node.AsComposite<composite::MatMul>())
-        return LowerOnGpu(op, *matmul, result, precision_);
+        return matmuls.Lower(op, *matmul, result);
       if (const auto* attention = node.AsComposite<composite::Attention>())
-        return LowerOnGpu(op, *attention, result, precision_);
+        return LowerGpuAttention(op, *attention, result, precision_);
       if (const auto* convolution = node.AsComposite<composite::Convolution>())
-        return LowerOnGpu(op, *convolution, result, precision_);
+        return LowerGpuConvolution(op, *convolution, result, precision_);
       if (const auto* suppression = node.AsComposite<composite::Suppression>())
         return LowerSuppression(op, *suppression, result);
       if (const auto* forest = node.AsComposite<composite::Forest>())
@@ -41,19 +44,27 @@ class CudaBackend : public Backend {
         return Decline("it is no part of an attention that has a routine");
       return Decline("the GPU generates it");
     });
-    LowerSorts(graph);
+    matmuls.ReadTablesFromBlocks(graph);
+    LowerGpuSorts(graph);
   }
 
   bool CanRead(const Call& call, const Call::Matrices& matrices, Dim rows,
                Dim columns) const override {
-    return call.routine != kCublas || LibraryCanRead(matrices, rows, columns);
+    return call.routine != CublasCall::kRoutine || LibraryCanRead(matrices, rows, columns);
   }
 
   bool CanApply(const Call& call, const Call::Hook& hook) const override {
-    return LibraryCanApply(call, hook);
+    return !IsLibraryCall(call) || LibraryCanApply(call, hook);
   }
 
-  void Place(Graph& graph) const override { PlaceOnGpu(graph); }
+  void Place(Graph& graph) const override {
+    JoinProducts(graph);
+    FuseIntoKernels(graph);
+    AddLibraryProducts(graph);
+    SplitWideReductions(graph);
+    StoreCastsAlongside(graph);
+    PlaceOnGpu(graph);
+  }
 
   std::unique_ptr<CodeGenerator> NewCodeGenerator() const override {
     return std::make_unique<GpuKernelLibrary>(host_->NewCodeGenerator());

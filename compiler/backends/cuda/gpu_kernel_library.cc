@@ -1,8 +1,8 @@
 #include "compiler/backends/cuda/gpu_kernel_library.h"
 
+#include <algorithm>
 #include <cstddef>
 
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "compiler/backends/cuda/kernels.h"
@@ -21,88 +21,102 @@ constexpr int64_t kMaxLoneSteps = 256;
 // A kernel's body finds its arguments in an abi::Launch, as on the CPU, and this after it.
 constexpr size_t kSiteBaseOffset = sizeof(abi::Launch);
 
-// Fills that from the kernel's parameters. Once the body is inlined, nothing is left of it.
+// Fills that from the launch's record. Once the body is inlined, nothing is left of it.
 std::string EmitEntry(const KernelArguments& arguments) {
-  std::vector<LlvmValue> parameters = {{kPointer, "%fault"}, {kI64, "%site_base"}};
-  auto declare = [&](size_t count, LlvmType type) {
-    std::vector<LlvmValue> values;
-    while (values.size() < count)
-      values.push_back(parameters.emplace_back(type, absl::StrCat("%p", parameters.size())));
-    return values;
+  LlvmFunction code(absl::StrCat("ptx_kernel void ", kKernelPlaceholder, "(ptr %record)"));
+  int64_t words = 0;
+  auto next = [&](LlvmType type) {
+    return code.Compute(type, "load ", type, ", ",
+                        code.Address({kPointer, "%record"}, kI64, I64(words++)),
+                        ", !invariant.load !{}");
   };
-  const std::vector<LlvmValue> buffers = declare(arguments.buffers.items().size(), kPointer);
-  const std::vector<LlvmValue> sizes = declare(arguments.sizes.items().size(), kI64);
-  LlvmFunction code(absl::StrCat("ptx_kernel void ", kKernelPlaceholder, "(",
-                                 absl::StrJoin(parameters, ", "), ")"));
-  const LlvmValue launch = code.Struct(
-      {code.Struct(buffers), code.Struct(sizes), {kPointer, "null"}, parameters[0], parameters[1]});
+  auto next_address = [&] {
+    return code.Convert("addrspacecast", next({"ptr addrspace(1)"}), kPointer);
+  };
+  const LlvmValue fault = next_address();
+  const LlvmValue site_base = next(kI64);
+  std::vector<LlvmValue> buffers(arguments.buffers.items().size());
+  std::vector<LlvmValue> sizes(arguments.sizes.items().size());
+  std::ranges::generate(buffers, next_address);
+  std::ranges::generate(sizes, [&] { return next(kI64); });
+  const LlvmValue launch =
+      code.Struct({code.Struct(buffers), code.Struct(sizes), {kPointer, "null"}, fault, site_base});
   code.Do("call void ", kKernelPlaceholder, "_body(", launch, ")");
   return absl::StrReplaceAll(code.Finish(), {{"define hidden", "define"}, {" #0 {", " #1 {"}});
 }
 
-std::string Generate(const Node& node, KernelUse& use) {
+// The LLVM IR of the kernel whose threads run `body`.
+std::string Generate(KernelArguments& arguments, absl::FunctionRef<void(ThreadEmitter&)> body) {
   FlatBuffers buffers;
-  const KernelContext context = {buffers, use.arguments, /*vector_lanes=*/1, cuda::kAlignment};
+  const KernelContext context = {buffers, arguments, /*vector_lanes=*/1, cuda::kAlignment};
   LlvmFunction code(absl::StrCat("void ", kKernelPlaceholder, "_body(ptr %launch)"));
   ThreadEmitter thread(code, context);
-  Dim blocks;
-  if (const auto* call = node.As<primitive::Call>()) {
-    blocks = EmitGpuAttention(thread, *call, buffers);
-  } else {
-    const LoopNest nest = LowerNode(node, buffers);
-    use.operations = Work(nest);
-    blocks = EmitGpuNest(thread, nest);
+  body(thread);
+  return absl::StrCat(thread.Globals(), code.Finish(), EmitEntry(arguments));
+}
+
+Dim EmitNode(ThreadEmitter& thread, const Node& node, KernelUse& use, Value cast = {}) {
+  if (const auto* call = AsCallOf<GpuAttentionCall>(node))
+    return EmitAttentionKernel(thread, ArgumentsOf<GpuAttentionCall>(*call));
+  if (const auto* call = AsCallOf<GpuProductsCall>(node)) return EmitProductsKernel(thread, *call);
+  if (const auto* call = AsCallOf<GpuMergeCall>(node))
+    return EmitMergeKernel(thread, ArgumentsOf<GpuMergeCall>(*call));
+  if (const auto* call = AsCallOf<GpuWithCastCall>(node)) {
+    const auto [hook, narrow] = ArgumentsOf<GpuWithCastCall>(*call);
+    return EmitNode(thread, Node{primitive::Generate{hook.element}, {}, {hook.target}}, use,
+                    thread.buffers().Flat(narrow.tensor()));
   }
-  use.arguments.sizes.Append(blocks);
-  return absl::StrCat(thread.globals(), code.Finish(), EmitEntry(use.arguments));
+  const LoopNest nest = LowerNode(node, thread.buffers());
+  use.operations = Work(nest);
+  return EmitNestKernel(thread, nest, cast);
+}
+
+// The code that stands behind a library's call, if there is any.
+std::string FallbackFor(const primitive::Call& call) {
+  if (call.routine != CublasCall::kRoutine) return "";
+  KernelArguments arguments;
+  return Generate(arguments, [&](ThreadEmitter& thread) {
+    EmitPlainProductKernel(thread, ArgumentsOf<CublasCall>(call), arguments);
+  });
 }
 
 }  // namespace
 
 bool HasGpuForm(const Node& node) {
+  if (!node.As<primitive::Update>()) return true;
   FlatBuffers buffers;
   const LoopNest nest = LowerNode(node, buffers);
   Dim steps = 1;
   for (Dim variable : nest.variables) steps *= variable.extent();
-  if (nest.sequential && nest.independent.empty() && !(steps <= kMaxLoneSteps).proved())
-    return false;
-  for (Expr expr : {nest.guard, nest.offset, nest.element}) {
-    if (expr.Contains(Op::kMath)) return false;
-  }
-  // Each tensor may bring a size for each axis, and one more to tell where it starts.
-  int64_t arguments = nest.variables.rank() + 1;
-  for (Value used : Uses(node))
-    arguments += 2 + std::ranges::count_if(used.shape(), [](Dim size) { return !size.constant(); });
-  return 2 * arguments < cuda::kMaxArguments;
+  return !nest.independent.empty() || (steps <= kMaxLoneSteps).proved();
 }
 
 KernelUse GpuKernelLibrary::Add(const Node& node) {
   if (node.device == Device::kCpu) return host_->Add(node);
   KernelUse use;
   const auto* call = node.As<primitive::Call>();
-  const bool is_library = call != nullptr && (call->routine == kCublas || call->routine == kCudnn);
+  const bool is_library = call != nullptr && IsLibraryCall(*call);
   if (call != nullptr) use.operations = call->flops;
   if (is_library) use.arguments = LibraryArguments(*call);
-  const std::string code = is_library
-                               ? absl::StrCat(call->routine, use.arguments.buffers.items().size())
-                               : Generate(node, use);
+  const std::string code =
+      is_library ? FallbackFor(*call) : Generate(use.arguments, [&](ThreadEmitter& thread) {
+        use.arguments.sizes.Append(EmitNode(thread, node, use));
+      });
 
   const auto [entry, is_new] = numbers_.try_emplace(code, kernels_.size());
   use.kernel = entry->second;
   if (!is_new) return use;
   format::KernelT& kernel = kernels_.emplace_back(KernelRow("gpu_", node, use));
-  if (is_library) {
-    kernel.routine =
-        call->routine == kCublas ? format::Routine::MatMul : format::Routine::Convolution;
-  } else {
-    module_ += absl::StrReplaceAll(code, {{kKernelPlaceholder, "@" + kernel.name}});
-  }
+  if (AsCallOf<CublasCall>(node) != nullptr) kernel.routine = format::Routine::MatMul;
+  if (AsCallOf<CudnnCall>(node) != nullptr) kernel.routine = format::Routine::Convolution;
+  module_ += absl::StrReplaceAll(code, {{kKernelPlaceholder, "@" + kernel.name}});
   return use;
 }
 
 absl::Status GpuKernelLibrary::Finish(ProgramTables& tables) {
   LIMBER_RETURN_IF_ERROR(host_->Finish(tables));
   format::GpuCodeT& code = *(tables.contents().gpu = std::make_unique<format::GpuCodeT>());
+  code.reads_records = true;
   for (const format::KernelT& kernel : kernels_) AddRow(code.kernels) = kernel;
   LIMBER_ASSIGN_OR_RETURN(std::string text, Compile());
   const auto ptx = std::make_shared<std::string>(std::move(text));

@@ -8,8 +8,7 @@
 
 namespace limber {
 
-// Whether a Generate or an Update is better done on the GPU than not at all. It is not if it calls
-// the C library, is one long sequence of steps, or has more arguments than a kernel takes.
+// Whether a Generate or an Update belongs on the GPU. One long sequence of steps does not.
 bool HasGpuForm(const Node& node);
 
 // The distinct GPU kernels of a program, and their PTX. `host` takes those of the CPU.

@@ -1,5 +1,6 @@
 #include "compiler/backends/cuda/library_calls.h"
 
+#include "compiler/backends/cuda/calls.h"
 #include "compiler/ir/index_map.h"
 
 namespace limber {
@@ -7,7 +8,32 @@ namespace {
 
 using primitive::Call;
 
-// The vector in a hook that adds one element of it to each column, if that is all it does.
+std::optional<Dim> BatchStride(const Call::Matrices& matrices) {
+  return matrices.batches == 1 ? Dim(0) : Slope(matrices.offset, Dim::Index(0, matrices.batches));
+}
+
+}  // namespace
+
+Value CallCublas(Builder& op, const LibraryProduct& product) {
+  const DType dtype = product.left.dtype();
+  const Dim depth = product.left.dim(2);
+  const Shape sizes =
+      product.left.shape().With(2, product.right.dim(product.right_is_transposed ? 1 : 2));
+  const CublasCall call = {
+      .sizes = {.dtype = static_cast<int>(dtype),
+                .allows_tf32 = int{product.allows_tf32 && dtype == DType::kFloat32},
+                .batches = sizes[0],
+                .rows = sizes[1],
+                .columns = sizes[2],
+                .depth = depth,
+                .b_is_transposed = int{product.right_is_transposed},
+                .a = DenseMatrices(product.left),
+                .b = DenseMatrices(product.right)},
+      .epilogue = StoringHook(sizes)};
+  CallGpuKernel(op, call, Flops(sizes.Then({depth})), {call.epilogue.target});
+  return call.epilogue.target;
+}
+
 Value BiasOf(const Call::Hook& hook) {
   if (hook.element.op() != Op::kAdd) return {};
   for (const int side : {0, 1}) {
@@ -21,14 +47,8 @@ Value BiasOf(const Call::Hook& hook) {
   return {};
 }
 
-std::optional<Dim> BatchStride(const Call::Matrices& matrices) {
-  return matrices.batches == 1 ? Dim(0) : Slope(matrices.offset, Dim::Index(0, matrices.batches));
-}
-
-}  // namespace
-
 bool LibraryCanApply(const Call& call, const Call::Hook& hook) {
-  return hook.element == TileElement() || (call.routine == kCublas && BiasOf(hook));
+  return hook.element == TileElement() || (call.routine == CublasCall::kRoutine && BiasOf(hook));
 }
 
 bool LibraryCanRead(const Call::Matrices& matrices, Dim rows, Dim columns) {

@@ -1,9 +1,9 @@
-#include "compiler/backends/cuda/place_on_gpu.h"
-
 #include <algorithm>
+#include <iterator>
 #include <optional>
 
 #include "compiler/backends/cuda/gpu_kernel_library.h"
+#include "compiler/backends/cuda/passes.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/editing.h"
 
@@ -18,16 +18,35 @@ bool IsFew(Value value) {
   return value.type().is_tensor() && (value.count() <= kFewElements).proved();
 }
 
+using ValueSet = absl::flat_hash_set<Value>;
+
+// The inputs of int64 and the stages of their reductions. Those are tokens and positions, which are
+// short and mostly lie on the CPU. Fetching their bounds from the GPU would cut a run's graph in
+// two.
+ValueSet ShortIntegers(Block& body) {
+  auto is_int64 = [](Value x) { return x.type().is_tensor() && x.dtype() == DType::kInt64; };
+  ValueSet found;
+  std::ranges::copy_if(body.parameters, std::inserter(found, found.end()), is_int64);
+  for (const Node& node : body.nodes) {
+    const auto* generate = node.As<Generate>();
+    if (generate != nullptr && is_int64(node.result()) && generate->element.Contains(Op::kReduce) &&
+        std::ranges::all_of(OwnUses(node), [&](Value used) { return found.contains(used); }))
+      found.insert(node.result());
+  }
+  return found;
+}
+
 // Backwards, so that what only leads to a size stays where the size is wanted.
-void ChooseDevices(Block& block, absl::flat_hash_set<Value>& wanted_on_cpu) {
+void ChooseDevices(Block& block, const ValueSet& short_integers, ValueSet& wanted_on_cpu) {
+  auto is_cheap = [&](Value value) { return IsFew(value) || short_integers.contains(value); };
   for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
-    for (Block& region : node->regions) ChooseDevices(region, wanted_on_cpu);
+    for (Block& region : node->regions) ChooseDevices(region, short_integers, wanted_on_cpu);
     const Values uses = OwnUses(*node);
     const bool is_kernel = node->As<Generate>() || node->As<Update>();
     const bool leads_to_size =
         node->As<Read>() ||
         ((is_kernel || node->As<Alias>()) && wanted_on_cpu.contains(node->result()) &&
-         IsFew(node->result()) && std::ranges::all_of(uses, IsFew));
+         is_cheap(node->result()) && std::ranges::all_of(uses, is_cheap));
     if (leads_to_size) {
       wanted_on_cpu.insert(uses.begin(), uses.end());
     } else if (node->As<Extend>() || (is_kernel && HasGpuForm(*node))) {
@@ -93,8 +112,8 @@ class Transferrer {
 }  // namespace
 
 void PlaceOnGpu(Graph& graph) {
-  absl::flat_hash_set<Value> wanted_on_cpu;
-  ChooseDevices(graph.body, wanted_on_cpu);
+  ValueSet wanted_on_cpu;
+  ChooseDevices(graph.body, ShortIntegers(graph.body), wanted_on_cpu);
   const Transferrer transferrer(graph.body);
 }
 

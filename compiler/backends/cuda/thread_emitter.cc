@@ -1,9 +1,13 @@
 #include "compiler/backends/cuda/thread_emitter.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "compiler/codegen/inline_math.h"
 #include "compiler/codegen/legalize.h"
 #include "compiler/codegen/llvm/scalar_ops.h"
+#include "compiler/ir/index_map.h"
+#include "compiler/ir/rewrite.h"
 #include "kernels/cuda/abi.h"
 
 namespace limber {
@@ -22,7 +26,21 @@ Expr Combine(Op combine, Expr a, Expr b) {
   return combine == Op::kMinimum || combine == Op::kMultiply ? a && b : a || b;
 }
 
+std::string SharedName() { return absl::StrCat(kKernelPlaceholder, "_shared"); }
+
 }  // namespace
+
+bool RunsAlong(Expr expr, Dim variable) {
+  bool runs =
+      !expr.Contains(Op::kReduce) && !expr.Contains(Op::kFault) && !expr.Contains(Op::kMath);
+  ForEachPart(expr, [&](Expr part) {
+    if (!part.DependsOn(variable)) return;
+    if (part.op() == Op::kIf) runs &= !part.operand(0).DependsOn(variable);
+    if (part.op() == Op::kLoad)
+      runs &= part.operand(0).size() && FixedStride(part.operand(0), variable) == 1;
+  });
+  return runs;
+}
 
 Expr ThreadEmitter::Let(Expr expr) { return Hold(Emit(Legalize(expr)), expr.dtype()); }
 
@@ -30,6 +48,36 @@ Expr ThreadEmitter::Hold(const LlvmValue& value, DType dtype) {
   const Value name(Type{dtype, {}});
   held_[name] = value;
   return name[{}];
+}
+
+std::vector<Expr> ThreadEmitter::LetRun(int count, absl::FunctionRef<Expr(Dim)> element) {
+  const Dim lane = Dim::FreshIndex(count);
+  const Expr any = Legalize(element(lane));
+  std::vector<Expr> run;
+  if (count == 1 || !RunsAlong(any, lane)) {
+    for (int i = 0; i < count; ++i) run.push_back(Let(element(i)));
+    return run;
+  }
+  InLanes(lane, [&] {
+    for (int i = 0; i < count; ++i)
+      run.push_back(Hold(code_.Extract(Emit(any), I64(i)), any.dtype()));
+  });
+  return run;
+}
+
+Dim ThreadEmitter::LetIndex(Dim position, Dim extent) {
+  const Dim index = Dim::FreshIndex(extent);
+  Bind(index, Emit(position));
+  return index;
+}
+
+Expr ThreadEmitter::ElementOf(const primitive::Call::Hook& hook, const Index& at, Expr tile) {
+  const Expr element = ElementAt(Legalize(buffers().Lower(hook.element)), hook.domain, at);
+  return Replace(element, TileElement(), tile);
+}
+
+void ThreadEmitter::Finish(const primitive::Call::Hook& hook, const Index& at, Expr tile) {
+  Store(buffers().Flat(hook.target), Flatten(at, hook.domain), ElementOf(hook, at, tile));
 }
 
 ThreadEmitter::Variable::Variable(ThreadEmitter& thread, Expr initial)
@@ -56,21 +104,28 @@ Dim ThreadEmitter::Member(int group) {
   return member;
 }
 
-void ThreadEmitter::ForEachItem(Dim count, int group, absl::FunctionRef<void(Dim)> body) {
+Dim ThreadEmitter::ForEach(const Shape& extents, int group,
+                           absl::FunctionRef<void(const Shape&)> body) {
   const LlvmValue groups_in_block = I64(kBlockThreads / group);
   const LlvmValue earlier = code_.Binary("mul", Register("ctaid"), groups_in_block);
   const LlvmValue first =
       code_.Binary("add", earlier, code_.Binary("udiv", Register("tid"), I64(group)));
   const LlvmValue step = code_.Binary("mul", Register("nctaid"), groups_in_block);
+  const Dim count = Product(extents);
   const Dim item = Dim::FreshIndex(count);
   code_.ForStrided(first, Emit(count), step, [&](const LlvmValue& position) {
-    Bind(item, position);
-    InScope([&] { body(item); });
+    At(item, position, [&] {
+      Shape at;
+      for (Expr index : Unflatten(item, extents))
+        at.push_back(LetIndex(*index.size(), extents[at.rank()]));
+      body(at);
+    });
   });
+  return CeilDivide(count, kBlockThreads / group);
 }
 
-void ThreadEmitter::ShareLoop(Dim variable, int group, Body body) {
-  ShareTrips(variable, {I64(0), Emit(variable.extent())}, group, body);
+void ThreadEmitter::ShareLoop(Dim variable, Dim begin, Dim end, int group, Body body) {
+  ShareTrips(variable, {Emit(begin), Emit(end)}, group, body);
 }
 
 void ThreadEmitter::ShareTrips(Dim variable, const LoopBounds& bounds, int group, Body body) {
@@ -89,13 +144,37 @@ void ThreadEmitter::For(Dim count, absl::FunctionRef<void(Dim)> body) {
   ScalarLoop(variable, {I64(0), Emit(count)}, [&] { body(variable); });
 }
 
+Dim ThreadEmitter::Either(Condition condition, Schedule if_true, Schedule if_false) {
+  if (condition.proved()) return if_true();
+  if (condition.refuted()) return if_false();
+  // Only one of them runs, so they start from the same variables and overlay their shared memory.
+  const auto variables = variables_;
+  const int64_t bytes_before = shared_bytes_;
+  int64_t most_bytes = 0;
+  Shape blocks;
+  auto emit = [&](Schedule schedule) {
+    blocks.push_back(schedule());
+    most_bytes = std::max(most_bytes, std::exchange(shared_bytes_, bytes_before));
+    variables_ = variables;
+  };
+  Branch(Emit(condition), [&] { emit(if_true); }, [&] { emit(if_false); });
+  shared_bytes_ = most_bytes;
+  return Select(condition, blocks[0], blocks[1]);
+}
+
 Value ThreadEmitter::Shared(DType dtype, int64_t count) {
-  const std::string name = absl::StrCat(kKernelPlaceholder, "_shared", shared_count_++);
-  absl::StrAppend(&globals_, name, " = internal addrspace(3) global [", count, " x ",
-                  LlvmType::Stored(dtype), "] undef, align 16\n");
   const Value tensor(Type{dtype, {count}});
-  SetLocal(tensor, {kPointer, absl::StrCat("addrspacecast (ptr addrspace(3) ", name, " to ptr)")});
+  SetLocal(tensor,
+           {kPointer, absl::StrCat("getelementptr (i8, ptr addrspacecast (ptr addrspace(3) ",
+                                   SharedName(), " to ptr), i64 ", shared_bytes_, ")")});
+  shared_bytes_ += (count * ByteSize(dtype) + cuda::kAlignment - 1) & -cuda::kAlignment;
   return tensor;
+}
+
+std::string ThreadEmitter::Globals() const {
+  if (shared_bytes_ == 0) return "";
+  return absl::StrCat(SharedName(), " = internal addrspace(3) global [", shared_bytes_,
+                      " x i8] undef, align ", cuda::kAlignment, "\n");
 }
 
 void ThreadEmitter::Barrier() {
@@ -129,13 +208,13 @@ Expr ThreadEmitter::CombineAcross(int group, Op combine, Expr value) {
   // Which of two zeros is the lesser depends on the lane, and threads that differed could part
   // ways.
   if (combine != Op::kAdd && IsFloat(value.dtype()))
-    value = Let(Shuffle("idx", value, Member(kWarpThreads) / lanes * lanes));
+    value = Let(FromLane(Member(kWarpThreads) / lanes * lanes, value));
   if (group == lanes) return value;
 
   const Value partials = Shared(value.dtype(), group / lanes);
   const Dim member = Member(group);
   Barrier();  // Others may still be reading those of the last item.
-  Where(Emit(Eq(member % lanes, 0)), [&] { Store(partials, member / lanes, value); });
+  When(Eq(member % lanes, 0), [&] { Store(partials, member / lanes, value); });
   Barrier();
   Expr total = partials[{0}];
   for (int warp = 1; warp < group / lanes; ++warp)
@@ -153,6 +232,12 @@ LlvmValue ThreadEmitter::EmitSharedReduce(Expr reduce) {
 
 LlvmValue ThreadEmitter::EmitAfresh(Expr expr) {
   if (expr.op() == Op::kLoad && held_.contains(expr.tensor())) return held_.at(expr.tensor());
+  if (expr.op() == Op::kMath) {
+    std::vector<Expr> operands;
+    for (Expr operand : expr.operands()) operands.push_back(Let(operand));
+    const std::optional<Expr> inlined = InlineMath(expr.function(), operands);
+    return Emit(inlined ? *inlined : EmitRemainder(*this, operands[0], operands[1]));
+  }
   const bool is_shared = expr.op() == Op::kReduce && cooperating_ > 1 &&
                          !(expr.variable().extent() < kMinSharedReduction).proved() &&
                          PrefersLanesAlong(expr.operand(0), expr.variable());

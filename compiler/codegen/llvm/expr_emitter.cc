@@ -134,14 +134,14 @@ LlvmValue ExprEmitter::AddressOf(Value tensor) {
 
 Buffer ExprEmitter::BufferOf(Value flat, Expr offset) {
   int alignment = ByteSize(flat.dtype());
-  if (const auto local = locals_.find(flat); local != locals_.end())
-    return {local->second, flat.dtype(), /*read_only=*/false, alignment};
   if (kernel_.alignment > alignment && IsVector(offset) && offset.size() &&
       DivideExactly(*offset.size() - lane_variable_, lanes_.count)) {
     alignment = std::min(alignment * lanes_.count, kernel_.alignment);
   }
-  return {AddressOf(kernel_.buffers.Original(flat)), flat.dtype(), /*read_only=*/flat != mutable_,
-          alignment};
+  if (const auto local = locals_.find(flat); local != locals_.end())
+    return {local->second, flat.dtype(), /*read_only=*/false, alignment};
+  return {AddressOf(kernel_.buffers.Original(flat)), flat.dtype(),
+          /*read_only=*/!mutable_.contains(flat), alignment};
 }
 
 LlvmValue ExprEmitter::EmitLoad(const Buffer& buffer, Expr offset) {

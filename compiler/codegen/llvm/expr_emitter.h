@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "compiler/codegen/llvm/kernel_arguments.h"
 #include "compiler/codegen/llvm/lane_memory.h"
 #include "compiler/codegen/llvm/llvm_function.h"
@@ -65,7 +66,7 @@ class ExprEmitter {
   // This flat tensor is no argument, but lies at `base`.
   void SetLocal(Value tensor, LlvmValue base) { locals_[tensor] = std::move(base); }
   // Loads from this flat tensor see the kernel's own stores.
-  void SetMutable(Value target) { mutable_ = target; }
+  void SetMutable(Value target) { mutable_.insert(target); }
   // From here on, loops ask the runtime now and then whether to stop, and if so the function
   // returns.
   void AllowStopping();
@@ -106,6 +107,7 @@ class ExprEmitter {
   LlvmValue CombineTerms(Expr reduce, int lanes, int abreast, PartialLoop loop);
 
   LlvmFunction& code_;
+  const KernelContext& kernel_;
   absl::flat_hash_map<Dim, LlvmValue> variables_;  // of the lane variable: its first lane
 
  private:
@@ -139,14 +141,13 @@ class ExprEmitter {
   void InPieces(Dim variable, const LoopBounds& bounds, Piece piece);
   void CountTrips(const LoopBounds& done);
 
-  const KernelContext& kernel_;
   Dim lane_variable_;
   Lanes lanes_;
   absl::flat_hash_map<Key, LlvmValue> emitted_;
   std::vector<Key> emitted_order_;
   absl::flat_hash_map<std::pair<size_t, int>, LlvmValue> arguments_;
   absl::flat_hash_map<Value, LlvmValue> locals_;
-  Value mutable_;
+  absl::flat_hash_set<Value> mutable_;
   std::optional<LlvmFunction::Variable> trips_until_poll_;
   int64_t uncounted_trips_ = 1;  // of the open loops, since the innermost one that counts its own
 };

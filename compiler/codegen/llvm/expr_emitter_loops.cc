@@ -21,12 +21,12 @@ void ExprEmitter::Hoist(Expr expr) {
   std::vector<Expr> parts = CertainParts(expr);
   std::erase_if(parts, [&](Expr part) {
     auto is_open = [&](Dim index) { return variables_.contains(index); };
-    auto may_change = [&](Expr load) { return load.tensor() == mutable_; };
+    auto may_change = [&](Expr load) { return mutable_.contains(load.tensor()); };
     // An offset is left for its load, which may only need its first lane.
     const bool is_offset =
         part.dtype() == DType::kInt64 && IsVector(part) && Stride(part, lane_variable_);
     return !std::ranges::all_of(part.indices(), is_open) || is_offset ||
-           (mutable_ && std::ranges::any_of(Loads(part), may_change));
+           (!mutable_.empty() && std::ranges::any_of(Loads(part), may_change));
   });
   // A mean goes before the variance that contains it, or it would be computed within that too.
   const auto others =

@@ -14,8 +14,6 @@ namespace {
 
 using namespace cuda::cublas;  // NOLINT(google-build-using-namespace)
 
-constexpr int kInvalidValue = 7;
-
 // A product, a layout or a preference.
 struct Object {
   int64_t Get(int attribute, int64_t otherwise) const {
@@ -42,7 +40,7 @@ int Destroy(void* object) {
 }
 
 int Set(void* object, int attribute, const void* value, size_t bytes, size_t expected) {
-  if (bytes != expected) return kInvalidValue;
+  if (bytes != expected) return CUBLAS_STATUS_INVALID_VALUE;
   std::memcpy(&(As(object).attributes[attribute] = 0), value, bytes);
   return 0;
 }
@@ -54,7 +52,8 @@ std::vector<float> Read(const void* data, const Object& layout, int64_t batch, b
   for (int64_t column = 0; column < layout.columns; ++column) {
     for (int64_t row = 0; row < layout.rows; ++row) {
       values[by_rows ? row * layout.columns + column : column * layout.rows + row] =
-          floats.Get(batch * layout.Get(kBatchStride, 0) + column * layout.column_stride + row);
+          floats.Get(batch * layout.Get(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 0) +
+                     column * layout.column_stride + row);
     }
   }
   return values;
@@ -77,25 +76,28 @@ int cublasLtMatrixLayoutDestroy(void* layout) { return Destroy(layout); }
 
 int cublasLtMatrixLayoutCreate(void** layout, int type, uint64_t rows, uint64_t columns,
                                int64_t column_stride) {
-  if (rows == 0 || columns == 0 || column_stride < rows) return kInvalidValue;
-  const DType dtype = type == kFloat32   ? DType::kFloat32
-                      : type == kFloat16 ? DType::kFloat16
-                                         : DType::kBFloat16;
+  if (rows == 0 || columns == 0 || column_stride < rows) return CUBLAS_STATUS_INVALID_VALUE;
+  const DType dtype = type == CUDA_R_32F   ? DType::kFloat32
+                      : type == CUDA_R_16F ? DType::kFloat16
+                                           : DType::kBFloat16;
   return Create(layout,
                 {dtype, static_cast<int64_t>(rows), static_cast<int64_t>(columns), column_stride});
 }
 
 int cublasLtMatmulDescSetAttribute(void* product, int attribute, const void* value, size_t bytes) {
-  return Set(product, attribute, value, bytes, attribute == kBiasPointer ? 8 : 4);
+  return Set(product, attribute, value, bytes,
+             attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER ? 8 : 4);
 }
 
 int cublasLtMatrixLayoutSetAttribute(void* layout, int attribute, const void* value, size_t bytes) {
-  return Set(layout, attribute, value, bytes, attribute == kBatchStride ? 8 : 4);
+  return Set(layout, attribute, value, bytes,
+             attribute == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET ? 8 : 4);
 }
 
 int cublasLtMatmulPreferenceSetAttribute(void* preference, int attribute, const void* value,
                                          size_t bytes) {
-  return Set(preference, attribute, value, bytes, attribute == kMostWorkspace ? 8 : 4);
+  return Set(preference, attribute, value, bytes,
+             attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? 8 : 4);
 }
 
 // The algorithm is the alignments that it was promised.
@@ -103,9 +105,9 @@ int cublasLtMatmulAlgoGetHeuristic(void*, void*, void*, void*, void*, void*, voi
                                    void* heuristics, int* count) {
   for (int operand = 0; operand < 4; ++operand) {
     static_cast<Heuristic*>(heuristics)->algorithm[operand] =
-        As(preference).Get(kFirstAlignment + operand, 256);
+        As(preference).Get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + operand, 256);
   }
-  *count = 1;
+  *count = Pretends("no_algorithm") ? 0 : 1;
   return 0;
 }
 
@@ -121,18 +123,20 @@ int cublasLtMatmul(void*, void* product, const void* alpha, const void* a, void*
   const Object first = As(a_layout);
   const Object second = As(b_layout);
   const Object result = As(d_layout);
-  const bool turned = As(product).Get(kFirstOperation, kAsItIs) == kTransposed;
+  const bool turned = As(product).Get(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_N) == CUBLAS_OP_T;
   const int64_t depth = second.rows;
   if ((turned ? first.rows : first.columns) != depth ||
       (turned ? first.columns : first.rows) != result.rows || second.columns != result.columns ||
       first.dtype != second.dtype || *static_cast<const float*>(alpha) != 1 ||
       *static_cast<const float*>(beta) != 0) {
-    return kInvalidValue;
+    return CUBLAS_STATUS_INVALID_VALUE;
   }
-  const bool has_bias = As(product).Get(kEpilogue, 0) == kAddBias;
-  const Floats bias = {reinterpret_cast<void*>(As(product).Get(kBiasPointer, 0)), result.dtype};
-  Enqueue(stream, [=] {
-    for (int64_t batch = 0; batch < result.Get(kBatchCount, 1); ++batch) {
+  const bool has_bias = As(product).Get(CUBLASLT_MATMUL_DESC_EPILOGUE, 0) == CUBLASLT_EPILOGUE_BIAS;
+  const Floats bias = {
+      reinterpret_cast<void*>(As(product).Get(CUBLASLT_MATMUL_DESC_BIAS_POINTER, 0)), result.dtype};
+  if (result.Get(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1) > UINT16_MAX) Fail("too many batches");
+  EnqueueLaunch(stream, "cublasLt", 0, [=] {
+    for (int64_t batch = 0; batch < result.Get(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1); ++batch) {
       const std::vector<float> rows = Read(a, first, batch, /*by_rows=*/!turned);
       const std::vector<float> columns = Read(b, second, batch, /*by_rows=*/false);
       for (int64_t column = 0; column < result.columns; ++column) {
@@ -141,7 +145,8 @@ int cublasLtMatmul(void*, void* product, const void* alpha, const void* a, void*
           for (int64_t k = 0; k < depth; ++k)
             sum += rows[row * depth + k] * columns[column * depth + k];
           Floats{d, result.dtype}.Set(
-              batch * result.Get(kBatchStride, 0) + column * result.column_stride + row,
+              batch * result.Get(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 0) +
+                  column * result.column_stride + row,
               has_bias ? sum + bias.Get(row) : sum);
         }
       }

@@ -3,6 +3,7 @@
 #include "vm/cuda/cudnn.h"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "tests/cuda/simulator/device.h"
@@ -12,7 +13,7 @@ namespace {
 
 using namespace cuda::cudnn;  // NOLINT(google-build-using-namespace)
 
-constexpr int kBadParameter = 2000;
+constexpr int kTensorCoreAlgorithm = 1;
 
 struct Handle {
   void* stream;
@@ -24,9 +25,12 @@ struct Tensor {
     return ((item * height + y) * width + x) * channels;
   }
 
-  std::vector<float> Read(const void* data) const {
+  std::vector<float> Read(const void* data, bool in_tf32) const {
     std::vector<float> values(Offset(count, 0, 0));
-    for (int64_t i = 0; i < values.size(); ++i) values[i] = Floats{data, dtype}.Get(i);
+    for (int64_t i = 0; i < values.size(); ++i) {
+      const auto bits = std::bit_cast<uint32_t>(Floats{data, dtype}.Get(i));
+      values[i] = std::bit_cast<float>(in_tf32 ? (bits + 0x1000) & ~0x1fffU : bits);
+    }
     return values;
   }
 
@@ -52,6 +56,7 @@ struct Window {
   Axis down;
   Axis across;
   int groups = 1;
+  int math_type = CUDNN_DEFAULT_MATH;
 };
 
 template <typename T>
@@ -72,18 +77,19 @@ int Destroy(void* object) {
 }
 
 int Describe(void* tensor, int format, int type, int n, int c, int h, int w) {
-  if (format != kChannelsLast || std::min({n, c, h, w}) <= 0) return kBadParameter;
-  const DType dtype = type == kFloat32   ? DType::kFloat32
-                      : type == kFloat16 ? DType::kFloat16
-                                         : DType::kBFloat16;
+  if (format != CUDNN_TENSOR_NHWC || std::min({n, c, h, w}) <= 0) return CUDNN_STATUS_BAD_PARAM;
+  const DType dtype = type == CUDNN_DATA_FLOAT  ? DType::kFloat32
+                      : type == CUDNN_DATA_HALF ? DType::kFloat16
+                                                : DType::kBFloat16;
   As<Tensor>(tensor) = {dtype, n, c, h, w};
   return 0;
 }
 
 void Convolve(const Tensor& in, const void* x, const Tensor& filters, const void* w,
               const Window& window, const Tensor& out, void* y) {
-  const std::vector<float> inputs = in.Read(x);
-  const std::vector<float> weights = filters.Read(w);
+  const bool in_tf32 = window.math_type != CUDNN_FMA_MATH;
+  const std::vector<float> inputs = in.Read(x, in_tf32);
+  const std::vector<float> weights = filters.Read(w, in_tf32);
   for (int64_t i = 0; i < out.Offset(out.count, 0, 0); ++i) {
     const int filter = static_cast<int>(i % out.channels);
     const int pixel = static_cast<int>(i / out.channels);
@@ -133,7 +139,7 @@ int cudnnSetFilter4dDescriptor(void* filter, int type, int format, int k, int c,
 
 int cudnnSetConvolution2dDescriptor(void* window, int pad_h, int pad_w, int stride_h, int stride_w,
                                     int dilation_h, int dilation_w, int mode, int) {
-  if (std::min(pad_h, pad_w) < 0 || mode != kCrossCorrelation) return kBadParameter;
+  if (std::min(pad_h, pad_w) < 0 || mode != CUDNN_CROSS_CORRELATION) return CUDNN_STATUS_BAD_PARAM;
   As<Window>(window) = {{pad_h, stride_h, dilation_h}, {pad_w, stride_w, dilation_w}};
   return 0;
 }
@@ -143,12 +149,18 @@ int cudnnSetConvolutionGroupCount(void* window, int groups) {
   return 0;
 }
 
-int cudnnSetConvolutionMathType(void*, int) { return 0; }
+int cudnnSetConvolutionMathType(void* window, int math_type) {
+  As<Window>(window).math_type = math_type;
+  return 0;
+}
 
 int cudnnGetConvolutionForwardAlgorithm_v7(void*, void*, void*, void*, void*, int, int* count,
                                            void* heuristics) {
-  As<Heuristic>(heuristics) = {};
-  *count = 1;
+  // Whatever was asked for, the best rounds to TF32, and the next does unless it is told not to.
+  auto* const listed = static_cast<Heuristic*>(heuristics);
+  listed[0] = {.algorithm = kTensorCoreAlgorithm, .math_type = CUDNN_TENSOR_OP_MATH};
+  listed[1] = {.math_type = CUDNN_DEFAULT_MATH};
+  *count = 2;
   return 0;
 }
 
@@ -158,20 +170,22 @@ int cudnnGetConvolutionForwardWorkspaceSize(void*, void*, void*, void*, void*, i
 }
 
 int cudnnConvolutionForward(void* handle, const void*, void* x_tensor, const void* x, void* filter,
-                            const void* w, void* window, int, void*, size_t, const void*,
+                            const void* w, void* window, int algorithm, void*, size_t, const void*,
                             void* y_tensor, void* y) {
   const Tensor in = As<Tensor>(x_tensor);
   const Tensor filters = As<Tensor>(filter);
   const Tensor out = As<Tensor>(y_tensor);
-  const Window slide = As<Window>(window);
+  Window slide = As<Window>(window);
+  if (algorithm == kTensorCoreAlgorithm) slide.math_type = CUDNN_TENSOR_OP_MATH;
   if (out.count != in.count || out.channels != filters.count ||
       in.channels != filters.channels * slide.groups ||
       out.height != slide.down.Outputs(in.height, filters.height) ||
       out.width != slide.across.Outputs(in.width, filters.width) || in.dtype != filters.dtype ||
       in.dtype != out.dtype) {
-    return kBadParameter;
+    return CUDNN_STATUS_BAD_PARAM;
   }
-  Enqueue(As<Handle>(handle).stream, [=] { Convolve(in, x, filters, w, slide, out, y); });
+  EnqueueLaunch(As<Handle>(handle).stream, "cudnn", 0,
+                [=] { Convolve(in, x, filters, w, slide, out, y); });
   return 0;
 }
 

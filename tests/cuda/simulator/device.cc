@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "absl/container/fixed_array.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/float_format.h"
@@ -29,12 +30,6 @@ Memory& TheMemory() {
   return *memory;
 }
 
-size_t Capacity() {
-  const char* const text = std::getenv("SIMULATED_GPU_BYTES");
-  size_t bytes = 0;
-  return text != nullptr && absl::SimpleAtoi(text, &bytes) ? bytes : size_t{8} << 30;
-}
-
 std::byte* Element(const Floats& floats, int64_t index) {
   const size_t bytes = ByteSize(floats.dtype);
   return Bytes(reinterpret_cast<uint64_t>(floats.address) + index * bytes, bytes);
@@ -45,6 +40,17 @@ std::byte* Element(const Floats& floats, int64_t index) {
 void Fail(std::string_view problem) {
   std::cerr << "simulated GPU: " << problem << "\n";
   std::abort();
+}
+
+size_t Capacity() {
+  const char* const text = std::getenv("SIMULATED_GPU_BYTES");
+  size_t bytes = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &bytes) ? bytes : size_t{8} << 30;
+}
+
+bool Pretends(std::string_view word) {
+  const char* const words = std::getenv("SIMULATED_GPU");
+  return words != nullptr && absl::StrContains(words, word);
 }
 
 uint64_t Allocate(size_t bytes) {

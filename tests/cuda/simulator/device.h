@@ -14,6 +14,8 @@ namespace limber::simulator {
 // Ends the process, for what would be undefined on a real GPU.
 [[noreturn]] void Fail(std::string_view problem);
 
+size_t Capacity();
+
 // It starts with NaNs. 0 if the GPU would then hold more than $SIMULATED_GPU_BYTES.
 uint64_t Allocate(size_t bytes);
 void Free(uint64_t address);
@@ -43,5 +45,12 @@ struct Floats {
 
 // Does `work` at once, unless the stream is capturing a graph.
 void Enqueue(void* stream, std::function<void()> work);
+
+// The same for a kernel or a library's call, which is logged each time that it runs.
+void EnqueueLaunch(void* stream, std::string_view name, unsigned blocks,
+                   std::function<void()> work);
+
+// Whether $SIMULATED_GPU holds this word. See BUILD.bazel.
+bool Pretends(std::string_view word);
 
 }  // namespace limber::simulator

@@ -2,8 +2,11 @@
 
 #include <atomic>
 #include <cstring>
+#include <mutex>
+#include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "external/environment/cuda.h"
 #include "tests/cuda/simulator/device.h"
 #include "tests/cuda/simulator/ptx.h"
@@ -28,6 +31,10 @@ thread_local int pushed_contexts = 0;
 std::atomic<int64_t> graphs_alive;
 std::atomic<int64_t> graph_launches;
 
+// A line for each launch, while it is not null.
+std::mutex log_mutex;
+std::string* launch_log = nullptr;
+
 // Every call but the first few needs a context.
 CUresult InContext(auto action) {
   if (pushed_contexts == 0) return CUDA_ERROR_INVALID_CONTEXT;
@@ -48,7 +55,24 @@ void limber::simulator::Enqueue(void* stream, std::function<void()> work) {
   capture->push_back(std::move(work));
 }
 
+void limber::simulator::EnqueueLaunch(void* stream, std::string_view name, unsigned blocks,
+                                      std::function<void()> work) {
+  Enqueue(stream, [line = absl::StrCat(name, " ", blocks, "\n"), work = std::move(work)] {
+    if (const std::lock_guard lock(log_mutex); launch_log != nullptr) *launch_log += line;
+    if (!Pretends("idle")) work();
+  });
+}
+
 extern "C" {
+
+// The name and the blocks of each launch since the last call.
+const char* SimulatedLaunches() {
+  thread_local std::string taken;
+  const std::lock_guard lock(log_mutex);
+  if (launch_log == nullptr) launch_log = new std::string;
+  taken = std::exchange(*launch_log, {});
+  return taken.c_str();
+}
 
 int64_t SimulatedGraphsAlive() { return graphs_alive; }
 int64_t SimulatedGraphLaunches() { return graph_launches; }
@@ -68,6 +92,9 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
     case CUDA_ERROR_INVALID_CONTEXT: *name = "CUDA_ERROR_INVALID_CONTEXT"; break;
     case CUDA_ERROR_NO_DEVICE: *name = "CUDA_ERROR_NO_DEVICE"; break;
     case CUDA_ERROR_OUT_OF_MEMORY: *name = "CUDA_ERROR_OUT_OF_MEMORY"; break;
+    case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED:
+      *name = "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED";
+      break;
     default: return CUDA_ERROR_INVALID_VALUE;
   }
   return CUDA_SUCCESS;
@@ -75,6 +102,11 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  *bytes = Capacity();
   return CUDA_SUCCESS;
 }
 
@@ -165,7 +197,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
   if (blocks == 0 || threads != kernel->block_threads) return CUDA_ERROR_INVALID_VALUE;
   std::vector<uint64_t> values(kernel->parameter_bytes / sizeof(uint64_t));
   for (uint64_t& value : values) std::memcpy(&value, *parameters++, sizeof value);
-  return InStream(stream, [=] { RunGrid(*kernel, std::min(blocks, kMostBlocks), values); });
+  return InContext([&] {
+    EnqueueLaunch(stream, kernel->name, blocks,
+                  [=] { RunGrid(*kernel, std::min(blocks, kMostBlocks), values); });
+  });
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
@@ -183,6 +218,10 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  if (Pretends("no_capture")) {
+    delete std::exchange(stream->capture, nullptr);
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  }
   return InContext([&] { *graph = std::exchange(stream->capture, nullptr); });
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
-#include "compiler/backends/cpu/block_weights.h"
+#include "compiler/backends/block_weights.h"
 
 namespace limber {
 

@@ -1,8 +1,8 @@
-#include "compiler/backends/cpu/join_products.h"
+#include "compiler/backends/join_products.h"
 
 #include <algorithm>
 
-#include "compiler/backends/cpu/merge_calls.h"
+#include "compiler/backends/merge_calls.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
 
@@ -21,6 +21,10 @@ auto CountOfProducts(auto& call) {
 
 bool AreEqual(const Call::Argument& a, const Call::Argument& b) {
   if (const auto* size = std::get_if<Dim>(&a.value)) return *size == std::get<Dim>(b.value);
+  if (const auto* hook = std::get_if<Call::Hook>(&a.value)) {
+    const auto& other = std::get<Call::Hook>(b.value);
+    return hook->domain == other.domain && hook->element == other.element;
+  }
   const auto& x = std::get<Call::Matrices>(a.value);
   const auto& y = std::get<Call::Matrices>(b.value);
   return x.buffer == y.buffer && x.offset == y.offset && x.row_stride == y.row_stride;
@@ -31,19 +35,20 @@ bool ShareLeftFactor(const Call& a, const Call& b) {
          std::equal(a.arguments.begin(), CountOfProducts(a), b.arguments.begin(), AreEqual);
 }
 
-std::vector<Call::Hook> HooksOf(const Call& call) {
+std::vector<Call::Hook> EpiloguesOf(const Call& call) {
   std::vector<Call::Hook> hooks;
   for (const Call::Argument& argument : call.arguments) {
-    if (const auto* hook = std::get_if<Call::Hook>(&argument.value)) hooks.push_back(*hook);
+    const auto* hook = std::get_if<Call::Hook>(&argument.value);
+    if (hook != nullptr && hook->target) hooks.push_back(*hook);
   }
   return hooks;
 }
 
 // Whether `later` reads the results of `earlier` only where the same thread has just stored them.
 bool ReadsOnlyItsOwnPlace(const Call& later, const Call& earlier) {
-  const Call::Hook own = HooksOf(later)[0];
+  const Call::Hook own = EpiloguesOf(later)[0];
   const Expr place = Flatten(LoopIndex(own.domain), own.domain);
-  for (const Call::Hook& other : HooksOf(earlier)) {
+  for (const Call::Hook& other : EpiloguesOf(earlier)) {
     for (Expr load : Loads(own.element)) {
       if (load.tensor() == other.target &&
           (other.domain != own.domain || Flatten(IndexOf(load), other.target.shape()) != place))

@@ -1,4 +1,4 @@
-#include "compiler/backends/cpu/rounding.h"
+#include "compiler/backends/rounding.h"
 
 #include <limits>
 

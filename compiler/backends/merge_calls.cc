@@ -1,4 +1,4 @@
-#include "compiler/backends/cpu/merge_calls.h"
+#include "compiler/backends/merge_calls.h"
 
 #include <algorithm>
 

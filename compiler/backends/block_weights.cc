@@ -1,8 +1,8 @@
-#include "compiler/backends/cpu/block_weights.h"
+#include "compiler/backends/block_weights.h"
 
 #include <algorithm>
 
-#include "compiler/backends/cpu/block_rounding.h"
+#include "compiler/backends/block_rounding.h"
 #include "compiler/backends/lowering.h"
 #include "kernels/cpu/images.h"
 
@@ -33,6 +33,11 @@ Value ForEachBlock(Builder& op, const Shape& shape, Builder::Element parameter) 
                                                                 at[0] * kPanelWidth + at[2])));
 }
 
+// The element for a weight's block, of what ForEachBlock gave.
+Expr OfBlock(Value parameters, Expr k, Expr column) {
+  return parameters[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}];
+}
+
 // What makes a value of `dtype` unsigned.
 int OffsetOf(DType dtype, int bits) { return IsSigned(dtype) ? 1 << (bits - 1) : 0; }
 
@@ -42,6 +47,9 @@ cpu::ScaleFormat FormatOf(DType dtype) {
 }
 
 }  // namespace
+
+BlockWeights::BlockWeights(int bits, bool rounds_rows)
+    : parts_{.bits = bits, .left_bits = rounds_rows ? std::min(2 * bits, 16) : 32} {}
 
 bool BlockWeights::CanHoldShape(const Shape& shape) {
   return shape[0] == 1 && (shape[1] <= cpu::kMostBlockedDepth).proved();
@@ -61,16 +69,20 @@ BlockWeights BlockWeights::Of(Builder& op, const composite::Factor& factor, bool
   weights.PackValues(op, shape, [&](Expr k, Expr column) {
     return from_zero(factor.values[Within(shape, k, column)]);
   });
-  weights.scales_ =
-      ForEachBlock(op, shape, [&](const Index& at) { return BeforeWidening(factor.scale[at]); });
-  weights.scale_format_ = FormatOf(weights.scales_.dtype());
+  weights.parts_.scale_format = cpu::ScaleFormat::kFloat32;
+  if (factor.scale) {
+    const Value scales =
+        ForEachBlock(op, shape, [&](const Index& at) { return BeforeWidening(factor.scale[at]); });
+    weights.parts_.scales = scales;
+    weights.parts_.scale_format = FormatOf(scales.dtype());
+  }
   const Value zero_points = ForEachBlock(op, shape, [&](const Index& at) {
     if (!factor.zero_point) return Cast(kUInt8, from_zero(0));
     const std::optional<Scalar> uniform = UniformElement(factor.zero_point);
     return Cast(kUInt8, from_zero(uniform ? *uniform : factor.zero_point[at]));
   });
   if (UniformElement(zero_points) != Scalar::FromInteger(kUInt8, 1 << (bits - 1)))
-    weights.zero_points_ = zero_points;
+    weights.parts_.zero_points = zero_points;
   return weights;
 }
 
@@ -78,15 +90,15 @@ BlockWeights BlockWeights::Rounding(Builder& op, Value given, int bits) {
   const Shape& shape = given.shape();
   BlockWeights weights(bits, /*rounds_rows=*/true);
   auto round_by = [&](const auto& rounding) {
-    weights.depth_scales_ = rounding.depth_scales();
-    weights.scales_ =
+    weights.parts_.depth_scales = rounding.depth_scales();
+    weights.parts_.scales =
         ForEachBlock(op, shape, [&](const Index& at) { return rounding.ScaleOf(at[1], at[2]); });
     weights.PackValues(op, shape, [&](Expr k, Expr column) {
-      return rounding.ValueOf(Within(shape, k, column), weights.ScaleAt(k, column));
+      return rounding.ValueOf(Within(shape, k, column), weights.StoredScaleAt(k, column));
     });
   };
   if (bits == 16) {
-    weights.scale_format_ = cpu::ScaleFormat::kBFloat16;
+    weights.parts_.scale_format = cpu::ScaleFormat::kBFloat16;
     round_by(FineRounding(op, given));
   } else {
     round_by(BlockRounding{given, ProfileOf(op, given), bits});
@@ -96,51 +108,75 @@ BlockWeights BlockWeights::Rounding(Builder& op, Value given, int bits) {
 
 void BlockWeights::PackValues(Builder& op, const Shape& shape,
                               absl::FunctionRef<Expr(Expr, Expr)> value) {
-  const Shape packed = BlocksInPanels(shape).Inserting(2, layout_.words());
+  const Shape packed = BlocksInPanels(shape).Inserting(2, layout().words());
   const Index at = LoopIndex(packed);
-  const int64_t in_word = kBlockLength / layout_.words();
+  const int64_t in_word = kBlockLength / layout().words();
   Expr word = Cast(kUInt32, 0);
   for (int64_t i = 0; i < in_word; ++i) {
     const Expr k = at[1] * kBlockLength + at[2] * in_word + i;
-    word = word | Cast(kUInt32, value(k, at[0] * kPanelWidth + at[3])) << layout_.ShiftOf(i);
+    word = word | Cast(kUInt32, value(k, at[0] * kPanelWidth + at[3])) << layout().ShiftOf(i);
   }
-  values_ = op.Materialize(packed, word);
+  parts_.values = op.Materialize(packed, word);
 }
 
 std::string BlockWeights::routine() const {
-  const DType left = layout_.left_bits == 32 ? kFloat32 : layout_.left_bits == 16 ? kInt16 : kInt8;
+  const DType left = layout().left_bits == 32   ? kFloat32
+                     : layout().left_bits == 16 ? kInt16
+                                                : kInt8;
   return cpu::TiledName("block_matmul", left, bits() == 4 ? kUInt4 : bits() == 8 ? kUInt8 : kInt16);
 }
 
 cpu::BlockProductOf<Symbolic> BlockWeights::Product(Dim columns,
                                                     primitive::Call::Hook epilogue) const {
   return {.columns = columns,
-          .depth_scales = depth_scales_,
-          .values = values_,
-          .scale_format = scale_format_,
-          .scales = scales_,
-          .zero_points = zero_points_,
+          .depth_scales = parts_.depth_scales,
+          .values = parts_.values,
+          .scale_format = parts_.scale_format,
+          .scales = parts_.scales,
+          .zero_points = parts_.zero_points,
           .epilogue = std::move(epilogue)};
 }
 
-Expr BlockWeights::ScaleAt(Expr k, Expr column) const {
-  return scales_[{column / kPanelWidth, k / kBlockLength, column % kPanelWidth}];
+Expr BlockWeights::StoredScaleAt(Expr k, Expr column) const {
+  return OfBlock(parts_.scales.tensor(), k, column);
 }
 
 Expr BlockWeights::ValueAt(DType dtype, Expr k, Expr column) const {
-  const Expr word = values_[{column / kPanelWidth, k / kBlockLength,
-                             layout_.WordOf(k % kBlockLength), column % kPanelWidth}];
-  const Expr stored = Cast(kInt32, word >> Cast(kUInt32, layout_.ShiftOf(k))) & ((1 << bits()) - 1);
+  const Expr word =
+      parts_.values.tensor()[{column / kPanelWidth, k / kBlockLength,
+                              layout().WordOf(k % kBlockLength), column % kPanelWidth}];
+  const Expr stored =
+      Cast(kInt32, word >> Cast(kUInt32, layout().ShiftOf(k))) & ((1 << bits()) - 1);
   return Cast(dtype, stored - OffsetOf(dtype, bits()));
 }
 
-Expr BlockWeights::RoundedAt(Expr k, Expr column) const {
-  if (bits() == 16) {
-    const Expr value = Bitcast(kInt16, ValueAt(kUInt16, k, column));
-    return Cast(kFloat32, value) * Widen(ScaleAt(k, column)) * depth_scales_[{k}];
-  }
-  const auto [scale, zero_point] = Expanded(ScaleAt(k, column), bits());
-  return (Cast(kFloat32, ValueAt(kUInt8, k, column)) - zero_point) * scale * depth_scales_[{k}];
+Expr BlockWeights::LevelAt(Expr k, Expr column) const {
+  if (bits() == 16) return Cast(kFloat32, Bitcast(kInt16, ValueAt(kUInt16, k, column)));
+  Expr zero_point = Cast(kFloat32, 1 << (bits() - 1));
+  if (const Value zero_points = parts_.zero_points.tensor())
+    zero_point = Cast(kFloat32, OfBlock(zero_points, k, column));
+  if (parts_.scale_format == cpu::ScaleFormat::kCompact)
+    zero_point = Expanded(StoredScaleAt(k, column), bits()).zero_point;
+  // The last digits of 2^23 count in ones, and setting them costs less than a conversion.
+  const Expr base = Cast(kFloat32, 0x1p23);
+  return Bitcast(kFloat32, Bitcast(kUInt32, base) | ValueAt(kUInt32, k, column)) -
+         (base + zero_point);
+}
+
+Expr BlockWeights::ScaleAt(Expr k, Expr column) const {
+  if (!parts_.scales.tensor()) return Cast(kFloat32, 1);
+  const Expr stored = StoredScaleAt(k, column);
+  return parts_.scale_format == cpu::ScaleFormat::kCompact ? Expanded(stored, bits()).scale
+                                                           : Widen(stored);
+}
+
+Expr BlockWeights::DepthScaleAt(Expr k) const {
+  const Value scales = parts_.depth_scales.tensor();
+  return scales ? scales[{k}] : Cast(kFloat32, 1);
+}
+
+Expr BlockWeights::WeightAt(Expr k, Expr column) const {
+  return LevelAt(k, column) * ScaleAt(k, column) * DepthScaleAt(k);
 }
 
 }  // namespace limber

@@ -1,4 +1,4 @@
-#include "compiler/backends/cpu/packed_tables.h"
+#include "compiler/backends/packed_tables.h"
 
 #include <algorithm>
 
@@ -103,7 +103,7 @@ Expr PackedTables::Redirected(Builder& weights, Expr load) {
   const BlockWeights* embedding = EmbeddingFor(weights, load);
   return embedding == nullptr
              ? load
-             : Cast(load.dtype(), embedding->RoundedAt(load.operand(1), load.operand(0)));
+             : Cast(load.dtype(), embedding->WeightAt(load.operand(1), load.operand(0)));
 }
 
 void PackedTables::Redirect(Graph& graph) {

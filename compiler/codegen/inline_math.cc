@@ -1,38 +1,29 @@
-// Most polynomials are minimax fits, with each coefficient rounded before the next is fitted.
+// For float32, most polynomials are minimax fits, with each coefficient rounded before the next is
+// fitted. For float64 they are Taylor's.
 
-#include "compiler/codegen/float32_math.h"
+#include "compiler/codegen/inline_math.h"
 
 #include <limits>
 #include <numbers>
 
+#include "compiler/codegen/float64_math.h"
+
 namespace limber {
 namespace {
+
+using namespace math;  // NOLINT(google-build-using-namespace)
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr int kMantissaBits = 23;
 constexpr int kBias = 127;
-constexpr int kWideMantissaBits = 52;
-constexpr int kWideBias = 1023;
 
-// ln 2 in two parts, the first so short that its product with an exponent is exact.
-constexpr double kLn2High = 0x1.62ep-1;
-constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+// ln 2 in two parts. For float32, the first is so short that its product with an exponent is exact.
+double Ln2High(Expr x) { return ByType(x, 0x1.62ep-1, std::numbers::ln2); }
+double Ln2Low(Expr x) { return ByType(x, std::numbers::ln2 - Ln2High(x), kLn2Rest); }
 
-Expr Bits(Expr x) { return Bitcast(DType::kInt32, x); }
-Expr FromBits(Expr bits) { return Bitcast(DType::kFloat32, bits); }
-Expr PowerOfTwo(Expr exponent) { return FromBits((exponent + kBias) << kMantissaBits); }
-
-// `magnitude` must not be negative.
-Expr WithSignOf(Expr x, Expr magnitude) {
-  return FromBits(Bits(magnitude) | (Bits(x) & INT32_MIN));
-}
-
-// From the constant term up.
-Expr Polynomial(Expr x, absl::Span<const double> coefficients) {
-  if (coefficients.size() == 1) return coefficients[0];
-  return MultiplyAdd(Polynomial(x, coefficients.subspan(1)), x, coefficients[0]);
-}
+// Just past the greatest number whose exponential is finite.
+double OverflowOf(Expr x) { return ByType(x, 89, 710); }
 
 // e^x = 2^exponent * (1 + excess)
 struct SplitExponential {
@@ -41,14 +32,14 @@ struct SplitExponential {
 };
 
 SplitExponential Split(Expr x) {
-  // Adding this leaves a number's nearest integer in the low bits.
-  const Expr shifter = Cast(DType::kFloat32, 0x1.8p23);
-  const Expr shifted = MultiplyAdd(x, std::numbers::log2e, shifter);
-  const Expr n = shifted - shifter;
-  const Expr r = MultiplyAdd(n, -kLn2Low, MultiplyAdd(n, -kLn2High, x));
+  const Expr shifted = MultiplyAdd(x, std::numbers::log2e, Shifter(x));
+  const Expr n = shifted - Shifter(x);
+  const Expr r = MultiplyAdd(n, -Ln2Low(x), MultiplyAdd(n, -Ln2High(x), x));
   const Expr tail =
-      Polynomial(r, {0.49999994, 0.166665211, 0.0416682661, 0.0083686756, 0.00138207432});
-  return {Bits(shifted) - Bits(shifter), MultiplyAdd(tail, r * r, r)};
+      IsWide(x)
+          ? Polynomial(r, InverseFactorials(2, 14))
+          : Polynomial(r, {0.49999994, 0.166665211, 0.0416682661, 0.0083686756, 0.00138207432});
+  return {Bits(shifted) - Bits(Shifter(x)), MultiplyAdd(tail, r * r, r)};
 }
 
 // For an x whose exponential is a normal number.
@@ -65,37 +56,31 @@ Expr Scaled(const SplitExponential& split) {
   return MultiplyAdd(excess, PowerOfTwo(half), PowerOfTwo(half)) * PowerOfTwo(exponent - half);
 }
 
-Expr Exponential(Expr x) { return Scaled(Split(Clamp(x, -104.0, 89.0))); }
+Expr Exponential(Expr x) { return Scaled(Split(Clamp(x, ByType(x, -104, -746), OverflowOf(x)))); }
 
 Expr ExponentialMinusOne(Expr x) {
-  const auto [exponent, excess] = Split(Clamp(x, -20.0, 89.0));
+  const auto [exponent, excess] = Split(Clamp(x, ByType(x, -20, -40), OverflowOf(x)));
   const Expr half_scale = PowerOfTwo(exponent - 1);
   const Expr result = MultiplyAdd(excess, half_scale, half_scale - 0.5) * 2.0;
-  return Select(Abs(x) < 0x1p-25, x, result);
+  return Select(Abs(x) < ByType(x, 0x1p-25, 0x1p-54), x, result);
 }
 
-// x = 2^exponent * mantissa, with the mantissa between the roots of 1/2 and 2. Both are floats.
-struct SplitNumber {
-  Expr exponent;
-  Expr mantissa;
-};
-
-SplitNumber SplitNearOne(Expr x) {
-  const Expr subnormal = x < 0x1p-126;
-  const Expr bits = Bits(Select(subnormal, x * 0x1p23, x));
-  const Expr exponent =
-      (bits - Bits(Cast(DType::kFloat32, 1 / std::numbers::sqrt2))) >> kMantissaBits;
-  return {Cast(DType::kFloat32, Select(subnormal, exponent - kMantissaBits, exponent)),
-          FromBits(bits - (exponent << kMantissaBits))};
+// log(1 + f) + `small`, for the f of a mantissa.
+Expr LogarithmNearOne(Expr f, Expr small) {
+  if (IsWide(f)) {
+    const Expr s = f / (f + 2);
+    const Expr series = 2 * (s * s) * Polynomial(s * s, Reciprocals(3, 23, 2));
+    return MultiplyAdd(s, series - f, small) + f;
+  }
+  const Expr tail =
+      Polynomial(f, {-0.499999881, 0.333333224, -0.250015467, 0.200024575, -0.166107476,
+                     0.141710564, -0.13216278, 0.129694805, -0.0777220502});
+  return MultiplyAdd(tail, f * f, small) + f;
 }
 
 Expr Logarithm(Expr x) {
   const auto [n, mantissa] = SplitNearOne(x);
-  const Expr f = mantissa - 1;
-  const Expr tail =
-      Polynomial(f, {-0.499999881, 0.333333224, -0.250015467, 0.200024575, -0.166107476,
-                     0.141710564, -0.13216278, 0.129694805, -0.0777220502});
-  const Expr result = MultiplyAdd(n, kLn2High, MultiplyAdd(tail, f * f, n * kLn2Low) + f);
+  const Expr result = MultiplyAdd(n, Ln2High(x), LogarithmNearOne(mantissa - 1, n * Ln2Low(x)));
   const Expr special = Select(Eq(x, 0), -kInfinity, Select(x < 0, kNan, x));
   return Select(x > 0 && x < kInfinity, result, special);
 }
@@ -116,6 +101,11 @@ Expr HyperbolicTangent(Expr x) {
   return WithSignOf(x, Select(a >= 0.625, far, near));
 }
 
+Expr WideHyperbolicTangent(Expr x) {
+  const Expr excess = ExponentialMinusOne(2 * Min(Abs(x), 20.0));
+  return WithSignOf(x, excess / (excess + 2));
+}
+
 // erf(a) = 1 - 2^(a * slope), which is taken apart as for expm1 so that a small one stays accurate.
 Expr ErrorFunction(Expr x) {
   const Expr a = Min(Abs(x), 4.0);
@@ -131,24 +121,33 @@ Expr ErrorFunction(Expr x) {
   return WithSignOf(x, MultiplyAdd(r * scale, lack, 1 - scale));
 }
 
-// x = quadrant * pi / 2 + rest, give or take whole turns.
-struct Angle {
-  Expr quadrant;
-  Expr rest;
-};
+// Taylor's series up to 1. From there, erfc(a) exp(a^2) is smooth in (a - 3) / (a + 3).
+Expr WideErrorFunction(Expr x) {
+  const Expr a = Min(Abs(x), 6.0);
+  std::vector<double> series = InverseFactorials(0, 19);
+  for (int n = 0; n < std::ssize(series); ++n)
+    series[n] *= 2 * std::numbers::inv_sqrtpi / (2 * n + 1);
+  const Expr smooth = Polynomial(
+      (a - 3) / (a + 3),
+      {0.17900115118138996, -0.3262335600430372, 0.24560380171233093, -0.15011593650077582,
+       0.07166583719797331, -0.024392499318790735, 0.004269136333077869, 0.0007077464435611972,
+       -0.0005970619531815352, 4.525520140579536e-05, 6.405657794051666e-05,
+       -1.2859347351455289e-05, -7.977696579644072e-06, 2.1124428949403864e-06,
+       1.2459620847174093e-06, -2.6915157592850126e-07, -2.0355575642200858e-07});
+  const Expr far = MultiplyAdd(-smooth, ModerateExponential(-(a * a)), 1);
+  return WithSignOf(x, Select(a < 1, a * Polynomial(-(a * a), series), far));
+}
 
-// Three floats of a right angle reduce an angle up to this without losing its last bit.
-constexpr double kLargestSmallAngle = 1e5;
+// Three parts of a right angle reduce an angle up to this without losing its last bit.
+double LargestSmallAngle(Expr x) { return ByType(x, 1e5, 1e12); }
 
 Angle ReduceSmallAngle(Expr x) {
-  const Expr shifter = Cast(DType::kFloat32, 0x1.8p23);
-  const Expr shifted = MultiplyAdd(x, 2 * std::numbers::inv_pi, shifter);
-  long double right_angle = std::numbers::pi_v<long double> / 2;
-  for (int part = 0; part < 3; ++part) {
-    const auto digits = static_cast<float>(right_angle);
-    x = MultiplyAdd(shifted - shifter, -digits, x);
-    right_angle -= digits;
-  }
+  constexpr double kParts[][2] = {{0x1.921fb6p0, 0x1.921fb54442d18p0},
+                                  {-0x1.777a5cp-25, 0x1.1a62633145c07p-54},
+                                  {-0x1.ee59dap-50, -0x1.f1976b7ed8fbcp-110}};
+  const Expr shifted = MultiplyAdd(x, 2 * std::numbers::inv_pi, Shifter(x));
+  for (const auto& [for_float32, for_float64] : kParts)
+    x = MultiplyAdd(shifted - Shifter(x), -ByType(x, for_float32, for_float64), x);
   return {Bits(shifted), x};
 }
 
@@ -167,18 +166,19 @@ Angle ReduceAnyAngle(Expr x) {
 
 // Its polynomials are Taylor's.
 Expr SineOf(Expr quadrant, Expr r) {
-  const Expr sine = MultiplyAdd(
-      Polynomial(r * r, {-1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880}) * (r * r), r, r);
-  const Expr cosine =
-      Polynomial(r * r, {1, -0.5, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800});
-  return FromBits(Bits(Select(Eq(quadrant & 1, 0), sine, cosine)) ^ ((quadrant & 2) << 30));
+  const int degree = IsWide(r) ? 17 : 9;
+  const Expr z = -(r * r);
+  const Expr sine = MultiplyAdd(Polynomial(z, InverseFactorials(3, degree, 2)) * z, r, r);
+  const Expr cosine = Polynomial(z, InverseFactorials(0, degree + 1, 2));
+  const Expr sign = (quadrant & 2) << (Info(r.dtype()).bits - 2);
+  return FromBits(Bits(Select(Eq(quadrant & 1, 0), sine, cosine)) ^ sign);
 }
 
 // The sine of x plus `quarters` right angles.
 Expr Sinusoid(Expr x, int quarters) {
   const Angle small = ReduceSmallAngle(x);
-  const Angle any = ReduceAnyAngle(x);
-  const Expr is_small = Abs(x) < kLargestSmallAngle;
+  const Angle any = IsWide(x) ? ReduceAnyWideAngle(x) : ReduceAnyAngle(x);
+  const Expr is_small = Abs(x) < LargestSmallAngle(x);
   return Select(is_small, SineOf(small.quadrant + quarters, small.rest),
                 If(is_small, 0, SineOf(any.quadrant + quarters, any.rest)));
 }
@@ -192,19 +192,16 @@ Expr PowerOfMagnitude(Expr a, Expr y) {
   const Expr finite = Select(Eq(a, 0), -kInfinity, Select(a < kInfinity, exponent, a));
   const Expr binary_logarithm = MultiplyAdd(series, std::numbers::log2e, Cast(m.dtype(), finite));
   const Expr power = Clamp(binary_logarithm * Cast(m.dtype(), y), -160.0, 160.0);
-  const Expr shifter = Cast(m.dtype(), 0x1.8p52 + kWideBias);
-  const Expr shifted = power + shifter;
-  const Expr r = (power - (shifted - shifter)) * std::numbers::ln2;
-  const Expr scale = Bitcast(m.dtype(), Bitcast(DType::kInt64, shifted) << kWideMantissaBits);
-  return Cast(DType::kFloat32, scale * Polynomial(r, {1, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120,
-                                                      1.0 / 720, 1.0 / 5040, 1.0 / 40320}));
+  const Expr shifted = power + Shifter(power);
+  const Expr r = (power - (shifted - Shifter(power))) * std::numbers::ln2;
+  return Cast(DType::kFloat32, PowerOfTwo(Bits(shifted)) * Polynomial(r, InverseFactorials(0, 8)));
 }
 
 Expr Power(Expr x, Expr y) {
   const Expr is_whole = Eq(Round(y), y);
   const Expr is_odd = is_whole && Ne(Round(y * 0.5), y * 0.5);
-  const Expr magnitude =
-      Select(Eq(Abs(x), 1) && Eq(Abs(y), kInfinity), 1, PowerOfMagnitude(Abs(x), y));
+  const Expr magnitude = Select(Eq(Abs(x), 1) && !IsNan(y), 1,
+                                (IsWide(x) ? WidePowerOfMagnitude : PowerOfMagnitude)(Abs(x), y));
   const Expr power = Select(is_odd, WithSignOf(x, magnitude), magnitude);
   const Expr is_complex = !is_whole && x < 0 && x > -kInfinity;
   return Select(Eq(y, 0) || Eq(x, 1), 1, Select(is_complex, kNan, power));
@@ -214,9 +211,8 @@ Expr Power(Expr x, Expr y) {
 Expr SmallArcTangent(Expr ratio) {
   const Expr is_far = ratio > std::numbers::sqrt2 - 1;
   const Expr t = Select(is_far, (ratio - 1) / (ratio + 1), ratio);
-  const Expr tail = Polynomial(
-      t * t, {-1.0 / 3, 1.0 / 5, -1.0 / 7, 1.0 / 9, -1.0 / 11, 1.0 / 13, -1.0 / 15, 1.0 / 17});
-  return MultiplyAdd(tail * (t * t), t, t) +
+  const Expr z = -(t * t);
+  return MultiplyAdd(Polynomial(z, Reciprocals(3, IsWide(t) ? 43 : 17, 2)) * z, t, t) +
          Select(is_far, Cast(t.dtype(), std::numbers::pi / 4), 0);
 }
 
@@ -238,16 +234,16 @@ Expr OtherLeg(Expr x) { return Sqrt(MultiplyAdd(-x, x, 1)); }
 constexpr double kLargeHyperbolicAngle = 20;
 
 Expr HalfExponential(Expr a) {
-  const auto [exponent, excess] = Split(Min(a, 90.0));
+  const auto [exponent, excess] = Split(Min(a, OverflowOf(a) + 1));
   return Scaled({exponent - 1, excess});
 }
 
 Expr HyperbolicSine(Expr x) {
-  const Expr excess = ExponentialMinusOne(Abs(x));
-  return WithSignOf(x,
-                    Select(Abs(x) < kLargeHyperbolicAngle,
-                           Select(Abs(x) < 0x1p-12, Abs(x), 0.5 * (excess + excess / (excess + 1))),
-                           HalfExponential(Abs(x))));
+  const Expr a = Abs(x);
+  const Expr excess = ExponentialMinusOne(a);
+  const Expr moderate =
+      Select(a < ByType(x, 0x1p-12, 0x1p-27), a, 0.5 * (excess + excess / (excess + 1)));
+  return WithSignOf(x, Select(a < kLargeHyperbolicAngle, moderate, HalfExponential(a)));
 }
 
 Expr HyperbolicCosine(Expr x) {
@@ -277,15 +273,15 @@ Expr AreaTangent(Expr x) {
 
 }  // namespace
 
-std::optional<Expr> InlineFloat32Math(Math function, absl::Span<const Expr> operands) {
+std::optional<Expr> InlineMath(Math function, absl::Span<const Expr> operands) {
   const Expr x = operands[0];
   switch (function) {
     case Math::exp: return Exponential(x);
     case Math::expm1: return ExponentialMinusOne(x);
     case Math::log: return Logarithm(x);
     case Math::log1p: return LogarithmOfOnePlus(x);
-    case Math::tanh: return HyperbolicTangent(x);
-    case Math::erf: return ErrorFunction(x);
+    case Math::tanh: return IsWide(x) ? WideHyperbolicTangent(x) : HyperbolicTangent(x);
+    case Math::erf: return IsWide(x) ? WideErrorFunction(x) : ErrorFunction(x);
     case Math::sin: return Select(Eq(x, 0), x, Sinusoid(x, 0));
     case Math::cos: return Sinusoid(x, 1);
     case Math::tan: return Select(Eq(x, 0), x, Sinusoid(x, 0) / Sinusoid(x, 1));

@@ -1,6 +1,6 @@
-#include "compiler/backends/cpu/block_rounding.h"
+#include "compiler/backends/block_rounding.h"
 
-#include "compiler/backends/cpu/rounding.h"
+#include "compiler/backends/rounding.h"
 #include "compiler/ir/nearest_level.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/reduce.h"
