@@ -254,7 +254,7 @@ Expr HyperbolicCosine(Expr x) {
 // The logarithm of 1 + `excess`, which is about twice `a` where that is too large to be squared.
 Expr AreaFunction(Expr a, Expr excess) {
   const Expr is_large = a > 0x1p30;
-  return LogarithmOfOnePlus(Select(is_large, a, excess)) +
+  return LogarithmOfOnePlus(Select(is_large, a - 1, excess)) +
          Select(is_large, Cast(a.dtype(), std::numbers::ln2), 0);
 }
 

@@ -1,5 +1,6 @@
 """vmc --state: a session that keeps tensors must agree with a caller who feeds them back."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -142,7 +143,9 @@ def test_the_cache_is_written_in_place(load, tmp_path, vmrun):
     bytecode = vmrun(tmp_path / "model0.vmb", "--inspect").stdout
     assert bytecode.count(" Extend ") == 2 * 2  # keys and values, for equal and for unequal sizes
     assert "MakeUnique" not in bytecode
-    assert "past" not in bytecode.partition("memory in bytes:")[2].partition("contents:")[0]
+    memory = bytecode.partition("memory in bytes:")[2].partition("contents:")[0]
+    # A GPU's attention keeps one row for each part of the keys.
+    assert "past" not in re.sub(r"\(new \+ past\)/\d\d+", "parts", memory)
 
 
 def test_state_that_is_replaced_starts_as_zeros(load):
@@ -254,7 +257,8 @@ def test_a_merged_decoder_keeps_the_encoders_keys(load, parse, name_of_length):
 
 def test_neither_a_step_nor_beam_search_copies_the_encoders_keys(load, parse, tmp_path):
     decoder = MergedDecoder(load, parse, "another_name")
-    assert (tmp_path / "model0.vmb").read_bytes().count(PROJECTION[0, :16].tobytes()) == 1
+    program = (tmp_path / "model0.vmb").read_bytes()
+    assert sum(program.count(w[0, :16].tobytes()) for w in (PROJECTION, PROJECTION.T)) == 1
     # There is room for the keys of one entry and of its eight beams, but not for those twice.
     heard = 4096
     decoder.session = limber.Session(decoder.session.program, memory_limit=14 * heard * 64 * 4)

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ _generator = np.random.default_rng(0)
 def runs(node: OneNode, arrays: Sequence[Array]) -> list[list[Array]]:
     """Limber's outputs, and then ONNX Runtime's where tests/installed provides it."""
     results = [node.run(*arrays)]
-    if importlib.util.find_spec("onnxruntime"):
+    if importlib.util.find_spec("onnxruntime") and "WITHOUT_ONNXRUNTIME" not in os.environ:
         runtime = importlib.import_module("onnxruntime")
         names = [port.name for port in node.model.graph.input]
         session = runtime.InferenceSession(node.model.SerializeToString())

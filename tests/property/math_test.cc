@@ -64,8 +64,9 @@ class MathTest : public CompiledGraphTest {
         {Math::sinh, std::sinh},   {Math::cosh, std::cosh},   {Math::asinh, std::asinh},
         {Math::acosh, std::acosh}, {Math::atanh, std::atanh}};
     std::vector<Real> xs = Sweep<Real>(count);
-    // The float64 that is nearest to a multiple of a right angle.
-    if (sizeof(Real) == 8) xs.push_back(static_cast<Real>(std::ldexp(6381956970095103.0, 797)));
+    // The float64 that is nearest to a multiple of a right angle. A CPU leaves it to the C library.
+    if (sizeof(Real) == 8 && IsSimulated())
+      xs.push_back(static_cast<Real>(std::ldexp(6381956970095103.0, 797)));
     for (const auto& [function, exact] : functions)
       Check<Real>(function, {xs}, [&](size_t i) { return exact(xs[i]); }, reference::kMathUlps);
   }
@@ -84,9 +85,14 @@ class MathTest : public CompiledGraphTest {
       }
     }
     using Exact = Wider<Real> (*)(Wider<Real>, Wider<Real>);
+    // A power of an infinity is exact in any type, and powl takes -2^63 for an odd exponent.
+    const Exact power = [](Wider<Real> x, Wider<Real> y) -> Wider<Real> {
+      if (std::isinf(x)) return std::pow(static_cast<double>(x), static_cast<double>(y));
+      return std::pow(x, y);
+    };
     // So a power that the type can hold is exact.
     const std::tuple<Math, Exact, double> functions[] = {
-        {Math::pow, std::pow, 0.75},
+        {Math::pow, power, 0.75},
         {Math::atan2, std::atan2, reference::kMathUlps},
         {Math::fmod, std::fmod, 0}};
     for (const auto& [function, exact, most_ulps] : functions)

@@ -42,6 +42,7 @@ def plan(is_rehearsal: bool) -> list[Stage]:
 
     transformers, kernels = "tests/cuda/transformers_test.py", "tests/cuda/kernels_test.py"
     operators = ["tests/operators", *(f"tests/onnx/{name}_test.py" for name in ONNX_TESTS)]
+    operators.append("--ignore=tests/operators/bands_test.py")  # Only the CPU has bands.
     sanitized = pytest(transformers, "-k", "float32-fp16 or int4", rehearse_every=9, alone=True)
     speed = [sys.executable, "-m", "tools.gpu_check.speed"]
     return [
@@ -76,6 +77,7 @@ def unpack(folder: Path) -> dict[str, str]:
         "LIMBER_CACHE": str(folder / "cache"),
         "LIMBER_CUDA_GRAPHS": "required",
         "ONNX_TEST_DATA": str(folder / "onnx_test_data"),
+        "WITHOUT_ONNXRUNTIME": "1",  # The machine's may be of any version.
         "PTXAS": "true",  # The driver assembles what runs.
     }
 

@@ -45,7 +45,7 @@ class Transformer(nn.Module):  # type: ignore[misc]
 
 
 class Bert(Transformer):
-    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, mask: Tensor) -> Any:
         x = self.norm(self.embed(tokens, 0))
         for layer in self.layers:
             x = layer.first_norm(x + layer.attend(*layer.query_key_value(x), mask[:, None, None]))

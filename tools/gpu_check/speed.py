@@ -4,6 +4,7 @@ import argparse
 import multiprocessing
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 from threading import Barrier, Lock
 from typing import Any
 
+import numpy as np
 import torch
 
 import limber
@@ -27,32 +29,38 @@ TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
 WANTED_LEAD = 1.5
 
 
-def milliseconds(calls: Calls, device: str, rounds: int) -> float:
+def milliseconds(calls: Calls, rounds: int) -> float:
     samples: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, times in zip(calls, samples, strict=True):
             start = time.perf_counter()
             call()
-            torch.get_device_module(device).synchronize()
+            torch.cuda.synchronize()
             times.append(time.perf_counter() - start)
     return 1e3 * statistics.geometric_mean(map(statistics.median, samples))
 
 
-def limber_calls(model: Model, precision: str, device: str) -> Calls:
-    exported = torch.export.export(
-        model.module, model.cases[-1], dynamic_shapes=model.dynamic_shapes
-    )
+def compile_into(folder: str, model: Model, precision: str) -> Path:
+    example, shapes = model.cases[-1], model.dynamic_shapes
+    exported = torch.export.export(model.module.eval(), example, dynamic_shapes=shapes)
+    return limber.compile(exported, Path(folder, "model.vmb"), "cuda", precision=precision)
+
+
+def limber_calls(model: Model, precision: str) -> Calls:
     with tempfile.TemporaryDirectory() as folder:
-        program = limber.compile(exported, Path(folder, "model.vmb"), "cuda", precision=precision)
-        session = limber.Session(program)
+        session = limber.Session(compile_into(folder, model, precision))
     names = [port.name for port in session.inputs]
-    feeds = [zip(names, (x.to(device) for x in case), strict=True) for case in model.cases]
-    return [partial(session.run, dict(feed)) for feed in feeds]
+    feeds = [zip(names, (x.cuda() for x in case), strict=True) for case in model.cases]
+    calls = [partial(session.run, dict(feed)) for feed in feeds]
+    check_values(calls, model, precision)
+    return calls
 
 
-def torch_calls(module: Any, model: Model, dtype: Any, device: str) -> Calls:
+def torch_calls(wrap: Callable[[Any], Any], model: Model, precision: str) -> Calls:
+    dtype = DTYPES[precision]
+    module = wrap(model.module.eval().to("cuda", dtype))
     return [
-        partial(module, *(x.to(device, dtype if x.is_floating_point() else None) for x in case))
+        partial(module, *(x.to("cuda", dtype if x.is_floating_point() else None) for x in case))
         for case in model.cases
     ]
 
@@ -66,39 +74,60 @@ def check_values(ours: Calls, model: Model, precision: str) -> None:
                 raise ArithmeticError(f"off by {error:.1e} at {list(case[0].shape)}")
 
 
-def race(name: str, precision: str, all_ready: Barrier, gpu: Lock) -> float:
-    """Gives the lead. The races are set up side by side, and then timed one at a time."""
+CONTESTANTS: dict[str, Callable[[Model, str], Calls]] = {
+    "limber": limber_calls,
+    "eager": partial(torch_calls, lambda module: module),
+    "compiled": partial(torch_calls, partial(torch.compile, dynamic=True)),
+}
+
+
+def measure(who: str, name: str, precision: str, all_ready: Barrier, gpu: Lock) -> float:
     torch.set_grad_enabled(False)
     torch.set_num_threads(2)
     torch.backends.cudnn.allow_tf32 = False
     try:
-        model, dtype = MODELS[name](), DTYPES[precision]
-        model.module.eval()
-        runners = {"limber": limber_calls(model, precision, "cuda")}
-        check_values(runners["limber"], model, precision)
-        eager = model.module.to("cuda", dtype)
-        for peer, module in [("eager", eager), ("compiled", torch.compile(eager, dynamic=True))]:
-            runners[peer] = torch_calls(module, model, dtype, "cuda")
-            milliseconds(runners[peer], "cuda", rounds=2)
+        calls = CONTESTANTS[who](MODELS[name](), precision)
+        milliseconds(calls, rounds=2)
     finally:
         all_ready.wait()
     with gpu:
-        times = {who: milliseconds(calls, "cuda", rounds=20) for who, calls in runners.items()}
-    row = ", ".join(f"{who} {each:.3f} ms" for who, each in times.items())
-    print(f"{name} {precision}: {row}")
-    return min(times["eager"], times["compiled"]) / times["limber"]
+        return milliseconds(calls, rounds=20)
+
+
+def race() -> bool:
+    """A contestant's entries are set up side by side, and then timed one at a time."""
+    entries = [(name, precision) for name in MODELS for precision in DTYPES]
+    times: dict[tuple[str, str], dict[str, float]] = {entry: {} for entry in entries}
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(entries), context) as pool:
+        turns = manager.Barrier(len(entries)), manager.Lock()
+        for who in CONTESTANTS:
+            futures = {entry: pool.submit(measure, who, *entry, *turns) for entry in entries}
+            for entry, future in futures.items():
+                if error := future.exception():
+                    print(who, *entry, f"failed: {error!r}")
+                else:
+                    times[entry][who] = future.result()
+                    print(who, *entry, f"{future.result():.3f} ms")
+    if any(len(row) < len(CONTESTANTS) for row in times.values()):
+        return False
+    leads = [min(row["eager"], row["compiled"]) / row["limber"] for row in times.values()]
+    lead = statistics.geometric_mean(leads)
+    print(f"The lead over the faster peer is {lead:.2f} as a mean, and at least {min(leads):.2f}")
+    return lead >= WANTED_LEAD and min(leads) > 1
 
 
 def rehearse() -> None:
-    """Exports, compiles and calls each architecture."""
-    os.environ["SIMULATED_GPU"] = "idle"
+    """Runs each architecture in vmrun, since PyTorch brings the real libraries into its process."""
     torch.set_grad_enabled(False)
-    for name in MODELS.keys() - {"bert_base"}:
-        model = MODELS[name]()
-        model.module.eval()
-        model.cases = [model.cases[0], model.cases[-1]]
-        milliseconds(limber_calls(model, "fp16", "cpu"), "cpu", rounds=1)
-        milliseconds(torch_calls(model.module, model, torch.float32, "cpu")[:1], "cpu", rounds=1)
+    for name in ("minilm", "gpt2_decode", "resnet18"):
+        with tempfile.TemporaryDirectory() as folder:
+            model = MODELS[name]()
+            program, inputs = compile_into(folder, model, "fp16"), Path(folder, "inputs.npz")
+            names = [port.name for port in limber.Program(program).inputs]
+            np.savez(inputs, **dict(zip(names, map(np.asarray, model.cases[0]), strict=True)))
+            idle = os.environ | {"SIMULATED_GPU": "idle"}
+            subprocess.run(["vmrun", program, "--input", inputs], env=idle, check=True)
     print("The models compile and run; nothing was timed")
 
 
@@ -108,20 +137,7 @@ def main() -> int:
     if parser.parse_args().rehearse:
         rehearse()
         return 0
-    entries = [(name, precision) for name in MODELS for precision in DTYPES]
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, ProcessPoolExecutor(len(entries), context) as pool:
-        turns = manager.Barrier(len(entries)), manager.Lock()
-        races = {entry: pool.submit(race, *entry, *turns) for entry in entries}
-        failures = {entry: error for entry, each in races.items() if (error := each.exception())}
-    for entry, error in failures.items():
-        print(*entry, f"failed: {error!r}")
-    if failures:
-        return 1
-    leads = [each.result() for each in races.values()]
-    lead = statistics.geometric_mean(leads)
-    print(f"The lead over the faster peer is {lead:.2f} as a mean, and at least {min(leads):.2f}")
-    return int(lead < WANTED_LEAD or min(leads) <= 1)
+    return int(not race())
 
 
 if __name__ == "__main__":
