@@ -7,6 +7,9 @@
 // calibrated. An infinity or a NaN spoils all that shares its scale.
 namespace limber {
 
+// A smaller matrix is not worth rounding.
+inline constexpr int64_t kLeastRoundedExtent = 32;
+
 // The greatest magnitude along `axis`, or else a number whose reciprocal is still finite.
 Value GreatestMagnitudes(Builder& op, const Shape& shape, int axis, Builder::Element x);
 

@@ -1,4 +1,4 @@
-"""ONNX's backend tests in one process, since each process that opens a GPU waits a second for it."""
+"""ONNX's backend tests in one process, since opening a GPU takes each process a second."""
 
 import numpy as np
 import onnx

@@ -125,7 +125,7 @@ def rehearse() -> None:
             model = MODELS[name]()
             program, inputs = compile_into(folder, model, "fp16"), Path(folder, "inputs.npz")
             names = [port.name for port in limber.Program(program).inputs]
-            np.savez(inputs, **dict(zip(names, map(np.asarray, model.cases[0]), strict=True)))
+            np.savez(inputs, **{n: x.numpy() for n, x in zip(names, model.cases[0], strict=True)})
             idle = os.environ | {"SIMULATED_GPU": "idle"}
             subprocess.run(["vmrun", program, "--input", inputs], env=idle, check=True)
     print("The models compile and run; nothing was timed")

@@ -11,8 +11,6 @@ namespace {
 using composite::Factor;
 using enum DType;
 
-constexpr int64_t kLeastRoundedExtent = 32;
-
 int ElementsInStep(DType left_type) { return sizeof(cpu::Word) / ByteSize(left_type); }
 
 // The elements of a step, side by side.

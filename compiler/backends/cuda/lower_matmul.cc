@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "compiler/backends/cuda/library_calls.h"
 #include "compiler/backends/cuda/lower.h"
+#include "compiler/backends/rounding.h"
 #include "compiler/ir/rewrite.h"
 
 namespace limber {
@@ -17,8 +18,6 @@ using enum DType;
 constexpr int64_t kMaxExactSlices = 128;
 // All their results are in memory at once.
 constexpr size_t kMostSiblings = 4;
-// A smaller matrix is not worth rounding.
-constexpr int64_t kLeastRoundedExtent = 32;
 
 // cuBLASLt reads the right factor either way round, so that need not be copied.
 bool LiesTransposed(Value right) {
