@@ -13,7 +13,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 KIT = Path(__file__).resolve().parent
@@ -25,7 +25,7 @@ ONNX_TESTS = ("state", "control_flow", "growth", "indexing", "movement")
 @dataclass
 class Stage:
     name: str
-    seconds: int
+    seconds: int | None
     command: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
 
@@ -35,7 +35,7 @@ def plan(is_rehearsal: bool) -> list[Stage]:
 
     def pytest(*tests: str, rehearse_every: int, alone: bool = False) -> list[str]:
         command = [sys.executable, "-m", "pytest", "-v", "--tb=short", "--target=cuda", *tests]
-        command += ["--import-mode=importlib", "-p", "tools.gpu_check.sampling"]
+        command += ["--import-mode=importlib", "--confcutdir=.", "-p", "tools.gpu_check.sampling"]
         if is_rehearsal:
             return [*command, f"--every={rehearse_every}"]
         return command if alone else [*command, f"--numprocesses={len(os.sched_getaffinity(0))}"]
@@ -45,7 +45,7 @@ def plan(is_rehearsal: bool) -> list[Stage]:
     operators.append("--ignore=tests/operators/bands_test.py")  # Only the CPU has bands.
     sanitized = pytest(transformers, "-k", "float32-fp16 or int4", rehearse_every=9, alone=True)
     speed = [sys.executable, "-m", "tools.gpu_check.speed"]
-    return [
+    stages = [
         Stage("precisions-state-replay", 50, pytest(transformers, kernels, rehearse_every=60)),
         Stage("dlpack-large-tensors", 40, pytest("tests/cuda/real_gpu_test.py", rehearse_every=1)),
         Stage("onnx-suite", 130, pytest("tests/cuda/suite_test.py", rehearse_every=90)),
@@ -58,6 +58,7 @@ def plan(is_rehearsal: bool) -> list[Stage]:
         ),
         Stage("speed", 200, [*speed, "--rehearse"] if is_rehearsal else speed),
     ]
+    return [replace(stage, seconds=None) for stage in stages] if is_rehearsal else stages
 
 
 def unpack(folder: Path) -> dict[str, str]:
