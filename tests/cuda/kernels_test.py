@@ -165,3 +165,20 @@ def test_sorts_and_the_c_librarys_functions_stay_on_the_gpu(agrees, element, nod
         *([normal(*shape).astype(dtype)] for shape in [(1, 3), (3, 17), (2, 300)]),
     )
     assert not re.search(r"kernels that run on the CPU.*(TopK|Mod|Tan)", listing, re.DOTALL)
+
+
+@pytest.mark.parametrize("precision", ["fp32"])
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        *(f"y = {name}(a, b)" for name in ("Less", "GreaterOrEqual", "Min", "Max", "Mod", "Div")),
+        "c = Less(a, b) \n y = Where(c, a, b)",
+        "c = Cast<to = 6>(a) \n d = Cast<to = 6>(b) \n y = Less(c, d)",
+        "y = ArgMax<axis = 1>(a)",
+        "y = Sign(a)",
+        "y = Abs(a)",
+    ],
+)
+def test_bytes_that_are_loaded_together_keep_their_signs(agrees, nodes):
+    a, b = random.integers(-127, 128, (2, 9, 8), np.int8)
+    agrees(f"(int8[n, 8] a, int8[n, 8] b) => (y) {{ {nodes} }}", [a, b | 1])

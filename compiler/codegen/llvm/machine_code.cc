@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 #include <type_traits>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "llvm-c/Analysis.h"
@@ -21,6 +22,7 @@ struct Machine {
   const char* features;
   const char* passes;
   LLVMCodeGenFileType output;
+  void (*mend)(LLVMValueRef instruction) = nullptr;  // what the passes leave
 };
 
 template <typename Pointer>
@@ -42,6 +44,39 @@ void InitializeLlvm() {
   LLVMInitializeNVPTXTarget();
   LLVMInitializeNVPTXTargetMC();
   LLVMInitializeNVPTXAsmPrinter();
+}
+
+// LLVM 21 takes the bytes of a GPU's word as unsigned when it compares them. So this flips their
+// sign bits and asks for just that.
+void CompareBytesWithoutSigns(LLVMValueRef instruction) {
+  if (LLVMIsAICmpInst(instruction) == nullptr) return;
+  const LLVMIntPredicate predicate = LLVMGetICmpPredicate(instruction);
+  LLVMTypeRef type = LLVMTypeOf(LLVMGetOperand(instruction, 0));
+  LLVMContextRef context = LLVMGetTypeContext(type);
+  LLVMTypeRef byte = LLVMInt8TypeInContext(context);
+  const bool is_vector = LLVMGetTypeKind(type) == LLVMVectorTypeKind;
+  if (predicate < LLVMIntSGT || (is_vector ? LLVMGetElementType(type) : type) != byte) return;
+
+  std::vector signs(is_vector ? LLVMGetVectorSize(type) : 1, LLVMConstInt(byte, 0x80, 0));
+  LLVMValueRef sign = is_vector ? LLVMConstVector(signs.data(), signs.size()) : signs[0];
+  const auto builder = Owned(LLVMCreateBuilderInContext(context), LLVMDisposeBuilder);
+  LLVMPositionBuilderBefore(builder.get(), instruction);
+  LLVMValueRef left = LLVMBuildXor(builder.get(), LLVMGetOperand(instruction, 0), sign, "");
+  LLVMValueRef right = LLVMBuildXor(builder.get(), LLVMGetOperand(instruction, 1), sign, "");
+  const auto without_sign = static_cast<LLVMIntPredicate>(predicate - LLVMIntSGT + LLVMIntUGT);
+  LLVMReplaceAllUsesWith(instruction, LLVMBuildICmp(builder.get(), without_sign, left, right, ""));
+}
+
+void ForEachInstruction(LLVMModuleRef module, void (*visit)(LLVMValueRef)) {
+  for (auto* function = LLVMGetFirstFunction(module); function != nullptr;
+       function = LLVMGetNextFunction(function)) {
+    for (auto* block = LLVMGetFirstBasicBlock(function); block != nullptr;
+         block = LLVMGetNextBasicBlock(block)) {
+      for (auto* instruction = LLVMGetFirstInstruction(block); instruction != nullptr;
+           instruction = LLVMGetNextInstruction(instruction))
+        visit(instruction);
+    }
+  }
 }
 
 absl::StatusOr<std::string> Compile(std::string_view module_text, const Machine& wanted) {
@@ -71,6 +106,7 @@ absl::StatusOr<std::string> Compile(std::string_view module_text, const Machine&
   if (LLVMErrorRef failure = LLVMRunPasses(module, wanted.passes, machine.get(), options.get())) {
     return LlvmError(LLVMGetErrorMessage(failure), LLVMDisposeErrorMessage);
   }
+  if (wanted.mend != nullptr) ForEachInstruction(module, wanted.mend);
   LLVMMemoryBufferRef emitted = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module, wanted.output, &error, &emitted) !=
       0)
@@ -96,8 +132,8 @@ absl::StatusOr<std::string> CompileToPtx(std::string_view module_text) {
   constexpr const char* kPasses =
       "always-inline,globaldce,function(sroa,early-cse,sroa,simplifycfg,"
       "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
-  return Compile(module_text,
-                 {"nvptx64-nvidia-cuda", "sm_80", "+ptx80", kPasses, LLVMAssemblyFile});
+  return Compile(module_text, {"nvptx64-nvidia-cuda", "sm_80", "+ptx80", kPasses, LLVMAssemblyFile,
+                               CompareBytesWithoutSigns});
 }
 
 }  // namespace limber
