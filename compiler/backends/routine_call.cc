@@ -19,6 +19,8 @@ Call::Matrices DenseMatrices(Value tensor) {
           .row_stride = shape[2]};
 }
 
+Call::Hook ReadingHook(Value tensor) { return {tensor.shape(), tensor[LoopIndex(tensor.shape())]}; }
+
 Call::Hook StoringHook(const Shape& domain, DType dtype) {
   return {domain, Bitcast(dtype, TileElement()), Value(Type{dtype, domain})};
 }

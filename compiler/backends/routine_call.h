@@ -98,6 +98,9 @@ Arguments ArgumentsOf(const primitive::Call& call) {
 // A tensor of [batches, rows, columns], which ReadMatricesInPlace may find in memory already.
 primitive::Call::Matrices DenseMatrices(Value tensor);
 
+// A hook that gives the elements of a tensor, or of whatever is fused into it.
+primitive::Call::Hook ReadingHook(Value tensor);
+
 // A hook that stores a routine's tiles in a new tensor of shape `domain`, until FuseEpilogues finds
 // it more to do. They are float32 or int32.
 primitive::Call::Hook StoringHook(const Shape& domain, DType dtype = DType::kFloat32);

@@ -175,6 +175,12 @@ std::vector<Expr> Loads(Expr expr) {
   return loads;
 }
 
+bool LoadsAlongRows(Expr expr, Dim variable) {
+  return std::ranges::any_of(Loads(expr), [&](Expr load) {
+    return !load.operands().empty() && load.operands().back().DependsOn(variable);
+  });
+}
+
 int Cost(Expr expr) {
   int cost = 0;
   ForEachPart(expr, [&](Expr part) {

@@ -30,6 +30,9 @@ void ForEachPart(Expr expr, absl::FunctionRef<void(Expr part)> visit);
 // Its distinct loads, operands first.
 std::vector<Expr> Loads(Expr expr);
 
+// Whether `variable` moves some load along the last axis of its tensor.
+bool LoadsAlongRows(Expr expr, Dim variable);
+
 // Roughly the vector instructions for one evaluation, not counting loads or loops.
 int Cost(Expr expr);
 

@@ -8,10 +8,6 @@
 // online softmax. This is what its two schedules share.
 namespace limber {
 
-constexpr int RoundUp(int64_t count, int unit) {
-  return static_cast<int>((count + unit - 1) / unit * unit);
-}
-
 inline Expr Real(double number) { return Cast(DType::kFloat32, number); }
 
 // One part of the keys of one batch. Positions may lie past the edges: their loads are clamped

@@ -14,10 +14,6 @@ DType TypeBeforeWidening(Value matrices) {
   return BeforeWidening(matrices[LoopIndex(matrices.shape())]).dtype();
 }
 
-primitive::Call::Hook Reading(Value matrices) {
-  return {matrices.shape(), matrices[LoopIndex(matrices.shape())]};
-}
-
 // How many blocks share the keys of a query. A part has to be worth its merging, and a lone query's
 // part so short that its running sums do not drift.
 Dim PartsFor(Dim batches, Dim queries, Dim keys) {
@@ -62,9 +58,9 @@ Lowered LowerGpuAttention(Builder& op, const composite::Attention& attention, Va
       .factor_type = FactorType(TypeBeforeWidening(attention.query),
                                 TypeBeforeWidening(attention.value), precision),
       .scale = attention.scale,
-      .query = Reading(attention.query),
-      .key = Reading(attention.key),
-      .value = Reading(attention.value),
+      .query = ReadingHook(attention.query),
+      .key = ReadingHook(attention.key),
+      .value = ReadingHook(attention.value),
       .score = {scores, ScoreOf(attention)},
       .epilogue = StoringHook(plan.shape().Inserting(0, parts))};
   const Value sums = call.epilogue.target;

@@ -21,10 +21,7 @@ constexpr size_t kMostSiblings = 4;
 
 // cuBLASLt reads the right factor either way round, so that need not be copied.
 bool LiesTransposed(Value right) {
-  const Dim k = LoopVariables(right.shape())[1];
-  return std::ranges::any_of(Loads(*ElementOf(right)), [&](Expr load) {
-    return !load.operands().empty() && load.operands().back().DependsOn(k);
-  });
+  return LoadsAlongRows(*ElementOf(right), LoopVariables(right.shape())[1]);
 }
 
 Factor Transposed(Builder& op, const Factor& right) {
@@ -168,7 +165,7 @@ Expr GpuMatMulLowering::CallProductsKernel(Builder& op, const composite::MatMul&
   const bool sums_integers = MultipliesBytes(matmul);
   const Value left = Dequantized(op, matmul.left);
   GpuProductsCall call = {
-      .left = {left.shape(), left[LoopIndex(left.shape())]},
+      .left = ReadingHook(left),
       .has_blocks = IsHeldInBlocks(right) || IsRounded(right, precision_),
       .sums_integers = sums_integers,
       .factor_type = FactorType(matmul.left.dtype(), right.dtype(), precision_),

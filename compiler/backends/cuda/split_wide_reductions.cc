@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "compiler/backends/cuda/passes.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/editing.h"
@@ -25,11 +23,8 @@ bool ReducesLazily(Expr element) {
 // Whether each thread's share would outweigh the threads that there are.
 Condition IsWide(Expr reduce, Dim results) {
   const Dim k = reduce.variable();
-  const bool is_along_rows = std::ranges::any_of(Loads(reduce), [&](Expr load) {
-    return !load.operands().empty() && load.operands().back().DependsOn(k);
-  });
-  return k.extent() >= kLeastWideTerms &&
-         MultiplySaturating(results, is_along_rows ? kThreadsAlongRow : 1) < k.extent();
+  const int64_t threads = LoadsAlongRows(reduce, k) ? kThreadsAlongRow : 1;
+  return k.extent() >= kLeastWideTerms && MultiplySaturating(results, threads) < k.extent();
 }
 
 Expr InParts(Builder& op, const Shape& shape, Expr whole) {

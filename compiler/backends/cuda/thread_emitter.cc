@@ -167,7 +167,7 @@ Value ThreadEmitter::Shared(DType dtype, int64_t count) {
   SetLocal(tensor,
            {kPointer, absl::StrCat("getelementptr (i8, ptr addrspacecast (ptr addrspace(3) ",
                                    SharedName(), " to ptr), i64 ", shared_bytes_, ")")});
-  shared_bytes_ += (count * ByteSize(dtype) + cuda::kAlignment - 1) & -cuda::kAlignment;
+  shared_bytes_ += RoundUp(count * ByteSize(dtype), cuda::kAlignment);
   return tensor;
 }
 

@@ -7,6 +7,10 @@
 
 namespace limber {
 
+constexpr int RoundUp(int64_t count, int unit) {
+  return static_cast<int>((count + unit - 1) / unit * unit);
+}
+
 // Emits the code of one GPU thread. What only the thread knows, such as its place in the grid and
 // the values that it has computed, becomes a Dim or an Expr again, so that kernels are written in
 // the language of the operators. The loads of those Exprs must be flat.
