@@ -12,8 +12,8 @@ using primitive::Call;
 // Sizes are checked before any kernel of their stretch runs, so a call may move up past these.
 bool CanBePassed(const Node& node) {
   return node.As<primitive::Generate>() || node.As<primitive::Update>() ||
-         node.As<primitive::Extend>() || node.As<primitive::Alias>() ||
-         node.As<primitive::Require>();
+         node.As<primitive::Extend>() || node.As<primitive::Require>() ||
+         (node.As<primitive::Alias>() && node.operands[0].type().is_tensor());
 }
 
 void TakeOver(Node& first, const Node& next) {

@@ -12,11 +12,12 @@ namespace limber::cpu {
 // images, in which a product's rows are the pixels.
 template <template <typename> typename As>
 struct StageOf {
-  As<void (*)(const abi::Launch*, const Range* pixels)> run;
+  As<void (*)(const abi::Launch*, const Range* pixels)> run;  // for whole lines
   ConvolutionAxisOf<As> height;
   As<int64_t> width;
   As<int64_t> pixel_bytes;
-  As<void*> result;  // Except in the last stage, only a small part of it may be written.
+  // The number of its buffer. Except in the last stage, only a small part of that may be written.
+  As<int64_t> result;
 };
 using Stage = StageOf<Plain>;
 

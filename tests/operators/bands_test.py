@@ -38,6 +38,7 @@ def assert_bands_change_nothing(inputs, nodes, chain, feeds, **constants):
         (3, "pads = [0, 0, 1, 1], strides = [2, 2]"),
         (7, "pads = [3, 3, 3, 3]"),
         (3, "pads = [9, 0, 30, 2], dilations = [3, 1]"),
+        (3, "pads = [12, 12, 12, 12], dilations = [12, 12]"),
         (2, "strides = [5, 1]"),
     ],
 )
@@ -67,6 +68,21 @@ def test_windows_over_windows():
         stem=normal(32, 3, 3, 3),
         mix=normal(32, 1, 5, 5),
         shrink=normal(16, 32, 3, 3),
+    )
+
+
+def test_an_empty_stage_before_one_that_is_all_padding():
+    assert_bands_change_nothing(
+        "float[b, 16, h, w] x",
+        """@a = Conv(x, expand)
+           @b = Conv<pads = [1, 2, 1, 2], group = 96>(@a, mix, bias)
+           y = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(@b, shrink)""",
+        "matmul+depthwise+convolution",
+        [normal(1, 16, 4000, w) for w in [0, 1]],
+        expand=normal(96, 16, 1, 1),
+        mix=normal(96, 1, 3, 3),
+        bias=normal(96),
+        shrink=normal(16, 96, 3, 3),
     )
 
 

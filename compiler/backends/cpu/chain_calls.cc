@@ -58,7 +58,8 @@ std::optional<Chain> Arrange(absl::Span<const Call> calls) {
     width = first->windows->width.input;
   }
   for (size_t i = 0; i < links.size(); ++i) {
-    ConvolutionAxisOf<Symbolic> axis = {height, height, 1, 1, 1, 0};
+    ConvolutionAxisOf<Symbolic> axis = {
+        .input = height, .output = height, .kernel = 1, .stride = 1, .dilation = 1, .padding = 0};
     if (const std::optional<ConvolutionCall>& windows = links[i].windows) {
       if (windows->batches != chain.images || windows->height.input != height ||
           windows->width.input != width)
@@ -102,11 +103,7 @@ class Chainer {
  private:
   bool Extend(Node& first, const Call& next) {
     Call& merged = *first.As<Call>();
-    std::vector<Call> calls = {merged};
-    if (const std::optional<Chain> chain = AsChain(merged)) {
-      calls.clear();
-      for (const Chain::Stage& stage : chain->stages) calls.push_back(stage.call);
-    }
+    std::vector<Call> calls = StagesOf(merged);
     if (calls.size() == cpu::kMostStages || !Feeds(*AsLink(calls.back()), next)) return false;
     calls.push_back(next);
     if (!Arrange(calls)) return false;
@@ -140,8 +137,8 @@ void ChainCalls(Graph& graph) {
   ForEachBlock(graph.body, [&](Block& block) { chainer.ChainIn(block); });
 }
 
-std::optional<Chain> AsChain(const Call& call) {
-  if (call.arguments.empty() || call.arguments[0].name != kStageMark) return std::nullopt;
+std::vector<Call> StagesOf(const Call& call) {
+  if (call.arguments.empty() || call.arguments[0].name != kStageMark) return {call};
   std::vector<Call> calls;
   auto mark = call.arguments.begin();
   for (const std::string_view routine : absl::StrSplit(call.routine, '+')) {
@@ -149,7 +146,12 @@ std::optional<Chain> AsChain(const Call& call) {
     calls.push_back({std::string(routine), {mark + 1, end}});
     mark = end;
   }
-  return Arrange(calls);
+  return calls;
+}
+
+std::optional<Chain> AsChain(const Call& call) {
+  const std::vector<Call> calls = StagesOf(call);
+  return calls.size() > 1 ? Arrange(calls) : std::nullopt;
 }
 
 }  // namespace limber

@@ -14,6 +14,9 @@ namespace limber {
 // routine is theirs, joined by "+", and an argument `stage` counts the arguments of each.
 void ChainCalls(Graph& graph);
 
+// The calls that ChainCalls joined into this one, or else just itself.
+std::vector<primitive::Call> StagesOf(const primitive::Call& call);
+
 struct Chain {
   struct Stage {
     primitive::Call call;

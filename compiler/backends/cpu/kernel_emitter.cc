@@ -198,8 +198,9 @@ std::string EmitChain(const Chain& chain, const KernelContext& kernel) {
                       .height = std::apply(emit, boost::pfr::structure_tie(stage.height)),
                       .width = emitter.Emit(stage.width),
                       .pixel_bytes = emitter.Emit(stage.pixel_bytes),
-                      .result = emitter.AddressOf(stage.result)});
+                      .result = I64(kernel.arguments.buffers.NumberOf(stage.result))});
   }
+  // By now the stages have named all their buffers.
   const cpu::BandsCall<Emitted> head = {
       .buffers = I64(std::ssize(kernel.arguments.buffers.items())),
       .images = emitter.Emit(chain.images),
@@ -250,10 +251,9 @@ std::string EmitCallKernel(const Call& call, const KernelContext& kernel) {
 }
 
 std::vector<std::string> RoutinesOf(const Call& call) {
-  const std::optional<Chain> chain = AsChain(call);
-  if (!chain) return {call.routine};
-  std::vector routines = {std::string(kBandsRoutine)};
-  for (const Chain::Stage& stage : chain->stages) routines.push_back(stage.call.routine);
+  std::vector<std::string> routines;
+  for (const Call& stage : StagesOf(call)) routines.push_back(stage.routine);
+  if (routines.size() > 1) routines.emplace_back(kBandsRoutine);
   return routines;
 }
 

@@ -14,6 +14,12 @@ namespace {
 // Each band reads all the weights again, which takes this many pixels to pay for.
 constexpr int64_t kLeastBandPixels = 128;
 
+// A larger window would not stay in any cache, and would leave the threads few and uneven shares.
+constexpr int64_t kMostWindowBytes = 16 * kBandBytes;
+
+// A window moves the lines that it keeps. Past this many for each new one, that costs too much.
+constexpr int64_t kMostKeptPerNewLine = 4;
+
 int64_t LineBytes(const Stage& stage) { return stage.width * stage.pixel_bytes; }
 
 // How many lines of the input lie under this many of the output.
@@ -61,16 +67,15 @@ class Worker {
  public:
   Worker(const abi::Launch& launch, std::span<void*> buffers, std::span<const Stage> stages,
          const Plan& plan, int64_t number, void* scratch)
-      : shared_(launch),
-        runtime_(launch.runtime, scratch),
+      : runtime_(launch.runtime, scratch),
         launch_{buffers.data(), launch.sizes, &runtime_, launch.fault},
         buffers_(buffers),
         stages_(stages) {
     for (size_t i = 0; i < buffers.size(); ++i) buffers[i] = launch.buffers[i];
     for (size_t s = 0; s + 1 < stages.size(); ++s) {
-      windows_[s] = {
-          static_cast<char*>(stages[s].result) + number * plan.most_lines[s] * LineBytes(stages[s]),
-          {0, 0}};
+      windows_[s] = {static_cast<char*>(buffers[stages[s].result]) +
+                         number * plan.most_lines[s] * LineBytes(stages[s]),
+                     {0, 0}};
     }
   }
 
@@ -104,14 +109,10 @@ class Worker {
     const int64_t kept = passed < 0 ? 0 : std::max<int64_t>(Overlap(lines, window.lines).size, 0);
     MoveDown(window.memory, passed * LineBytes(stage), kept * LineBytes(stage));
     window.lines = lines;
-    for (size_t i = 0; i < buffers_.size(); ++i) {
-      if (shared_.buffers[i] == stage.result)
-        buffers_[i] = window.memory - lines.begin * LineBytes(stage);
-    }
+    buffers_[stage.result] = window.memory - lines.begin * LineBytes(stage);
     return kept;
   }
 
-  const abi::Launch& shared_;
   LoneRuntime runtime_;
   abi::Launch launch_;
   std::span<void*> buffers_;
@@ -137,8 +138,12 @@ bool MakePlan(int64_t images, std::span<const Stage> stages, int64_t threads, Pl
   int64_t lines = plan.bands[0].size;
   for (size_t s = stages.size() - 1; s > 0; --s) {
     const ConvolutionAxis& height = stages[s].height;
+    const int64_t new_lines = lines * height.stride;
     lines = plan.most_lines[s - 1] = std::min(Reach(height, lines), height.input);
-    if (lines == 0 || threads * lines > images * height.input) return false;
+    if (lines == 0 || threads * lines > images * height.input ||
+        lines - new_lines > kMostKeptPerNewLine * new_lines ||
+        lines * LineBytes(stages[s - 1]) > kMostWindowBytes)
+      return false;
   }
   return true;
 }
@@ -189,9 +194,7 @@ LIMBER_ENTRY(const abi::Launch* launch, const BandsArguments* a) {
   const int64_t threads = launch->runtime->threads;
   Plan plan = {{0, 1}, {}};
   if (!MakePlan(a->images, stages, threads, plan)) {
-    for (const Stage& stage : stages) {
-      if (!ShouldStop(launch)) stage.run(launch, nullptr);
-    }
+    for (const Stage& stage : stages) stage.run(launch, nullptr);
     return;
   }
   const int64_t count = plan.bands.pieces();
