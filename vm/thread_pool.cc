@@ -212,6 +212,7 @@ ThreadTeam::ThreadTeam(int thread_count, Watchdog* watchdog)
               [](const abi::Runtime* runtime) {
                 return static_cast<const ThreadTeam*>(runtime)->ShouldStop();
               },
+          .has_separate_adders = __builtin_cpu_is("amdfam1ah"),
       },
       watchdog_(watchdog) {
   workers_.reserve(thread_count - 1);

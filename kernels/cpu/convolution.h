@@ -35,6 +35,7 @@ struct ConvolutionCall {
   As<const bool*> allows_winograd;  // a scalar
   As<TileHook> epilogue;
   ZeroPointsOf<As> zero_points;  // for each image, and what its padding holds
+  BalanceOf<As> balance;
 };
 using ConvolutionArguments = ConvolutionCall<Plain>;
 

@@ -35,6 +35,7 @@ class ConvolutionTest : public RoutineTest {
         a.input = Guarded(input);
         a.weights = pack();
         a.epilogue = Routine::hook();
+        if (is_balanced_) a.balance = AnyBalance(depth, a.out_channels);
         return RunForTiles(routine, &a, 1, Pixels(a), a.groups * a.out_channels);
       });
       // The largest outputs are about 1.5 sqrt(depth).
@@ -61,6 +62,7 @@ class ConvolutionTest : public RoutineTest {
   }
 
   std::minstd_rand random_;
+  bool is_balanced_ = false;
 };
 
 TEST_P(ConvolutionTest, RandomWindows) {
@@ -123,6 +125,13 @@ TEST_P(ConvolutionTest, ExtremeInputsReachOnlyTheirWindows) {
     Check({1, Axis(15, 3, 2), Axis(19, 3), 1, 5, 41}, extreme);
     Check({1, Axis(15, 3), Axis(19, 3), 41, 1, 1}, extreme);
   }
+}
+
+TEST_P(ConvolutionTest, BalancedWeights) {
+  is_balanced_ = true;
+  Check({2, Axis(17, 3, 2), Axis(19, 3, 2), 1, 37, 250});
+  Check({1, Axis(1, 5), Axis(130, 4, 1, 3), 1, 101, 250});
+  Check({1, Axis(21, 3, 2), Axis(23, 3, 2), 1, 101, 250}, INFINITY);
 }
 
 LIMBER_ROUTINE_TEST_SUITE(ConvolutionTest);

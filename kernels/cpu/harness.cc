@@ -45,7 +45,8 @@ Routine::Routine(absl::Span<const std::byte> image, int64_t threads)
     while (count-- > 0) task(closure, count, static_cast<const Runtime*>(runtime)->scratch);
   };
   const auto should_stop = [](const abi::Runtime*) { return false; };
-  runtime_ = {{threads, parallel_for, nullptr, should_stop}, scratch_.data()};
+  runtime_ = {{threads, parallel_for, nullptr, should_stop, /*has_separate_adders=*/true},
+              scratch_.data()};
 }
 
 TileHook Routine::hook() {

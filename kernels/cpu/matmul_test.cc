@@ -27,14 +27,17 @@ class MatMulTest : public RoutineTest {
       }
     }
     const std::vector<float> got = OnAnyThreads("matmul", [&](Routine& routine) {
-      const MatMulArguments arguments = {
+      MatMulArguments arguments = {
           batches, rows,
           depth,   routine.Strided(0, Guarded(a), rows * stride, stride),
           1,       {columns, Guarded(Pack(b, batches, depth, columns)), Routine::hook()}};
+      if (is_balanced_) arguments.product.balance = AnyBalance(depth, columns);
       return RunForTiles(routine, &arguments, batches, rows, columns);
     });
     EXPECT_TRUE(AllClose(got, expected, 2e-6 * std::sqrt(depth)));
   }
+
+  bool is_balanced_ = false;
 };
 
 TEST_P(MatMulTest, EveryTileShape) {
@@ -65,6 +68,13 @@ TEST_P(MatMulTest, RowsThatConflictInTheCache) { Check(2, 20, 200, 1021, 3); }
 TEST_P(MatMulTest, NanAndInfinityStayInTheirRow) {
   Check(1, 7, 20, 600, 0, INFINITY);
   Check(1, 7, 20, 600, 0, NAN);
+}
+
+TEST_P(MatMulTest, BalancedWeights) {
+  is_balanced_ = true;
+  for (int64_t extra = 0; extra < 6; ++extra) Check(1, 65 + extra, 401 + 16 * extra, 286 + extra);
+  Check(1, 401, 330, 1025, 3);
+  for (const float extreme : {INFINITY, NAN}) Check(1, 70, 400, 600, 0, extreme);
 }
 
 LIMBER_ROUTINE_TEST_SUITE(MatMulTest);

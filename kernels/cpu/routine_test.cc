@@ -48,6 +48,17 @@ std::vector<float> RoutineTest::OnAnyThreads(
   return first;
 }
 
+Balance RoutineTest::AnyBalance(int64_t depth, int64_t columns) {
+  static constexpr bool kIsSafe = true;
+  const auto powers = [&](int64_t count, float exponent) {
+    float* const scales = Guarded<float>(count);
+    for (int64_t i = 0; i < count; ++i) scales[i] = std::pow(i % 5 < 2 ? -0.5f : 0.7f, exponent);
+    return scales;
+  };
+  const int64_t padded = PackedSize(1, columns);
+  return {&kIsSafe, powers(depth, 1), powers(depth, -1), powers(padded, 1), powers(padded, -1)};
+}
+
 std::vector<float> RoutineTest::RunForTiles(Routine& routine, const void* arguments,
                                             int64_t batches, int64_t rows, int64_t columns) {
   std::vector<float> out(batches * rows * columns);

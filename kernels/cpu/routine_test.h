@@ -43,6 +43,9 @@ class RoutineTest : public testing::TestWithParam<Variant> {
     return tensor;
   }
 
+  // Scales of both signs, for weights of about 1. The results must not depend on them.
+  Balance AnyBalance(int64_t depth, int64_t columns);
+
   // Runs the routine, and gathers the [batches, rows, columns] that it hands to its hook. Each
   // element must come once.
   static std::vector<float> RunForTiles(Routine& routine, const void* arguments, int64_t batches,

@@ -64,6 +64,25 @@ using ZeroPoints = ZeroPointsOf<Plain>;
 // within this. See tiles/x86_bytes.h.
 inline constexpr int kFastMeanLevel = 12;
 
+// For a matrix of float weights: each is the scale of its depth, times that of its column, times a
+// balanced weight of about 1. A product may then add balanced weights to its rows, which takes
+// fewer multiplications (see tiles/crossed.h), and gives every sum an error in proportion to its
+// row's greatest term. Other weights leave all this null.
+template <template <typename> typename As>
+struct BalanceOf {
+  As<const bool*> is_safe;  // a scalar: whether plain sums would have about that error too
+  As<const float*> depth_scales;
+  As<const float*> depth_reciprocals;  // 0 for a scale of 0
+  As<const float*> column_scales;      // [panels, kPanelWidth]
+  As<const float*> column_reciprocals;
+};
+using Balance = BalanceOf<Plain>;
+
+// Balancing costs a share of the product's time for each of its sizes, and must save more.
+constexpr bool BalancingPays(double rows, double columns, double depth) {
+  return 8 / rows + 28 / columns + 16 / depth < 0.28;
+}
+
 // A call may multiply one left factor by several right ones, such as those of Q, K and V. Its last
 // field is then followed by more of the same type. The epilogue of one may read what that of an
 // earlier one with as many columns has stored at the same place.
@@ -74,6 +93,7 @@ struct ProductOf {
   As<const void*> packed_b;
   As<TileHook> epilogue;
   ZeroPointsOf<As> zero_points;  // for each row of each batch
+  BalanceOf<As> balance;
 };
 using PackedProduct = ProductOf<Plain>;
 

@@ -109,6 +109,7 @@ Value CallDense(Builder& op, const PlanarConvolution& planar, Value result, Prec
   call.input = product.PaddedLeft(op);
   call.weights = product.Panels(op);
   call.zero_points = product.ZeroPoints(op);
+  call.balance = product.Balance(op, call.weights.tensor());
   if (IsFloat(product.sum_type()) && MaySuitWinograd(planar))
     call.allows_winograd = AreLearned(op, Dequantized(op, planar.filters));
   Value totals = product.RunTotals(op);

@@ -84,7 +84,8 @@ Expr MatMulLowering::CallTiles(Builder& op, const composite::MatMul& matmul, con
       .product = {.columns = sizes[2],
                   .packed_b = panels,
                   .epilogue = StoringHook(sizes, product.sum_type()),
-                  .zero_points = product.ZeroPoints(op)}};
+                  .zero_points = product.ZeroPoints(op),
+                  .balance = product.Balance(op, panels)}};
   const Value totals = product.RunTotals(op);
   const Value sums = call.product.epilogue.target;
   CallRoutine(op, product.NameOf("matmul"), call, Flops(sizes.Then({depth})), {sums});

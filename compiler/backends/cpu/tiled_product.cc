@@ -1,5 +1,6 @@
 #include "compiler/backends/cpu/tiled_product.h"
 
+#include "compiler/backends/cpu/balance.h"
 #include "compiler/backends/lowering.h"
 #include "compiler/backends/rounding.h"
 #include "compiler/passes/editing.h"
@@ -174,6 +175,11 @@ cpu::ZeroPointsOf<Symbolic> TiledProduct::ZeroPoints(Builder& op) const {
       .first = is_one ? left_.zero_point : op.Materialize(each, left_.zero_point[LoopIndex(each)]),
       .stride = is_one ? 0 : 1,
       .column_sums = ColumnSums(op, right_.values)};
+}
+
+cpu::BalanceOf<Symbolic> TiledProduct::Balance(Builder& op, Value panels) const {
+  if (!right_.is_constant) return {};
+  return BalanceOfPanels(op, panels);
 }
 
 Value TiledProduct::RunTotals(Builder& op) const {

@@ -68,6 +68,7 @@ class TiledProduct {
     return PackPanels(op, right_.values, left_.dtype(), {options_.right_runs, options_.run_length});
   }
   cpu::ZeroPointsOf<Symbolic> ZeroPoints(Builder& op) const;
+  cpu::BalanceOf<Symbolic> Balance(Builder& op, Value panels) const;
 
   // The total of the levels of each run of the left factor, if the right one has a zero point.
   Value RunTotals(Builder& op) const;

@@ -6,6 +6,7 @@
 
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/routines/balanced_block.h"
 #include "kernels/cpu/routines/grid.h"
 #include "kernels/cpu/routines/tasks.h"
 #include "kernels/cpu/tiles/floats.h"
@@ -103,6 +104,9 @@ class BlockedProduct {
   static constexpr int64_t kTilesThatPayForWidening = 12;
   static constexpr int64_t kWidenedStride = (kBlockDepth + 1) * kPanelWidth;
 
+  // CrossedTile needs 32 registers.
+  static constexpr bool kMayCross = kSumsFloats && kLanes == kPanelWidth;
+
   // Rows are finished this many at a time: enough to pay for the call, and still in the first
   // cache.
   static constexpr int64_t kFinishedRows = 4 * kTileRows;
@@ -120,7 +124,10 @@ class BlockedProduct {
     Inner::Rows rows[kBlockRows / kTileRows];
     alignas(abi::kAlignment) Word sums[kBlockSums];
     alignas(abi::kAlignment) float totals[kSumsFloats ? kBlockSums : 1];
-    alignas(abi::kAlignment) float widened[kWidens ? kStripPanels * kWidenedStride : 1];
+    union {
+      alignas(abi::kAlignment) float widened[kWidens ? kStripPanels * kWidenedStride : 1];
+      BalancedBlock<kMayCross ? kBlockRows : 1> balanced;
+    };
   };
 
   BlockedProduct(const abi::Launch* launch, const ProductShape& shape, const Operands& operands,
@@ -129,7 +136,15 @@ class BlockedProduct {
         shape_{shape.batches, shape.rows, product.columns, shape.depth},
         operands_(operands),
         grid_(grid),
-        product_(product) {}
+        product_(product),
+        crosses_(kMayCross && ShouldCross()) {}
+
+  // It depends on neither the unit nor the band, so that threads do not change the results.
+  bool ShouldCross() const {
+    const bool* const is_safe = product_.balance.is_safe;
+    return is_safe != nullptr && launch_->runtime->has_separate_adders &&
+           BalancingPays(shape_.rows, shape_.columns, operands_.DepthBlock(0).size) && *is_safe;
+  }
 
   void Finish(const Tile& tile) const {
     const Tile placed = operands_.Place(tile);
@@ -147,6 +162,14 @@ class BlockedProduct {
 
   void PrepareRows(const ProductUnit& unit, int64_t step, Scratch& scratch) const {
     operands_.FindRows(unit, step, scratch.left);
+    if constexpr (kMayCross) {
+      if (crosses_) {
+        scratch.balanced.Start(product_.balance, operands_.DepthBlock(step));
+        for (int64_t t = 0; t < unit.tiles.pieces(); ++t)
+          scratch.balanced.AddRows(scratch.left.tiles[t]);
+        return;
+      }
+    }
     for (int64_t t = 0; t < unit.tiles.pieces(); ++t)
       Inner::Prepare(scratch.left.tiles[t], unit.panels.size, scratch.rows[t]);
   }
@@ -176,9 +199,8 @@ class BlockedProduct {
       return PanelsAt(unit.batch, {panel, 1}, step).first;
     };
     const int64_t last = operands_.depth_blocks() - 1;
-    if (last == 0 && shape_.depth * unit.panels.size * kPanelWidth <= kFirstCacheWords) {
+    if (last == 0 && !crosses_ && shape_.depth * unit.panels.size * kPanelWidth <= kFirstCacheWords)
       return RunRows(unit, scratch);
-    }
     for (int64_t step = 0; step <= last; ++step) {
       if (step > 0 && ShouldStop(launch_)) return;
       if (kSumsFloats && step >= kStepsPerSum && (step % kStepsPerSum == 0 || step == last))
@@ -224,14 +246,31 @@ class BlockedProduct {
     const RightPanels<Right> right =
         PanelsAt(unit.batch, {panel, std::min(kStripPanels, unit.panels.end() - panel)}, step);
     const int64_t depth = operands_.DepthBlock(step).size;
-    const Prefetcher prefetcher(right, depth, next, unit.tiles.pieces());
-    if constexpr (kWidens) {
-      if (unit.tiles.pieces() >= kTilesThatPayForWidening) {
-        return MultiplyStrip<FloatTile<float>>(unit, step, panel, Widen(right, depth, scratch),
-                                               prefetcher, scratch);
+    auto sweep = [&](const Split& tiles, auto multiply) {
+      const Prefetcher prefetcher(right, depth, next, tiles.pieces());
+      SweepStrip(unit, tiles, step, {panel, right.count}, scratch,
+                 [&](int64_t t, const Sums& out) { multiply(t, prefetcher.ForTile(t), out); });
+    };
+    if constexpr (kMayCross) {
+      if (crosses_) {
+        scratch.balanced.SetStrip(right, panel * kPanelWidth);
+        const Split tiles = Split::AtMost(unit.rows.size, CrossedTile::kMostRows);
+        return sweep(tiles, [&](int64_t t, const Upcoming& ahead, const Sums& out) {
+          scratch.balanced.template MultiplyRows<Inner>(tiles[t], right, ahead, out);
+        });
       }
     }
-    MultiplyStrip<Inner>(unit, step, panel, right, prefetcher, scratch);
+    if constexpr (kWidens) {
+      if (unit.tiles.pieces() >= kTilesThatPayForWidening) {
+        const RightPanels<float> widened = Widen(right, depth, scratch);
+        return sweep(unit.tiles, [&](int64_t t, const Upcoming& ahead, const Sums& out) {
+          Multiply<FloatTile<float>>(scratch.rows[t], widened, ahead, out);
+        });
+      }
+    }
+    sweep(unit.tiles, [&](int64_t t, const Upcoming& ahead, const Sums& out) {
+      Multiply<Inner>(scratch.rows[t], right, ahead, out);
+    });
   }
 
   static RightPanels<float> Widen(const RightPanels<Right>& right, int64_t depth,
@@ -244,25 +283,24 @@ class BlockedProduct {
     return {scratch.widened, kWidenedStride, right.count};
   }
 
-  template <typename Used>
-  void MultiplyStrip(const ProductUnit& unit, int64_t step, int64_t panel,
-                     const RightPanels<typename Used::Right>& right,
-                     const Prefetcher<Right>& prefetcher, Scratch& scratch) const {
-    const int64_t tiles = unit.tiles.pieces();
+  // Calls `multiply(t, sums)` for each of the tiles, and hands on the sums of the last step.
+  void SweepStrip(const ProductUnit& unit, const Split& tiles, int64_t step, Range panels,
+                  Scratch& scratch, auto multiply) const {
     const bool one_step = operands_.depth_blocks() == 1;
     const bool last_step = step == operands_.depth_blocks() - 1;
-    Word* const kept = scratch.sums + (panel - unit.panels.begin) * kPanelWidth * unit.rows.size;
-    const int64_t column = panel * kPanelWidth;
+    Word* const kept =
+        scratch.sums + (panels.begin - unit.panels.begin) * kPanelWidth * unit.rows.size;
+    const int64_t column = panels.begin * kPanelWidth;
     int64_t finished = 0;
-    for (int64_t t = 0; t < tiles; ++t) {
-      const Range rows = unit.tiles[t];
+    for (int64_t t = 0; t < tiles.pieces(); ++t) {
+      const Range rows = tiles[t];
       Word* const unfinished = one_step ? scratch.sums : kept + finished * kStripWidth;
-      Multiply<Used>(scratch.rows[t], right, prefetcher.ForTile(t),
-                     {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
-      if (last_step && (t + 1 == tiles || rows.end() - finished + kTileRows > kFinishedRows)) {
+      multiply(t, {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
+      if (last_step &&
+          (t + 1 == tiles.pieces() || rows.end() - finished + rows.size > kFinishedRows)) {
         Finish({unfinished, kStripWidth, unit.batch, unit.rows.begin + finished,
                 rows.end() - finished, column,
-                std::min(right.count * kPanelWidth, shape_.columns - column)});
+                std::min(panels.size * kPanelWidth, shape_.columns - column)});
         finished = rows.end();
       }
     }
@@ -273,6 +311,7 @@ class BlockedProduct {
   const Operands& operands_;
   const Grid& grid_;
   const PackedProduct& product_;
+  bool crosses_;
 };
 
 }  // namespace limber::cpu

@@ -232,10 +232,10 @@ LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments, c
     std::swap(a.height, a.width);
   if (a.batches == 0 || a.height.output == 0 || a.width.output == 0 || a.out_channels == 0) return;
   using Transformed = Winograd<Inner::Right>;
-  if (Inner::kDepthStep == 1 && *a.allows_winograd && Transformed::Pays(a))
+  if (Inner::kDepthStep == 1 && band == nullptr && *a.allows_winograd && Transformed::Pays(a))
     return Transformed(launch, a).Run();
   const WindowOperands operands(a);
-  const PackedProduct product = {a.out_channels, a.weights, a.epilogue, a.zero_points};
+  const PackedProduct product = {a.out_channels, a.weights, a.epilogue, a.zero_points, a.balance};
   BlockedProduct<Inner, WindowOperands>::Run(launch, operands.shape(), operands, {&product, 1},
                                              band);
 }

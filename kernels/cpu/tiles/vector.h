@@ -190,6 +190,24 @@ LIMBER_INLINE float MaxOfLanes(Vector v) {
   return hn::ReduceMax(kFloats, Fold([](Register x, Register y) { return hn::Max(x, y); }, v));
 }
 
+LIMBER_INLINE Vector Abs(Vector v) {
+  return Map([](Register x) { return hn::Abs(x); }, v);
+}
+
+// For magnitudes, whose bits are in the same order. A NaN is the greatest.
+LIMBER_INLINE Register MaxOfBits(Register x, Register y) {
+  return FromBits(hn::Max(BitsAs<int32_t>(x), BitsAs<int32_t>(y)));
+}
+
+LIMBER_INLINE Vector MaxOfBits(Vector a, Vector b) {
+  return FromParts([&](int i) { return MaxOfBits(a.parts[i], b.parts[i]); });
+}
+
+LIMBER_INLINE float MaxOfLanesBits(Vector v) {
+  const Register greatest = Fold([](Register x, Register y) { return MaxOfBits(x, y); }, v);
+  return hwy::BitCastScalar<float>(hn::ReduceMax(kIntegers, BitsAs<int32_t>(greatest)));
+}
+
 // A NaN is neither less nor greater.
 LIMBER_INLINE bool AllLess(Vector a, Vector b) {
   bool all = true;
@@ -205,6 +223,16 @@ LIMBER_INLINE bool AnyGreater(Vector a, Vector b) {
     any |= !hn::AllFalse(kFloats, hn::Gt(a.parts[i], b.parts[i]));
   }
   return any;
+}
+
+// sum += a * b. Given MulAdd, the compiler lets the sum replace a factor that has no further use,
+// and then has to move it back on every trip of a loop.
+LIMBER_INLINE void MulAddInPlace(Vector a, Vector b, Vector& sum) {
+  LIMBER_UNROLL for (int i = 0; i < kParts; ++i) {
+    asm("vfmadd231ps %2, %1, %0"
+        : "+v"(sum.parts[i].raw)
+        : "v"(a.parts[i].raw), "v"(b.parts[i].raw));
+  }
 }
 
 // Asks for a line to be brought to the second-level cache. Any address is safe.

@@ -1,0 +1,106 @@
+#include "compiler/backends/cpu/balance.h"
+
+#include <cmath>
+
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/reduce.h"
+
+namespace limber {
+namespace {
+
+using enum DType;
+
+// Smaller weights count as 0. Sums of larger ones could overflow before a row's scale is applied.
+constexpr double kLeastScale = 1e-30;
+constexpr double kGreatestScale = 1e20;
+// Some column must be this strong, so that those which count as 0 are lost beside it.
+constexpr double kLeastStrongestScale = 1e-12;
+
+// A balanced weight w makes the error of a lone term 1 / |w| times that of a plain sum, counted up
+// to kOfZero. In learned weights the mean of that is 7 to 100, along any column or depth.
+constexpr double kOfZero = 1 << 12;
+constexpr double kMostMeanAmplification = 128;
+constexpr int kZerosByChance = 3;
+
+// Weights in such steps of their column's scale can give exact sums, which a model may rely on.
+constexpr double kBinarySteps = 1 << 10;
+
+// For some number of rows.
+bool CanPay(const Shape& panels) {
+  const std::optional<int64_t> count = panels[1].constant();
+  const std::optional<int64_t> depth = panels[2].constant();
+  return panels[0] == 1 && count && depth &&
+         cpu::BalancingPays(INFINITY, *count * cpu::kPanelWidth, *depth);
+}
+
+Value Reciprocals(Builder& op, Value scales) {
+  return Map(op, scales, [](Expr scale) { return Select(Abs(scale) > kLeastScale, 1 / scale, 0); });
+}
+
+Value RootMeanSquares(Builder& op, const Shape& shape, const Axes& axes, Builder::Element x) {
+  return ReduceAxes(
+      op, kFloat32, shape, axes, Op::kAdd,
+      [&](const Index& at) { return Cast(kFloat64, x(at)) * Cast(kFloat64, x(at)); },
+      [&](Expr total) { return Sqrt(total / Cast(kFloat64, Product(shape.Pick(axes)))); });
+}
+
+// Without a pattern, so that the excess of a row or a column of one sign does not pile up.
+Value WithScatteredSigns(Builder& op, Value depth_scales) {
+  return op.Generate(kFloat32, depth_scales.shape(), [&](const Index& at) {
+    const Expr k = Cast(kUInt32, at[2]);
+    return Select(k * k * 0x9e3779b1 >= 0x80000000, -depth_scales[at], depth_scales[at]);
+  });
+}
+
+Expr Any(Value tensor, absl::FunctionRef<Expr(const Index&)> holds) {
+  return Reduce(Op::kMaximum, tensor.shape(), holds);
+}
+
+}  // namespace
+
+cpu::BalanceOf<Symbolic> BalanceOfPanels(Builder& op, Value panels) {
+  const Shape& shape = panels.shape();
+  if (!IsFloat(panels.dtype()) || !CanPay(shape)) return {};
+  const Axes along_column = {2};
+  const Axes along_depth = {1, 3};
+  auto weight = [&](const Index& at) { return Cast(kFloat32, panels[at]); };
+  auto scales_of = [&](const Axes& axes, Value others) {
+    return RootMeanSquares(op, shape, axes,
+                           [&](const Index& at) { return weight(at) * others[at]; });
+  };
+  const Value rough = Reciprocals(op, RootMeanSquares(op, shape, along_column, weight));
+  const Value depth_scales = WithScatteredSigns(op, scales_of(along_depth, rough));
+  const Value of_depth = Reciprocals(op, depth_scales);
+  const Value column_scales = scales_of(along_column, of_depth);
+  const Value of_columns = Reciprocals(op, column_scales);
+
+  auto is_sparse = [&](const Axes& axes) {
+    const Value totals = ReduceAxes(op, kFloat32, shape, axes, Op::kAdd, [&](const Index& at) {
+      const Expr balanced = weight(at) * of_columns[at] * of_depth[at];
+      return Select(Eq(of_columns[at], 0) || Eq(of_depth[at], 0), 0,
+                    1 / (Abs(balanced) + 1 / kOfZero));
+    });
+    const Expr count = Cast(kFloat32, Product(shape.Pick(axes)));
+    return Any(totals, [&](const Index& at) {
+      return totals[at] > kMostMeanAmplification * count + kZerosByChance * kOfZero;
+    });
+  };
+  const Value off_binary =
+      ReduceAxes(op, kFloat32, shape, along_column, Op::kMaximum, [&](const Index& at) {
+        const Expr steps = weight(at) * Max(LeadingBit(rough[at]) * kBinarySteps, 1);
+        return Abs(steps - Round(steps));
+      });
+  const Expr is_exact = Any(
+      off_binary, [&](const Index& at) { return Eq(off_binary[at], 0) && Ne(of_columns[at], 0); });
+  const Expr is_moderate =
+      !Any(column_scales, [&](const Index& at) { return !(column_scales[at] < kGreatestScale); }) &&
+      Any(column_scales, [&](const Index& at) { return column_scales[at] > kLeastStrongestScale; });
+  const Expr is_dense = !is_sparse(along_column) && !is_sparse(along_depth);
+  return {.is_safe = op.Materialize({}, is_moderate && is_dense && !is_exact),
+          .depth_scales = depth_scales,
+          .depth_reciprocals = of_depth,
+          .column_scales = column_scales,
+          .column_reciprocals = of_columns};
+}
+
+}  // namespace limber
