@@ -64,6 +64,7 @@ HEADS = {
         terms = Mul(x2, spread)
         y = ReduceSum<keepdims = 0>(terms, second)""",
     "rows": "y = Identity(x2)",
+    "scaled": "third_of = Constant<value_float = 0.3>()  y = Mul(x2, third_of)",
     "sum": "y = ReduceSum<keepdims = 0>(x2, second)",
 }
 
@@ -126,7 +127,8 @@ def packed_products(folder, *flags):
 
 @pytest.mark.parametrize("bias", BIASES)
 @pytest.mark.parametrize(
-    ("head", "packed"), [("first", 6), ("last", 6), ("mean", 8), ("rows", 4), ("sum", 4)]
+    ("head", "packed"),
+    [("first", 6), ("last", 6), ("mean", 8), ("rows", 4), ("scaled", 4), ("sum", 4)],
 )
 def test_results_are_the_same_by_default(load, parse, tmp_path, head, packed, bias):
     model = encoder(parse, head, bias)
