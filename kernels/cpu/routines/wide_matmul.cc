@@ -8,12 +8,12 @@
 namespace limber::cpu {
 namespace {
 
-// A strip is two vectors wide. Packed, one block of it stays in the first-level cache, while the
-// rows come from the second. Several are packed at once, so that memory is read in runs.
-constexpr int kVectors = 2;
+// A strip is as wide as the registers allow. Several are packed at once, so that memory is read in
+// runs.
+constexpr int kMostVectors = kLanes / 4;
 constexpr int64_t kDoubles = kLanes / 2;
-constexpr int64_t kColumns = kVectors * kDoubles;
-constexpr int64_t kDepth = 2048 / kColumns;
+constexpr int64_t kColumns = kMostVectors * kDoubles;
+constexpr int64_t kDepth = 256;
 constexpr int64_t kPackedColumns = 64;
 constexpr int64_t kRows = 28 * kTileRows;
 
@@ -68,13 +68,18 @@ void Pack(Matrix<const double> b, int64_t depth, int64_t columns, double* strips
 }
 
 // Where there are fewer rows than a tile's, the last stands in for the rest.
+template <int kVectors = kMostVectors>
 __attribute__((noinline)) void MultiplyTile(Matrix<const double> a, const double* strip,
                                             ProductShape shape, bool adds, Matrix<double> out) {
+  if constexpr (kVectors > 1) {
+    if (shape.columns <= (kVectors - 1) * kDoubles)
+      return MultiplyTile<kVectors - 1>(a, strip, shape, adds, out);
+  }
   const double* rows[kTileRows];
   Vector sums[kTileRows][kVectors];
   LIMBER_UNROLL for (int r = 0; r < kTileRows; ++r) {
     rows[r] = a.From(std::min<int64_t>(r, shape.rows - 1), 0).first;
-    Prefetch(out.From(r, kColumns - 1).first);
+    Prefetch(out.From(r, kVectors * kDoubles - 1).first);
     LIMBER_UNROLL for (Vector& sum : sums[r]) sum = Zeros();
   }
 #pragma clang loop unroll(disable)
