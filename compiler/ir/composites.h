@@ -130,6 +130,14 @@ struct RunningSum {
   Dim in_float64;  // 0 or 1: whether the totals are only rounded as they are stored
 };
 
+// Where a list of bools is true, in ascending order. The result is as long as there are such
+// places.
+struct TruePositions {
+  static constexpr std::string_view kName = "true_positions";
+
+  Value flags;
+};
+
 // The discrete Fourier transform of each row. The length has no prime factor above 13.
 struct Fourier {
   static constexpr std::string_view kName = "fourier";
@@ -139,6 +147,6 @@ struct Fourier {
 };
 
 using Operation = std::variant<Softmax, MatMul, Attention, Convolution, Recurrent, Suppression,
-                               Forest, RunningSum, Fourier>;
+                               Forest, RunningSum, TruePositions, Fourier>;
 
 }  // namespace limber::composite

@@ -53,13 +53,19 @@ Value CountEarlier(Builder& op, Value list) {
   return Accumulate(op, marks, 0, Op::kAdd);
 }
 
-// The positions after which `earlier`, from CountEarlier, rises.
-Value Rises(Builder& op, Value earlier) {
-  const Dim length = earlier.dim(0) - 1;
-  const Dim count = op.SizeOf(earlier[{length}], {0, length.range().high});
-  return op.Update(Full(op, kInt64, {count}, 0), {length}, [&](const Index& at, Value) {
+// The `count` positions after which `earlier`, from CountEarlier, rises.
+Value Rises(Builder& op, Value earlier, Dim count) {
+  return op.Update(Full(op, kInt64, {count}, 0), {earlier.dim(0) - 1}, [&](const Index& at, Value) {
     return Builder::Store{{earlier[at]}, at[0], earlier[at] < earlier[{at[0] + 1}]};
   });
+}
+
+Value TruePositions(Builder& op, Value flags) {
+  const Dim length = flags.dim(0);
+  const Expr total = Reduce(Op::kAdd, length, [&](Expr i) { return Cast(kInt64, flags[{i}]); });
+  const Dim count = op.SizeOf(total, {0, length.range().high});
+  return op.Composite(composite::TruePositions{flags},
+                      [&] { return Values{Rises(op, CountEarlier(op, flags), count)}; })[0];
 }
 
 }  // namespace
@@ -75,7 +81,7 @@ Expr SortKey(Expr x) {
 
 Value NonZeroPositions(Builder& op, Value list) {
   // Those of a constant may be axes or a shape, whose length must be known now.
-  if (!list.is_constant()) return Rises(op, CountEarlier(op, list));
+  if (!list.is_constant()) return TruePositions(op, Convert(op, list, DType::kBool));
   std::vector<Scalar> positions;
   for (int64_t i = 0; i < list.dim(0).constant_term(); ++i) {
     const Scalar element = Scalar::Read(list.dtype(), &list.bytes()[i * ByteSize(list.dtype())]);
@@ -134,8 +140,8 @@ Distinct Unique(Builder& op, Value x, int64_t axis, UniqueOptions options) {
     return If(at[0] > 0, differs, Condition(true));
   });
   const Value earlier_runs = CountEarlier(op, starts_run);
-  const Value starts = Rises(op, earlier_runs);
-  const Dim runs = starts.dim(0);
+  const Dim runs = op.SizeOf(earlier_runs[{length}], {0, length.range().high});
+  const Value starts = Rises(op, earlier_runs, runs);
   Value first_positions = Pick(op, order, starts);
   Value counts = op.Generate(kInt64, {runs}, [&](const Index& at) {
     return If(at[0] + 1 < runs, starts[{at[0] + 1}], length) - starts[at];

@@ -165,6 +165,16 @@ struct SortCall {
 };
 using SortArguments = SortCall<Plain>;
 
+// See composite::TruePositions.
+template <template <typename> typename As>
+struct TruePositionsCall {
+  As<int64_t> length;
+  As<int64_t> count;
+  As<const uint8_t*> flags;  // [length]
+  As<int64_t*> positions;    // [count]
+};
+using TruePositionsArguments = TruePositionsCall<Plain>;
+
 // Greedy non-maximum suppression over boxes that are in order of falling score. A box is kept if it
 // is among the first `candidates`, fewer than `limit` are kept before it, and none of those
 // overlaps it by more than `threshold`: intersection / (area + area - intersection) > threshold.

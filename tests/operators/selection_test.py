@@ -63,3 +63,14 @@ def test_masks_select_some_none_or_all():
             keep = random.choice(choices, shape[2] - 1) != 0
             expected = {"where": np.nonzero(x), "kept": x[..., :-1][..., keep]}
             assert_outputs(model(x=x, keep=keep), expected)
+
+
+def test_true_positions_at_any_length_and_density():
+    model = TextModel("bool[n] flags", "where = NonZero(flags)")
+    for length in [0, 1, 63, 64, 65, 200, 70001]:
+        for density in [0.001, 0.5, 1]:
+            # NumPy takes any byte but 0 as true.
+            flags = ((random.random(length) < density) * random.integers(1, 256, length)).astype(
+                "B"
+            )
+            assert_outputs(model(flags=flags.view(bool)), {"where": np.nonzero(flags)})

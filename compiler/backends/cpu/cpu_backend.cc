@@ -44,6 +44,8 @@ class CpuBackend : public Backend {
         return LowerSoftmax(op, *softmax, result);
       if (const auto* sum = node.AsComposite<composite::RunningSum>())
         return LowerRunningSum(op, *sum, result);
+      if (const auto* search = node.AsComposite<composite::TruePositions>())
+        return LowerTruePositions(op, *search, result);
       if (const auto* fourier = node.AsComposite<composite::Fourier>())
         return LowerFourier(op, *fourier, result);
       return LowerSuppression(op, *node.AsComposite<composite::Suppression>(), result);

@@ -19,8 +19,9 @@ Lowered LowerSoftmax(Builder& op, const composite::Softmax& softmax, Value resul
 Lowered LowerRunningSum(Builder& op, const composite::RunningSum& sum, Value result);
 Lowered LowerFourier(Builder& op, const composite::Fourier& fourier, Value result);
 
-// These two are in lower_selection.cc.
+// These three are in lower_selection.cc.
 void LowerSorts(Graph& graph);
+Lowered LowerTruePositions(Builder& op, const composite::TruePositions& search, Value result);
 Lowered LowerSuppression(Builder& op, const composite::Suppression& suppression, Value result);
 
 Lowered LowerForest(Builder& op, const composite::Forest& forest, Value result);

@@ -4,6 +4,17 @@
 
 namespace limber {
 
+Lowered LowerTruePositions(Builder& op, const composite::TruePositions& search, Value result) {
+  const Value positions(result.type());
+  CallRoutine(op, "true_positions",
+              cpu::TruePositionsCall<Symbolic>{.length = search.flags.dim(0),
+                                               .count = positions.dim(0),
+                                               .flags = search.flags,
+                                               .positions = positions},
+              0, {positions});
+  return Values{positions};
+}
+
 Lowered LowerSuppression(Builder& op, const composite::Suppression& suppression, Value result) {
   if (suppression.corners.dtype() != DType::kFloat32)
     return Decline("its boxes are ", suppression.corners.dtype());
