@@ -57,7 +57,7 @@ struct Runtime {
   // From format version 2. A long kernel asks this every so often, from any of its threads. On a
   // yes it may return at once with its results unfinished, since the run then fails.
   bool (*should_stop)(const Runtime* runtime);
-  // From format version 2. Whether a core adds two vectors of 512 bits while it multiplies two.
+  // From format version 2. Whether a core adds vectors of 512 bits while its multipliers are busy.
   bool has_separate_adders;
 };
 

@@ -55,6 +55,11 @@ TEST(Lower, PacksTheWeightsAndCallsTheRoutine) {
         product_zero_points_first = buffer none
         product_zero_points_stride = size 0
         product_zero_points_column_sums = buffer none
+        product_balance_is_safe = buffer none
+        product_balance_depth_scales = buffer none
+        product_balance_depth_reciprocals = buffer none
+        product_balance_column_scales = buffer none
+        product_balance_column_reciprocals = buffer none
       }
       y: f32[n, 64] = product[0, i0, i1]
       return y

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -16,6 +17,9 @@ class MatMulTest : public RoutineTest {
     const int64_t stride = depth + gap;
     std::vector<float> a = RandomFloats(batches * rows * stride - gap);
     if (!a.empty()) a[0] = first_element;
+    // Rows that are nearly all 0 are multiplied plainly, among the others.
+    for (int64_t row = 1; is_balanced_ && row < rows; row += 1 + row % 4)
+      std::fill_n(a.begin() + row * stride + 1, depth - 2, 0);
     const std::vector<float> b = RandomFloats(batches * depth * columns);
     std::vector<double> expected(batches * rows * columns);
     for (int64_t row = 0; row < batches * rows; ++row) {

@@ -66,11 +66,10 @@ inline constexpr int kFastMeanLevel = 12;
 
 // For a matrix of float weights: each is the scale of its depth, times that of its column, times a
 // balanced weight of about 1. A product may then add balanced weights to its rows, which takes
-// fewer multiplications (see tiles/crossed.h), and gives every sum an error in proportion to its
-// row's greatest term. Other weights leave all this null.
+// fewer multiplications: see routines/balanced_block.h. Other weights leave all this null.
 template <template <typename> typename As>
 struct BalanceOf {
-  As<const bool*> is_safe;  // a scalar: whether plain sums would have about that error too
+  As<const bool*> is_safe;  // a scalar: whether that is about as accurate as plain sums
   As<const float*> depth_scales;
   As<const float*> depth_reciprocals;  // 0 for a scale of 0
   As<const float*> column_scales;      // [panels, kPanelWidth]

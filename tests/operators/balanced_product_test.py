@@ -6,7 +6,7 @@ Only a processor with separate adders takes Winograd's inner product, which thes
 import numpy as np
 import pytest
 
-from tests.operators.text_model import TextModel, assert_outputs
+from tests.operators.text_model import TextModel
 
 ROWS, DEPTH, COLUMNS = 100, 700, 500
 random = np.random.default_rng(0)
@@ -42,6 +42,8 @@ ROWS_OF_KINDS = {
     "positive": abs(normal(ROWS, DEPTH)) + 5,
     "of any size": normal(ROWS, DEPTH) * decades(30, ROWS, 1),
     "partly zero": normal(ROWS, DEPTH) * (random.random((ROWS, 1)) < 0.5),
+    "of any density": normal(ROWS, DEPTH)
+    * (random.random((ROWS, DEPTH)) < decades(1, ROWS, 1) / 8),
     "zero in one half": normal(ROWS, DEPTH) * (np.arange(DEPTH) < DEPTH // 2),
 }
 
@@ -52,13 +54,27 @@ def test_rows(learned, kind):
     assert_accurate(product(ROWS_OF_KINDS[kind]), ROWS_OF_KINDS[kind], weights)
 
 
-@pytest.mark.parametrize("outlier", [1e3, 1e9])
-def test_an_outlier_spoils_nothing_that_its_own_term_leaves(learned, outlier):
-    weights, product = learned
+@pytest.mark.parametrize("outlier", [100, 1e4, 1.7e9])
+def test_a_huge_feature_leaves_the_few_sums_that_ignore_it(outlier):
+    weights = normal(DEPTH, COLUMNS)
+    weights[77, :10] = 0
     x = normal(ROWS, DEPTH)
-    x[:, 77] = outlier
-    expected = x.astype(np.float64) @ weights
-    assert_outputs({"y": product(x)}, {"y": expected}, atol=3e-6 * abs(expected).max())
+    x[::2, 77] = outlier
+    assert_accurate(product_with(weights)(x)[:, :10], x, weights[:, :10])
+
+
+def test_one_hot_rows_look_up_exactly(learned):
+    weights, product = learned
+    chosen = random.integers(DEPTH, size=ROWS)
+    np.testing.assert_array_equal(product(np.eye(DEPTH)[chosen]), weights[chosen])
+
+
+def test_absent_words_break_no_tie():
+    weights = normal(DEPTH, COLUMNS)
+    weights[:25, 1] = weights[:25, 0]
+    x = np.pad(random.integers(1, 4, (ROWS, 25)), [(0, 0), (0, DEPTH - 25)])
+    scores = product_with(weights)(x)
+    np.testing.assert_array_equal(scores[:, 0], scores[:, 1])
 
 
 def test_a_row_depends_on_no_other(learned):
@@ -111,6 +127,12 @@ def test_whole_sums_are_exact():
     weights = random.choice([-3, -2, -1, 1, 2, 3], (DEPTH, COLUMNS))
     x = random.integers(-99, 99, (ROWS, DEPTH))
     np.testing.assert_array_equal(product_with(weights / 8)(x), x @ weights / 8)
+
+
+def test_sums_of_fixed_point_weights_are_exact():
+    weights = np.round(normal(DEPTH, COLUMNS) * 4096) / 4096
+    x = random.integers(2, size=(ROWS, DEPTH))
+    np.testing.assert_array_equal(product_with(weights)(x), x @ weights.astype(np.float64))
 
 
 @pytest.mark.parametrize("size", [1e-36, 1e30])

@@ -17,15 +17,18 @@ constexpr double kGreatestScale = 1e20;
 constexpr double kLeastStrongestScale = 1e-12;
 
 // A balanced weight w makes the error of a lone term 1 / |w| times that of a plain sum, counted up
-// to kOfZero. In learned weights the mean of that is 7 to 100, along any column or depth.
-constexpr double kOfZero = 1 << 12;
+// to kMostAmplification. In learned weights the mean of that is 7 to 100, along any column or
+// depth.
+constexpr double kMostAmplification = 1 << 12;
 constexpr double kMostMeanAmplification = 128;
 constexpr int kZerosByChance = 3;
 
-// Weights in such steps of their column's scale can give exact sums, which a model may rely on.
-constexpr double kBinarySteps = 1 << 10;
+// Weights in so many steps of their column's scale can give exact sums, which a model may rely on.
+// A short column of 16-bit floats can lie on the fine steps by chance, but not all of them.
+constexpr double kCoarseSteps = 1 << 10;
+constexpr double kFineSteps = 1 << 16;
 
-// For some number of rows.
+// Whether balancing pays if there are enough rows.
 bool CanPay(const Shape& panels) {
   const std::optional<int64_t> count = panels[1].constant();
   const std::optional<int64_t> depth = panels[2].constant();
@@ -68,8 +71,9 @@ cpu::BalanceOf<Symbolic> BalanceOfPanels(Builder& op, Value panels) {
     return RootMeanSquares(op, shape, axes,
                            [&](const Index& at) { return weight(at) * others[at]; });
   };
-  const Value rough = Reciprocals(op, RootMeanSquares(op, shape, along_column, weight));
-  const Value depth_scales = WithScatteredSigns(op, scales_of(along_depth, rough));
+  // The columns are levelled first, so that the strongest do not decide the scales of the depth.
+  const Value levelling = Reciprocals(op, RootMeanSquares(op, shape, along_column, weight));
+  const Value depth_scales = WithScatteredSigns(op, scales_of(along_depth, levelling));
   const Value of_depth = Reciprocals(op, depth_scales);
   const Value column_scales = scales_of(along_column, of_depth);
   const Value of_columns = Reciprocals(op, column_scales);
@@ -78,20 +82,26 @@ cpu::BalanceOf<Symbolic> BalanceOfPanels(Builder& op, Value panels) {
     const Value totals = ReduceAxes(op, kFloat32, shape, axes, Op::kAdd, [&](const Index& at) {
       const Expr balanced = weight(at) * of_columns[at] * of_depth[at];
       return Select(Eq(of_columns[at], 0) || Eq(of_depth[at], 0), 0,
-                    1 / (Abs(balanced) + 1 / kOfZero));
+                    1 / (Abs(balanced) + 1 / kMostAmplification));
     });
     const Expr count = Cast(kFloat32, Product(shape.Pick(axes)));
     return Any(totals, [&](const Index& at) {
-      return totals[at] > kMostMeanAmplification * count + kZerosByChance * kOfZero;
+      return totals[at] > kMostMeanAmplification * count + kZerosByChance * kMostAmplification;
     });
   };
-  const Value off_binary =
-      ReduceAxes(op, kFloat32, shape, along_column, Op::kMaximum, [&](const Index& at) {
-        const Expr steps = weight(at) * Max(LeadingBit(rough[at]) * kBinarySteps, 1);
-        return Abs(steps - Round(steps));
-      });
-  const Expr is_exact = Any(
-      off_binary, [&](const Index& at) { return Eq(off_binary[at], 0) && Ne(of_columns[at], 0); });
+  // Whether some column that is not 0 lies on the steps, or else off them.
+  auto any_column = [&](double step_count, bool on_steps) {
+    const Value distances =
+        ReduceAxes(op, kFloat32, shape, along_column, Op::kMaximum, [&](const Index& at) {
+          const Expr steps = weight(at) * Max(LeadingBit(levelling[at]) * step_count, 1);
+          return Abs(steps - Round(steps));
+        });
+    return Any(distances, [&](const Index& at) {
+      return (on_steps ? Eq(distances[at], 0) : Ne(distances[at], 0)) && Ne(of_columns[at], 0);
+    });
+  };
+  const Expr is_exact =
+      any_column(kCoarseSteps, /*on_steps=*/true) || !any_column(kFineSteps, /*on_steps=*/false);
   const Expr is_moderate =
       !Any(column_scales, [&](const Index& at) { return !(column_scales[at] < kGreatestScale); }) &&
       Any(column_scales, [&](const Index& at) { return column_scales[at] > kLeastStrongestScale; });

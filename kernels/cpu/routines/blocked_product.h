@@ -8,6 +8,7 @@
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/routines/balanced_block.h"
 #include "kernels/cpu/routines/grid.h"
+#include "kernels/cpu/routines/prefetcher.h"
 #include "kernels/cpu/routines/tasks.h"
 #include "kernels/cpu/tiles/floats.h"
 
@@ -36,36 +37,6 @@ struct ProductUnit {
   Split tiles;  // of `rows`
   Range panels;
   const ZeroPoints& zero_points;
-};
-
-// Shares the prefetching of the `next` panels, if any, among the tiles that multiply by `right`.
-template <typename Right>
-class Prefetcher {
- public:
-  Prefetcher(const RightPanels<Right>& right, int64_t depth, const Right* next, int64_t tiles)
-      : idle_{right.first, 0, 0}, upcoming_(idle_), depth_(depth) {
-    constexpr int64_t kNearSteps = 768 / kStepBytes<Right>;
-    const auto stride = static_cast<int64_t>(right.stride * sizeof(Right));
-    if (tiles == 1 && depth >= 8 * kNearSteps) {
-      // A lone tile waits for memory anyway, which is fastest with the fewest streams.
-      upcoming_ = {right.first + kNearSteps * kPanelWidth, stride, kStepBytes<Right>};
-    } else if (next != nullptr) {
-      upcoming_ = {next, stride, CeilDiv(kStepBytes<Right>, tiles)};
-    }
-  }
-
-  Upcoming ForTile(int64_t tile) const {
-    // The step was rounded up, so the last tiles may have nothing left.
-    const int64_t done = tile * upcoming_.step;
-    if (done >= kStepBytes<Right>) return idle_;
-    return {static_cast<const char*>(upcoming_.first) + done * depth_, upcoming_.stride,
-            upcoming_.step};
-  }
-
- private:
-  Upcoming idle_;
-  Upcoming upcoming_;
-  int64_t depth_;
 };
 
 // `Inner` is the tile's type. `Operands` provides
@@ -246,30 +217,26 @@ class BlockedProduct {
     const RightPanels<Right> right =
         PanelsAt(unit.batch, {panel, std::min(kStripPanels, unit.panels.end() - panel)}, step);
     const int64_t depth = operands_.DepthBlock(step).size;
-    auto sweep = [&](const Split& tiles, auto multiply) {
-      const Prefetcher prefetcher(right, depth, next, tiles.pieces());
-      SweepStrip(unit, tiles, step, {panel, right.count}, scratch,
-                 [&](int64_t t, const Sums& out) { multiply(t, prefetcher.ForTile(t), out); });
-    };
+    const Range panels = {panel, right.count};
     if constexpr (kMayCross) {
       if (crosses_) {
-        scratch.balanced.SetStrip(right, panel * kPanelWidth);
-        const Split tiles = Split::AtMost(unit.rows.size, CrossedTile::kMostRows);
-        return sweep(tiles, [&](int64_t t, const Upcoming& ahead, const Sums& out) {
-          scratch.balanced.template MultiplyRows<Inner>(tiles[t], right, ahead, out);
+        scratch.balanced.template MultiplyBy<Inner>(right, panel * kPanelWidth, next);
+        return SweepStrip(unit, step, panels, scratch, [&](int64_t t, const Sums& out) {
+          scratch.balanced.HandOver(unit.tiles[t], out);
         });
       }
     }
+    const Prefetcher prefetcher(right, depth, next, unit.tiles.pieces());
     if constexpr (kWidens) {
       if (unit.tiles.pieces() >= kTilesThatPayForWidening) {
         const RightPanels<float> widened = Widen(right, depth, scratch);
-        return sweep(unit.tiles, [&](int64_t t, const Upcoming& ahead, const Sums& out) {
-          Multiply<FloatTile<float>>(scratch.rows[t], widened, ahead, out);
+        return SweepStrip(unit, step, panels, scratch, [&](int64_t t, const Sums& out) {
+          Multiply<FloatTile<float>>(scratch.rows[t], widened, prefetcher.ForTile(t), out);
         });
       }
     }
-    sweep(unit.tiles, [&](int64_t t, const Upcoming& ahead, const Sums& out) {
-      Multiply<Inner>(scratch.rows[t], right, ahead, out);
+    SweepStrip(unit, step, panels, scratch, [&](int64_t t, const Sums& out) {
+      Multiply<Inner>(scratch.rows[t], right, prefetcher.ForTile(t), out);
     });
   }
 
@@ -284,8 +251,9 @@ class BlockedProduct {
   }
 
   // Calls `multiply(t, sums)` for each of the tiles, and hands on the sums of the last step.
-  void SweepStrip(const ProductUnit& unit, const Split& tiles, int64_t step, Range panels,
-                  Scratch& scratch, auto multiply) const {
+  void SweepStrip(const ProductUnit& unit, int64_t step, Range panels, Scratch& scratch,
+                  auto multiply) const {
+    const Split& tiles = unit.tiles;
     const bool one_step = operands_.depth_blocks() == 1;
     const bool last_step = step == operands_.depth_blocks() - 1;
     Word* const kept =
@@ -297,7 +265,7 @@ class BlockedProduct {
       Word* const unfinished = one_step ? scratch.sums : kept + finished * kStripWidth;
       multiply(t, {unfinished + (rows.begin - finished) * kStripWidth, kStripWidth, step > 0});
       if (last_step &&
-          (t + 1 == tiles.pieces() || rows.end() - finished + rows.size > kFinishedRows)) {
+          (t + 1 == tiles.pieces() || rows.end() - finished + kTileRows > kFinishedRows)) {
         Finish({unfinished, kStripWidth, unit.batch, unit.rows.begin + finished,
                 rows.end() - finished, column,
                 std::min(panels.size * kPanelWidth, shape_.columns - column)});

@@ -232,6 +232,7 @@ LIMBER_ENTRY(const abi::Launch* launch, const ConvolutionArguments* arguments, c
     std::swap(a.height, a.width);
   if (a.batches == 0 || a.height.output == 0 || a.width.output == 0 || a.out_channels == 0) return;
   using Transformed = Winograd<Inner::Right>;
+  // Patches cannot be cut to a band.
   if (Inner::kDepthStep == 1 && band == nullptr && *a.allows_winograd && Transformed::Pays(a))
     return Transformed(launch, a).Run();
   const WindowOperands operands(a);

@@ -6,34 +6,31 @@
 
 namespace limber::cpu {
 
-// Winograd's inner product trades a multiplication for two additions:
+// Winograd's inner product crosses two terms, to trade a multiplication for two additions:
 //   x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1,
-// where the excess x0 x1 is summed once for a row, and w0 w1 once for a column. A step here takes
-// two terms so and a third plainly. That keeps two adders and two multipliers busy at once, on a
-// processor that has them apart, and is a third faster than its peak of multiply-adds.
+// where the excess x0 x1 is summed once for a row, and w0 w1 once for a column. Of each triple of
+// terms this tile crosses two and takes the third plainly. That keeps two adders and two
+// multipliers busy at once, on a processor that has them apart, and passes its peak of
+// multiply-adds by a third.
 //
-// Adding x to w needs them to be of like size. routines/balanced_block.h sees to that.
+// The sums include the excesses. routines/balanced_block.h takes them out, and sees to it that x
+// and w are of like size.
 struct CrossedTile {
-  static constexpr int kTerms = 3;  // in a step
+  static constexpr int kTriple = 3;
   static constexpr int kMostRows = 10;
-  static constexpr int64_t kMostSteps = (kBlockDepth + kTerms - 1) / kTerms;
 
+  // Each has room for whole triples and whole vectors.
   struct alignas(abi::kAlignment) Row {
-    float terms[kBlockDepth + 2 * kPanelWidth];  // with room for whole vectors
-    float excess;
-    float scale;  // of its sums
+    float terms[kBlockDepth + kPanelWidth];
   };
-
   struct alignas(abi::kAlignment) Panel {
-    float terms[kMostSteps][kTerms][kPanelWidth];
-    float excesses[kPanelWidth];
-    float scales[kPanelWidth];
+    float terms[kBlockDepth + kTriple][kPanelWidth];
   };
 
   struct Rows {
     const Row* first;
     int64_t count;
-    int64_t steps;
+    int64_t depth;  // Zeros fill the last triple.
   };
 
   struct Panels {
@@ -43,24 +40,24 @@ struct CrossedTile {
 
   static constexpr int Widest(int /*rows*/) { return 2; }
 
+  // Never adds to `out`.
   template <int kRows, int kPanels>
   static LIMBER_INLINE void Accumulate(const Rows& left, const Panels& right, Upcoming next,
                                        const Sums& out, int64_t panel) {
     const Row* const rows = left.first;
     const Panel* const panels = right.first + panel;
-    const int64_t steps = left.steps;
-    next.step *= kTerms;
+    next.step *= kTriple;
     Vector sums[kRows][kPanels];
     LIMBER_UNROLL for (auto& row : sums) { LIMBER_UNROLL for (Vector& sum : row) sum = Zeros(); }
 #pragma clang loop unroll(disable)
-    for (int64_t k = 0; k < steps; ++k) {
-      Vector w[kPanels][kTerms];
+    for (int64_t k = 0, depth = left.depth; k < depth; k += kTriple) {
+      Vector w[kPanels][kTriple];
       LIMBER_UNROLL for (int p = 0; p < kPanels; ++p) {
-        LIMBER_UNROLL for (int i = 0; i < kTerms; ++i) w[p][i] = Load(panels[p].terms[k][i]);
+        LIMBER_UNROLL for (int i = 0; i < kTriple; ++i) w[p][i] = Load(panels[p].terms[k + i]);
       }
       LIMBER_UNROLL for (int r = 0; r < kRows; ++r) {
-        Vector x[kTerms];
-        LIMBER_UNROLL for (int i = 0; i < kTerms; ++i) x[i] = Splat(rows[r].terms[k * kTerms + i]);
+        Vector x[kTriple];
+        LIMBER_UNROLL for (int i = 0; i < kTriple; ++i) x[i] = Splat(rows[r].terms[k + i]);
         LIMBER_UNROLL for (int p = 0; p < kPanels; ++p) MulAddInPlace(x[2], w[p][2], sums[r][p]);
         LIMBER_UNROLL for (int p = 0; p < kPanels; ++p) {
           MulAddInPlace(x[0] + w[p][1], x[1] + w[p][0], sums[r][p]);
@@ -69,12 +66,11 @@ struct CrossedTile {
       next.template Advance<kPanels>();
     }
 
-    const auto [first, row_stride, add] = out;
+    const int64_t row_stride = out.row_stride;
+    float* const first = out.first + panel * kPanelWidth;
     LIMBER_UNROLL for (int r = 0; r < kRows; ++r) {
       LIMBER_UNROLL for (int p = 0; p < kPanels; ++p) {
-        float* const to = first + r * row_stride + (panel + p) * kPanelWidth;
-        const Vector sum = sums[r][p] - (Splat(rows[r].excess) + Load(panels[p].excesses));
-        Store(MulAdd(rows[r].scale, sum * Load(panels[p].scales), add ? Load(to) : Zeros()), to);
+        Store(sums[r][p], first + r * row_stride + p * kPanelWidth);
       }
     }
   }

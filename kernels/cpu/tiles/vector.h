@@ -225,6 +225,14 @@ LIMBER_INLINE bool AnyGreater(Vector a, Vector b) {
   return any;
 }
 
+LIMBER_INLINE int64_t CountGreater(Vector a, Vector b) {
+  size_t count = 0;
+  LIMBER_UNROLL for (int i = 0; i < kParts; ++i) {
+    count += hn::CountTrue(kFloats, hn::Gt(a.parts[i], b.parts[i]));
+  }
+  return static_cast<int64_t>(count);
+}
+
 // sum += a * b. Given MulAdd, the compiler lets the sum replace a factor that has no further use,
 // and then has to move it back on every trip of a loop.
 LIMBER_INLINE void MulAddInPlace(Vector a, Vector b, Vector& sum) {
