@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/merge_calls.h"
+#include "compiler/backends/siblings.h"
 #include "compiler/ir/index_map.h"
 #include "compiler/ir/rewrite.h"
 
@@ -10,9 +11,6 @@ namespace limber {
 namespace {
 
 using primitive::Call;
-
-// All their results are in memory at once.
-constexpr size_t kMostJoined = 4;
 
 // The argument that counts a call's products, which follow it. See kernels/cpu/routines.h.
 auto CountOfProducts(auto& call) {
@@ -63,8 +61,8 @@ bool Join(Node& first, Node& next) {
   const Call& added = *next.As<Call>();
   bool multiplies_a_result = false;
   ForEachDirectUse(next, [&](Value used) { multiplies_a_result |= used.producer() == &first; });
-  if (first.results.size() == kMostJoined || multiplies_a_result || !ShareLeftFactor(call, added) ||
-      !ReadsOnlyItsOwnPlace(added, call))
+  if (first.results.size() == kMostSiblings || multiplies_a_result ||
+      !ShareLeftFactor(call, added) || !ReadsOnlyItsOwnPlace(added, call))
     return false;
   std::get<Dim>(CountOfProducts(call)->value) += 1;
   call.arguments.insert(call.arguments.end(), std::next(CountOfProducts(added)),

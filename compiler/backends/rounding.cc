@@ -105,11 +105,12 @@ Factor ActivationsAsBytes(Builder& op, Value x, int first_shared_axis) {
           .scale = scale};
 }
 
-std::pair<Factor, Factor> AsPairs(Builder& op, Value rows, Value weights) {
+std::pair<Factor, Factor> AsPairs(Builder& op, Value rows, Value weights, Value family) {
+  if (!family) family = weights;
   // Each depth's weights hand their size to the rows. The errors then follow the size of the
   // products, as those of floats do, even where features have very different units.
-  const Value sizes =
-      GreatestMagnitudes(op, weights.shape(), 2, [&](const Index& at) { return weights[at]; });
+  const Value sizes = GreatestMagnitudes(
+      op, family.shape(), 2, [&](const Index& at) { return Cast(kFloat32, family[at]); });
   const Factor left = WithinLength(op, rows.shape(), 2, kRowLength, [&](const Index& at) {
     return rows[at] * sizes[{at[0], at[2], 0}];
   });

@@ -19,6 +19,8 @@ composite::Factor WeightsAsBytes(Builder& op, Value weights);
 composite::Factor ActivationsAsBytes(Builder& op, Value x, int first_shared_axis);
 
 // Both factors of a matmul as int16, with lengths so bounded that no sum can leave int32.
-std::pair<composite::Factor, composite::Factor> AsPairs(Builder& op, Value rows, Value weights);
+// Matmuls that name the same `family`, which holds all their weights, get the same left factor.
+std::pair<composite::Factor, composite::Factor> AsPairs(Builder& op, Value rows, Value weights,
+                                                        Value family = {});
 
 }  // namespace limber

@@ -12,7 +12,9 @@ namespace {
 Expr Canonical(Expr element) {
   // Scores that two attentions shared would keep both from their routine.
   const std::optional<Contraction> product = AsContraction(element);
-  if (!element.Contains(Op::kReduce) || (product && !product->right.constant())) return element;
+  const bool may_be_scores =
+      product && !product->right.constant() && product->left != product->right;
+  if (!element.Contains(Op::kReduce) || may_be_scores) return element;
   return Rewrite(element, [](Expr part) {
     if (part.op() != Op::kReduce) return part;
     int number = -1;

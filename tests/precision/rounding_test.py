@@ -1,5 +1,8 @@
 """What `--precision` rounds on the CPU, and what that costs."""
 
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -44,6 +47,17 @@ def test_bf16_takes_features_in_any_units():
     units = np.logspace(-12, 12, 64, dtype=np.float32)
     model = linear(normal(64, 40) / units[:, None], "bf16")
     assert error_of(model, x=normal(9, 64) * units) < LIMITS["bf16"]
+
+
+def test_bf16_rounds_a_shared_factor_once():
+    weights = {"a": normal(64, 40), "b": normal(64, 72) * 1e-6, "c": normal(64, 40) * 1e6}
+    nodes = "q = MatMul(x, a)  k = MatMul(x, b)  v = MatMul(x, c)"
+    model = TextModel("float[n, 64] x", nodes, precision="bf16", **weights)
+    listing = subprocess.check_output(["vmrun", model.program, "--inspect"], text=True)
+    assert len(set(re.findall(r"matmul_i16_i16_\d+", listing))) == 1
+    x = normal(9, 64)
+    for got, w in zip(model(x=x).values(), weights.values(), strict=True):
+        assert error(got, x.astype(np.float64) @ w) < LIMITS["bf16"]
 
 
 def test_bf16_sums_stay_within_int32():

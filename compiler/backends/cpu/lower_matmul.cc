@@ -28,8 +28,12 @@ Expr CallWide(Builder& op, const composite::MatMul& matmul, const Shape& sizes) 
 
 }  // namespace
 
-MatMulLowering::MatMulLowering(const Graph& graph, Precision precision)
-    : precision_(precision), is_decoder_(IsDecoder(graph)) {}
+MatMulLowering::MatMulLowering(Graph& graph, Precision precision)
+    : precision_(precision),
+      is_decoder_(IsDecoder(graph)),
+      siblings_(graph, [&](const composite::MatMul& matmul) {
+        return precision == Precision::kBFloat16 && IsWorthRounding(matmul.right);
+      }) {}
 
 Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Value result) {
   const bool is_wide =
@@ -46,6 +50,14 @@ Lowered MatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Valu
   }();
   return Values{Ungrouped(op, result, {matmul.batch_axes, matmul.row_axes, matmul.column_axes},
                           [&](const Index& at) { return ElementAt(element, sizes, at); })};
+}
+
+Value MatMulLowering::WeightsOfFamily(Builder& op, const composite::MatMul& matmul) {
+  const std::optional<Siblings::Member> own = siblings_.Take(matmul);
+  if (!own) return {};
+  Value& weights = own->family->shared;
+  if (!weights) weights = own->family->Joined(op);
+  return weights;
 }
 
 // A scale for each row and column is faster for many rows. But a decoder has few, and a few huge
@@ -66,7 +78,8 @@ Expr MatMulLowering::CallTiles(Builder& op, const composite::MatMul& matmul, con
                              {.precision = precision_,
                               .run_length = depth,
                               .first_shared_axis = 2,
-                              .has_pair_tile = true});
+                              .has_pair_tile = true,
+                              .family = WeightsOfFamily(op, matmul)});
 
   const DType dtype = product.right().dtype();
   const bool is_rounded = dtype != right.dtype() && !IsByte(right.dtype());

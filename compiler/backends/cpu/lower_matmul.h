@@ -3,12 +3,13 @@
 #include "compiler/backends/block_weights.h"
 #include "compiler/backends/lowering.h"
 #include "compiler/backends/packed_tables.h"
+#include "compiler/backends/siblings.h"
 
 namespace limber {
 
 class MatMulLowering {
  public:
-  MatMulLowering(const Graph& graph, Precision precision);
+  MatMulLowering(Graph& graph, Precision precision);
 
   Lowered Lower(Builder& op, const composite::MatMul& matmul, Value result);
 
@@ -20,11 +21,13 @@ class MatMulLowering {
   Expr CallTiles(Builder& op, const composite::MatMul& matmul, const Shape& sizes);
   Expr CallBlocks(Builder& op, const composite::MatMul& matmul, const Shape& sizes);
 
+  Value WeightsOfFamily(Builder& op, const composite::MatMul& matmul);
   bool RoundsToBlocks(const composite::Factor& weights) const;
   BlockWeights BlocksOf(Builder& op, const composite::MatMul& matmul);
 
   Precision precision_;
   bool is_decoder_;
+  Siblings siblings_;  // whose left factor is rounded to pairs once
   PackedTables tables_;
 };
 

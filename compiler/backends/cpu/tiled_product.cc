@@ -121,7 +121,8 @@ TiledProduct::TiledProduct(Builder& op, const Factor& left, const Factor& right,
                       : ActivationsAsBytes(op, Dequantized(op, left), options_.first_shared_axis);
     right_ = AsWeights(op, right, options.precision, /*wants_bytes=*/true);
   } else if (rounding == Precision::kBFloat16 && options.has_pair_tile && !IsByte(right.dtype())) {
-    std::tie(left_, right_) = AsPairs(op, Dequantized(op, left), Dequantized(op, right));
+    std::tie(left_, right_) =
+        AsPairs(op, Dequantized(op, left), Dequantized(op, right), options.family);
   } else {
     left_ = {Dequantized(op, left)};
     right_ = AsWeights(op, right, options.precision, /*wants_bytes=*/false);

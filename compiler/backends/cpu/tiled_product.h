@@ -51,6 +51,7 @@ class TiledProduct {
     Dim right_runs = 1;  // in its depth
     int first_shared_axis;
     bool has_pair_tile = false;
+    Value family;  // if it has siblings: see AsPairs
   };
 
   TiledProduct(Builder& op, const composite::Factor& left, const composite::Factor& right,

@@ -16,8 +16,6 @@ using composite::Factor;
 using enum DType;
 
 constexpr int64_t kMaxExactSlices = 128;
-// All their results are in memory at once.
-constexpr size_t kMostSiblings = 4;
 
 // cuBLASLt reads the right factor either way round, so that need not be copied.
 bool LiesTransposed(Value right) {
@@ -85,9 +83,10 @@ bool IsHeldInBlocks(const Factor& weights) {
 }  // namespace
 
 GpuMatMulLowering::GpuMatMulLowering(Graph& graph, Precision precision)
-    : precision_(precision), is_decoder_(IsDecoder(graph)) {
-  ForEachBlock(graph.body, [&](Block& block) { FindSiblings(block); });
-}
+    : precision_(precision),
+      is_decoder_(IsDecoder(graph)),
+      siblings_(graph,
+                [&](const composite::MatMul& matmul) { return !SuitsProductsKernel(matmul); }) {}
 
 bool GpuMatMulLowering::SuitsProductsKernel(const composite::MatMul& matmul) const {
   const Factor& right = matmul.right;
@@ -97,32 +96,6 @@ bool GpuMatMulLowering::SuitsProductsKernel(const composite::MatMul& matmul) con
          (is_decoder_ || IsRounded(right, precision_) || BlockWeights::CanHold(right));
 }
 
-void GpuMatMulLowering::FindSiblings(Block& block) {
-  using Key = std::tuple<Expr, std::vector<Dim>, DType>;
-  absl::flat_hash_map<Key, std::shared_ptr<Siblings>> families;
-  for (const Node& node : block.nodes) {
-    const auto* matmul = node.AsComposite<composite::MatMul>();
-    if (matmul == nullptr || !IsFloat(matmul->left.dtype()) || !IsFloat(matmul->right.dtype()) ||
-        !CheckWorthARoutine(*matmul).ok() || SuitsProductsKernel(*matmul))
-      continue;
-    const Expr* left = ElementOf(matmul->left.values);
-    const Expr* right = ElementOf(matmul->right.values);
-    const Shape& shape = matmul->right.values.shape();
-    // The first of a family reads the weights of all, which only constants allow.
-    if (left == nullptr || right == nullptr || !IsView(*right) || !right->tensor().is_constant() ||
-        shape[0] != 1 || !shape[1].constant() || !shape[2].constant())
-      continue;
-    auto& family = families[Key(*left, matmul->left.values.shape(), right->dtype())];
-    if (family == nullptr || family->weights.size() == kMostSiblings)
-      family = std::make_shared<Siblings>();
-    siblings_[matmul] = {family, family->columns};
-    family->weights.emplace_back(*right, shape);
-    family->columns += shape[2];
-  }
-  absl::erase_if(siblings_,
-                 [](const auto& entry) { return entry.second.family->weights.size() == 1; });
-}
-
 Lowered GpuMatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, Value result) {
   LIMBER_RETURN_IF_ERROR(CheckWorthARoutine(matmul));
   LIMBER_RETURN_IF_ERROR(CheckTypes(matmul));
@@ -130,7 +103,7 @@ Lowered GpuMatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, V
   const Expr element = [&] {
     if (SuitsProductsKernel(matmul)) return CallProductsKernel(op, matmul, sizes);
     if (MultipliesBytes(matmul)) return MultiplyBytes(op, matmul, sizes);
-    if (siblings_.contains(&matmul)) return CallWithSiblings(op, matmul, sizes);
+    if (const auto own = siblings_.Take(matmul)) return CallWithSiblings(op, matmul, *own, sizes);
     const Value sums =
         Multiply(op, matmul.left, matmul.right, precision_, LiesTransposed(matmul.right.values));
     return If(matmul.left.values.dim(2) > 0, sums[LoopIndex(sizes)], 0);
@@ -140,23 +113,14 @@ Lowered GpuMatMulLowering::Lower(Builder& op, const composite::MatMul& matmul, V
 }
 
 Expr GpuMatMulLowering::CallWithSiblings(Builder& op, const composite::MatMul& matmul,
-                                         const Shape& sizes) {
-  const Sibling own = std::move(siblings_.extract(&matmul).mapped());
-  Siblings& family = *own.family;
-  if (!family.sums) {
-    const Shape joined = matmul.right.values.shape().With(2, family.columns);
-    const Index at = LoopIndex(joined);
-    Expr element = Cast(matmul.right.dtype(), 0);
-    for (Dim first = 0; const auto& [weight, shape] : family.weights) {
-      const Expr there = ElementAt(weight, shape, at.With(2, at[2] - first));
-      element = If(at[2] >= first && at[2] < first + shape[2], there, element);
-      first += shape[2];
-    }
-    family.sums = Multiply(op, matmul.left, {.values = op.Materialize(joined, element)}, precision_,
-                           /*is_transposed=*/false);
+                                         const Siblings::Member& own, const Shape& sizes) {
+  Value& sums = own.family->shared;
+  if (!sums) {
+    sums = Multiply(op, matmul.left, {.values = own.family->Joined(op)}, precision_,
+                    /*is_transposed=*/false);
   }
   const Index at = LoopIndex(sizes);
-  return family.sums[at.With(2, at[2] + own.first_column)];
+  return sums[at.With(2, at[2] + own.first_column)];
 }
 
 Expr GpuMatMulLowering::CallProductsKernel(Builder& op, const composite::MatMul& matmul,

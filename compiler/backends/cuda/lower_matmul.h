@@ -1,11 +1,9 @@
 #pragma once
 
-#include <memory>
-
-#include "absl/container/flat_hash_map.h"
 #include "compiler/backends/cuda/calls.h"
 #include "compiler/backends/lowering.h"
 #include "compiler/backends/packed_tables.h"
+#include "compiler/backends/siblings.h"
 
 namespace limber {
 
@@ -19,30 +17,19 @@ class GpuMatMulLowering {
   void ReadTablesFromBlocks(Graph& graph) { tables_.Redirect(graph); }
 
  private:
-  // Products of one left factor, such as Q, K and V, whose weights cuBLASLt takes side by side.
-  struct Siblings {
-    Dim columns = 0;
-    std::vector<std::pair<Expr, Shape>> weights;  // the element and the shape of each
-    Value sums;
-  };
-  struct Sibling {
-    std::shared_ptr<Siblings> family;
-    Dim first_column;
-  };
-
-  void FindSiblings(Block& block);
   // Whether the weights stay as narrow as they are, and few rows get a generated kernel.
   bool SuitsProductsKernel(const composite::MatMul& matmul) const;
 
   // Each gives the result's element for each batch, row and column, over their loop variables.
   Expr CallProductsKernel(Builder& op, const composite::MatMul& matmul, const Shape& sizes);
-  Expr CallWithSiblings(Builder& op, const composite::MatMul& matmul, const Shape& sizes);
+  Expr CallWithSiblings(Builder& op, const composite::MatMul& matmul, const Siblings::Member& own,
+                        const Shape& sizes);
 
   BlockWeights::Parts BlocksOf(Builder& op, const composite::Factor& weights);
 
   Precision precision_;
   bool is_decoder_;
-  absl::flat_hash_map<const composite::MatMul*, Sibling> siblings_;
+  Siblings siblings_;  // whose weights cuBLASLt takes side by side
   PackedTables tables_;
 };
 
