@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.operators.text_model import TextModel, assert_outputs
-from tests.precision.measures import CODE_BYTES, error, error_of, normal, random
+from tests.precision.measures import error, error_of, normal, random, weight_bytes
 
 HALVES = [(np.float16, "f16"), (ml_dtypes.bfloat16, "bf16")]
 
@@ -30,7 +30,7 @@ def test_float32_weights_that_fit_are_stored_in_16_bits(dtype, name):
     assert {f"{routine}_f32_{name}" for routine in ("matmul", "convolution", "recurrent")} <= set(
         model.routines()
     )
-    assert model.program.stat().st_size < model.source.stat().st_size / 2 + CODE_BYTES
+    assert weight_bytes(model) < 0.52 * model.source.stat().st_size
     for size in [1, 80]:
         ids, image = random.integers(0, 4000, size), normal(1, 32, size, 20)
         assert error_of(model, ids=ids, image=image, x=normal(size, 2, 4)) < 3e-6

@@ -49,17 +49,6 @@ def test_bf16_takes_features_in_any_units():
     assert error_of(model, x=normal(9, 64) * units) < LIMITS["bf16"]
 
 
-def test_bf16_rounds_a_shared_factor_once():
-    weights = {"a": normal(64, 40), "b": normal(64, 72) * 1e-6, "c": normal(64, 40) * 1e6}
-    nodes = "q = MatMul(x, a)  k = MatMul(x, b)  v = MatMul(x, c)"
-    model = TextModel("float[n, 64] x", nodes, precision="bf16", **weights)
-    listing = subprocess.check_output(["vmrun", model.program, "--inspect"], text=True)
-    assert len(set(re.findall(r"matmul_i16_i16_\d+", listing))) == 1
-    x = normal(9, 64)
-    for got, w in zip(model(x=x).values(), weights.values(), strict=True):
-        assert error(got, x.astype(np.float64) @ w) < LIMITS["bf16"]
-
-
 def test_bf16_sums_stay_within_int32():
     model = linear(np.ones((30000, 32), np.float32), "bf16")
     assert error_of(model, x=np.ones((2, 30000), np.float32)) < LIMITS["bf16"]
@@ -107,3 +96,25 @@ def test_a_precision_that_the_target_lacks_is_refused():
         limber.CompileError, match="cpu, the precision must be fp32 or bf16 or int8 or int4"
     ):
         linear(normal(4, 4), "tf32")
+
+
+def test_bf16_rounds_a_shared_factor_once():
+    weights = {"a": normal(64, 40), "b": normal(64, 72) * 1e-6, "c": normal(64, 40) * 1e6}
+    nodes = "q = MatMul(x, a)  k = MatMul(x, b)  v = MatMul(x, c)"
+    model = TextModel("float[n, 64] x", nodes, precision="bf16", **weights)
+    listing = subprocess.check_output(["vmrun", model.program, "--inspect"], text=True)
+    assert len(set(re.findall(r"matmul_i16_i16_\d+", listing))) == 1
+    x = normal(9, 64)
+    for got, w in zip(model(x=x).values(), weights.values(), strict=True):
+        assert error(got, x.astype(np.float64) @ w) < LIMITS["bf16"]
+
+
+@pytest.mark.parametrize("taps", [1, 3])
+def test_bf16_multiplies_strided_windows_as_pairs(taps):
+    nodes = "y = Conv<strides = [2, 2], pads = [1, 0, 1, 1]>(x, k)"
+    model = TextModel(
+        "float[b, 33, h, w] x", nodes, precision="bf16", k=normal(150, 33, taps, taps)
+    )
+    assert model.routines()[-1] == "matmul_i16_i16"
+    for shape in [(2, 33, 9, 12), (1, 33, 1, 2)]:
+        assert error_of(model, x=normal(*shape)) < LIMITS["bf16"]

@@ -140,6 +140,19 @@ bool LiesInPlanes(Value images) {
          !(images.dim(-1) < cpu::kPanelWidth).proved();
 }
 
+// Only a matmul has a scale for each row, which pairs need. It copies each element of the images
+// into every window that holds it, and the filters must pay for that.
+bool IsWorthCopyingWindows(const composite::Convolution& convolution) {
+  constexpr int64_t kMostCopies = 3;
+  constexpr int64_t kFiltersPerCopy = 64;
+  const Shape& filters = convolution.filters.values.shape();
+  const Dim taps = Product(filters.From(2));
+  const Dim spacing = Product(convolution.strides);
+  return convolution.groups == 1 && convolution.filters.is_constant &&
+         IsFloat(convolution.filters.dtype()) && IsFloat(convolution.input.dtype()) &&
+         (taps < kMostCopies * spacing && filters[0] * spacing >= kFiltersPerCopy * taps).proved();
+}
+
 }  // namespace
 
 Lowered LowerConvolution(Builder& op, const composite::Convolution& convolution, Value result,
@@ -151,6 +164,8 @@ Lowered LowerConvolution(Builder& op, const composite::Convolution& convolution,
     if (LiesInPlanes(convolution.input.values))
       return Decline("moving its channels last would cost more than its sums");
   }
+  if (precision == Precision::kBFloat16 && IsWorthCopyingWindows(convolution))
+    return Decline("a matmul of its windows is faster in 16 bits");
   LIMBER_ASSIGN_OR_RETURN(const PlanarConvolution planar, MakePlanar(op, convolution, result));
   return Values{IsDepthwise(planar) ? CallDepthwise(op, planar, result)
                                     : CallDense(op, planar, result, precision)};

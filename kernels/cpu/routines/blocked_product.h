@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <type_traits>
 
 #include "kernels/abi.h"
 #include "kernels/cpu/routines.h"
@@ -75,8 +76,9 @@ class BlockedProduct {
   static constexpr int64_t kTilesThatPayForWidening = 12;
   static constexpr int64_t kWidenedStride = (kBlockDepth + 1) * kPanelWidth;
 
-  // CrossedTile needs 32 registers.
-  static constexpr bool kMayCross = kSumsFloats && kLanes == kPanelWidth;
+  // CrossedTile needs 32 registers. Integer weights are never balanced.
+  static constexpr bool kMayCross =
+      kSumsFloats && !std::is_integral_v<Right> && kLanes == kPanelWidth;
 
   // Rows are finished this many at a time: enough to pay for the call, and still in the first
   // cache.
