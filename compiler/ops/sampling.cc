@@ -6,6 +6,8 @@
 namespace limber {
 namespace {
 
+constexpr int64_t kMostChannelsInPlanes = 3;
+
 Border BorderOf(GridPadding padding, bool align_corners) {
   if (padding == GridPadding::kZeros) return Border::kZeros;
   if (padding == GridPadding::kBorder) return Border::kRepeat;
@@ -39,9 +41,11 @@ Value GridSample(Builder& op, Value image, Value grid, Interpolation interpolati
   const Shape shape = grid.shape().Before(-1).Inserting(1, image.dim(1));
   RequireSampleable(op, image, Product(shape));
   const DType real = grid.dtype() == DType::kFloat64 ? grid.dtype() : BlendType(image.dtype());
-  image = WithAdjacentChannels(op, image);
+  // So few channels would leave a vector nearly empty, so the vectors run along the pixels.
+  const bool by_planes = (image.dim(1) <= kMostChannelsInPlanes).proved();
+  if (!by_planes) image = WithAdjacentChannels(op, image);
 
-  return GenerateByPixel(op, image.dtype(), shape, [&](const Index& at) {
+  auto sample = [&](const Index& at) {
     std::vector<Taps> taps;
     for (int axis = 0; axis < rank; ++axis) {
       const Expr normalized = Cast(real, grid[at.Without(1).Then({rank - 1 - axis})]);
@@ -49,7 +53,9 @@ Value GridSample(Builder& op, Value image, Value grid, Interpolation interpolati
                                 interpolation, BorderOf(padding, align_corners)));
     }
     return FromBlend(image.dtype(), Interpolate(image, at.Before(2), taps));
-  });
+  };
+  return by_planes ? op.Generate(image.dtype(), shape, sample)
+                   : GenerateByPixel(op, image.dtype(), shape, sample);
 }
 
 Value AffineGrid(Builder& op, Value theta, const Shape& image, bool align_corners) {
