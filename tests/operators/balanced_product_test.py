@@ -21,7 +21,9 @@ def decades(span, *shape):
 
 
 def product_with(weights):
-    model = TextModel(f"float[n, {DEPTH}] x", "y = MatMul(x, w)", w=weights.astype(np.float32))
+    model = TextModel(
+        f"float[n, {len(weights)}] x", "y = MatMul(x, w)", w=weights.astype(np.float32)
+    )
     return lambda x: model(x=x.astype(np.float32))["y"]
 
 
@@ -60,6 +62,13 @@ def test_a_huge_feature_leaves_the_few_sums_that_ignore_it(outlier):
     weights[77, :10] = 0
     x = normal(ROWS, DEPTH)
     x[::2, 77] = outlier
+    assert_accurate(product_with(weights)(x)[:, :10], x, weights[:, :10])
+
+
+def test_a_group_of_huge_features_in_a_deep_product():
+    weights, x = normal(3072, COLUMNS), normal(ROWS, 3072)
+    weights[:64, :10] = 0
+    x[:, :64] = 1e6 * random.uniform(1, 2, (ROWS, 64))
     assert_accurate(product_with(weights)(x)[:, :10], x, weights[:, :10])
 
 

@@ -22,6 +22,9 @@ constexpr double kLeastStrongestScale = 1e-12;
 constexpr double kMostAmplification = 1 << 12;
 constexpr double kMostMeanAmplification = 128;
 constexpr int kZerosByChance = 3;
+// A column is judged in stretches this long. It then has too few zeros in any block of the depth to
+// ignore all the weighty terms of a row: see routines/balanced_block.h.
+constexpr int64_t kStretch = 256;
 
 // Weights in so many steps of their column's scale can give exact sums, which a model may rely on.
 // A short column of 16-bit floats can lie on the fine steps by chance, but not all of them.
@@ -78,16 +81,23 @@ cpu::BalanceOf<Symbolic> BalanceOfPanels(Builder& op, Value panels) {
   const Value column_scales = scales_of(along_column, of_depth);
   const Value of_columns = Reciprocals(op, column_scales);
 
-  auto is_sparse = [&](const Axes& axes) {
-    const Value totals = ReduceAxes(op, kFloat32, shape, axes, Op::kAdd, [&](const Index& at) {
-      const Expr balanced = weight(at) * of_columns[at] * of_depth[at];
-      return Select(Eq(of_columns[at], 0) || Eq(of_depth[at], 0), 0,
-                    1 / (Abs(balanced) + 1 / kMostAmplification));
-    });
-    const Expr count = Cast(kFloat32, Product(shape.Pick(axes)));
+  auto amplification = [&](const Index& at) {
+    const Expr balanced = weight(at) * of_columns[at] * of_depth[at];
+    return Select(Eq(of_columns[at], 0) || Eq(of_depth[at], 0), 0,
+                  1 / (Abs(balanced) + 1 / kMostAmplification));
+  };
+  auto is_sparse = [&](const Shape& domain, const Axes& axes, Builder::Element term) {
+    const Value totals = ReduceAxes(op, kFloat32, domain, axes, Op::kAdd, term);
+    const Expr count = Cast(kFloat32, Product(domain.Pick(axes)));
     return Any(totals, [&](const Index& at) {
       return totals[at] > kMostMeanAmplification * count + kZerosByChance * kMostAmplification;
     });
+  };
+  const Shape stretches = {CeilDivide(shape[2], kStretch), shape[1], Min(shape[2], Dim(kStretch)),
+                           shape[3]};
+  auto in_stretch = [&](const Index& at) {
+    const Expr k = at[0] * kStretch + at[2];
+    return If(k < shape[2], amplification({0, at[1], k, at[3]}), 0);
   };
   // Whether some column that is not 0 lies on the steps, or else off them.
   auto any_column = [&](double step_count, bool on_steps) {
@@ -105,7 +115,8 @@ cpu::BalanceOf<Symbolic> BalanceOfPanels(Builder& op, Value panels) {
   const Expr is_moderate =
       !Any(column_scales, [&](const Index& at) { return !(column_scales[at] < kGreatestScale); }) &&
       Any(column_scales, [&](const Index& at) { return column_scales[at] > kLeastStrongestScale; });
-  const Expr is_dense = !is_sparse(along_column) && !is_sparse(along_depth);
+  const Expr is_dense = !is_sparse(stretches, along_column, in_stretch) &&
+                        !is_sparse(shape, along_depth, amplification);
   return {.is_safe = op.Materialize({}, is_moderate && is_dense && !is_exact),
           .depth_scales = depth_scales,
           .depth_reciprocals = of_depth,

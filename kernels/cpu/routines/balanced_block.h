@@ -87,9 +87,10 @@ class BalancedBlock {
   // With this as its greatest term, a normally distributed row is about as large as the weights.
   static constexpr float kGreatestTerm = 4;
 
-  // In a crossed row, one term in kTermsPerWeighty is at least this large.
+  // In a crossed row, one term in kTermsPerWeighty, and kLeastWeighty in all, are this large.
   static constexpr float kWeightyTerm = kGreatestTerm / 256;
   static constexpr int64_t kTermsPerWeighty = 8;
+  static constexpr int64_t kLeastWeighty = 24;
 
   // A row whose greatest term is further from 1 than this could lose bits as it is scaled.
   static constexpr float kMostScale = 0x1p80f;
@@ -144,7 +145,7 @@ class BalancedBlock {
       weighty += CountGreater(Abs(terms), Splat(kWeightyTerm));
       Store(terms, row.terms + k);
     }
-    return weighty * kTermsPerWeighty >= depth;
+    return weighty * kTermsPerWeighty >= depth && weighty >= kLeastWeighty;
   }
 
   LIMBER_INLINE float ExcessOf(const Row& row) const {
