@@ -52,6 +52,11 @@ void PackLiveRowsIfUseful(Graph& graph, const Context& context) {
   if (context.backend.SkipsMaskedKeys() && !context.is_general) PackLiveRows(graph);
 }
 
+// Whether siblings round their left factor alike shows only once their scales are constants.
+void ShareRoundings(Graph& graph, const Context& context) {
+  if (context.precision == Precision::kBFloat16) ShareEqualValues(graph);
+}
+
 // What nearly every pass leaves behind, and the next one should not have to look through.
 void Simplify(Graph& graph) {
   InlineViews(graph);
@@ -81,6 +86,7 @@ constexpr Pass kPipeline[] = {
     {"share-equal-values", Run<ShareEqualValues>},
     {"read-matrices-in-place", Run<ReadMatricesInPlace>},
     {"precompute-constants", Run<PrecomputeConstants>},
+    {"share-roundings", ShareRoundings},
     {"hoist-packing", Run<HoistInvariants>},
     {"fuse-producers", Run<FuseProducers>},
     {"split-long-reductions", Run<SplitLongReductions>},

@@ -41,6 +41,23 @@ Factor WithinLength(Builder& op, const Shape& shape, int axis, double length, Bu
   return {.values = Levels(op, kInt16, shape, x, scale), .scale = scale};
 }
 
+Value SizesOfDepths(Builder& op, Value weights) {
+  return GreatestMagnitudes(op, weights.shape(), 2,
+                            [&](const Index& at) { return Cast(kFloat32, weights[at]); });
+}
+
+// The `shared` sizes if they are nearly in proportion to one's `own`, and else those.
+Value SharedIfAlike(Builder& op, Value own, Value shared) {
+  // The errors can grow by as much, and are then still below bfloat16's.
+  constexpr double kMostSpread = 16;
+  auto extreme = [&](Op which) {
+    return Reduce(which, own.shape(), [&](const Index& at) { return shared[at] / own[at]; });
+  };
+  const Value are_alike =
+      op.Materialize({}, extreme(Op::kMaximum) / extreme(Op::kMinimum) <= kMostSpread);
+  return Where(op, are_alike, shared, own);
+}
+
 enum Summary { kAbove, kBelow, kTotal, kSummaries };
 
 Op CombinerOf(int summary) { return summary == kTotal ? Op::kAdd : Op::kMaximum; }
@@ -106,11 +123,10 @@ Factor ActivationsAsBytes(Builder& op, Value x, int first_shared_axis) {
 }
 
 std::pair<Factor, Factor> AsPairs(Builder& op, Value rows, Value weights, Value family) {
-  if (!family) family = weights;
   // Each depth's weights hand their size to the rows. The errors then follow the size of the
   // products, as those of floats do, even where features have very different units.
-  const Value sizes = GreatestMagnitudes(
-      op, family.shape(), 2, [&](const Index& at) { return Cast(kFloat32, family[at]); });
+  Value sizes = SizesOfDepths(op, weights);
+  if (family) sizes = SharedIfAlike(op, sizes, SizesOfDepths(op, family));
   const Factor left = WithinLength(op, rows.shape(), 2, kRowLength, [&](const Index& at) {
     return rows[at] * sizes[{at[0], at[2], 0}];
   });

@@ -19,7 +19,8 @@ composite::Factor WeightsAsBytes(Builder& op, Value weights);
 composite::Factor ActivationsAsBytes(Builder& op, Value x, int first_shared_axis);
 
 // Both factors of a matmul as int16, with lengths so bounded that no sum can leave int32.
-// Matmuls that name the same `family`, which holds all their weights, get the same left factor.
+// Matmuls that name the same `family`, which holds all their weights, get equal left factors
+// where that costs little accuracy.
 std::pair<composite::Factor, composite::Factor> AsPairs(Builder& op, Value rows, Value weights,
                                                         Value family = {});
 

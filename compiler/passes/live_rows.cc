@@ -171,7 +171,7 @@ class Analysis {
     const Shape own = {*row.sequence.size(), *row.position.size()};
     auto is_own = [&](Dim variable) { return std::ranges::count(own, variable) != 0; };
     if (!std::ranges::all_of(guard->indices(), is_own)) return std::nullopt;
-    // A factor that is the same for every row, such as GELU's half, masks none.
+    // A factor that is the same at every position, such as GELU's half, marks no padding.
     if (std::ranges::count(guard->indices(), own[1]) == 0) return std::nullopt;
 
     for (Expr mask : Loads(*guard)) WantAsMask(mask.tensor());

@@ -109,12 +109,20 @@ def test_bf16_rounds_a_shared_factor_once():
         assert error(got, x.astype(np.float64) @ w) < LIMITS["bf16"]
 
 
-@pytest.mark.parametrize("taps", [1, 3])
-def test_bf16_multiplies_strided_windows_as_pairs(taps):
-    nodes = "y = Conv<strides = [2, 2], pads = [1, 0, 1, 1]>(x, k)"
+@pytest.mark.parametrize("size", [10, 1e4, -np.inf])
+def test_bf16_products_lose_nothing_to_their_siblings(size):
+    a, b, x = normal(64, 40), normal(64, 40), normal(9, 64)
+    a[:4] *= np.float32(size)
     model = TextModel(
-        "float[b, 33, h, w] x", nodes, precision="bf16", k=normal(150, 33, taps, taps)
+        "float[n, 64] x", "q = MatMul(x, a)  k = MatMul(x, b)", precision="bf16", a=a, b=b
     )
+    assert error(model(x=x)["k"], x.astype(np.float64) @ b) < LIMITS["bf16"]
+
+
+def test_bf16_multiplies_a_strided_pointwise_convolution_as_pairs():
+    nodes = """_image = Transpose<perm = [0, 3, 1, 2]>(x)
+               y = Conv<strides = [2, 2], pads = [1, 0, 1, 1]>(_image, k)"""
+    model = TextModel("float[b, h, w, 67] x", nodes, precision="bf16", k=normal(70, 67, 1, 1))
     assert model.routines()[-1] == "matmul_i16_i16"
-    for shape in [(2, 33, 9, 12), (1, 33, 1, 2)]:
+    for shape in [(2, 9, 12, 67), (1, 1, 2, 67)]:
         assert error_of(model, x=normal(*shape)) < LIMITS["bf16"]

@@ -140,17 +140,16 @@ bool LiesInPlanes(Value images) {
          !(images.dim(-1) < cpu::kPanelWidth).proved();
 }
 
-// Only a matmul has a scale for each row, which pairs need. It copies each element of the images
-// into every window that holds it, and the filters must pay for that.
-bool IsWorthCopyingWindows(const composite::Convolution& convolution) {
-  constexpr int64_t kMostCopies = 3;
-  constexpr int64_t kFiltersPerCopy = 64;
+// Only a matmul has a scale for each row, which pairs need. With one tap, its rows are no larger
+// than the images, and are cheap to gather if their channels are adjacent.
+bool SuitsPairs(const composite::Convolution& convolution) {
+  constexpr int64_t kLeastChannels = 64;
   const Shape& filters = convolution.filters.values.shape();
-  const Dim taps = Product(filters.From(2));
-  const Dim spacing = Product(convolution.strides);
-  return convolution.groups == 1 && convolution.filters.is_constant &&
-         IsFloat(convolution.filters.dtype()) && IsFloat(convolution.input.dtype()) &&
-         (taps < kMostCopies * spacing && filters[0] * spacing >= kFiltersPerCopy * taps).proved();
+  return convolution.groups == 1 && Product(filters.From(2)) == 1 &&
+         convolution.filters.is_constant && IsFloat(convolution.filters.dtype()) &&
+         IsFloat(convolution.input.dtype()) &&
+         (Min(filters[0], filters[1]) >= kLeastChannels).proved() &&
+         !LiesInPlanes(convolution.input.values);
 }
 
 }  // namespace
@@ -164,8 +163,8 @@ Lowered LowerConvolution(Builder& op, const composite::Convolution& convolution,
     if (LiesInPlanes(convolution.input.values))
       return Decline("moving its channels last would cost more than its sums");
   }
-  if (precision == Precision::kBFloat16 && IsWorthCopyingWindows(convolution))
-    return Decline("a matmul of its windows is faster in 16 bits");
+  if (precision == Precision::kBFloat16 && SuitsPairs(convolution))
+    return Decline("it has one tap, and becomes a matmul");
   LIMBER_ASSIGN_OR_RETURN(const PlanarConvolution planar, MakePlanar(op, convolution, result));
   return Values{IsDepthwise(planar) ? CallDepthwise(op, planar, result)
                                     : CallDense(op, planar, result, precision)};
