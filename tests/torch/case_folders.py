@@ -32,7 +32,8 @@ def write_case(folder: Path, program, input_sets, *, tolerance, reference=None, 
     written = results = 0
     for inputs in input_sets:
         try:
-            with torch.no_grad():
+            # oneDNN's results depend on the processor: with AVX-512, GELU of infinity is NaN.
+            with torch.no_grad(), torch.backends.mkldnn.flags(enabled=False):
                 outputs = module(*pytree.tree_map_only(torch.Tensor, torch.clone, inputs))
         except (AssertionError, RuntimeError, IndexError, ValueError, ZeroDivisionError) as error:
             if not may_fail and "Guard failed" not in str(error):
