@@ -58,9 +58,9 @@ struct GpuProductsCall {
   static std::vector<Product> ProductsOf(const primitive::Call& call);
 
   primitive::Call::Hook left;  // float32 [1, rows, depth]
-  bool has_blocks;  // stands here, so that only products of one kind are joined
-  bool sums_integers;  // if so, the epilogues get int32
-  DType factor_type;   // for the library
+  bool has_blocks;             // stands here, so that only products of one kind are joined
+  bool sums_integers;          // if so, the epilogues get int32
+  DType factor_type;           // for the library
   bool allows_tf32;
   Dim products;
   Product product;
